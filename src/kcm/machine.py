@@ -1,0 +1,53 @@
+"""How many cores and how much memory this process may use."""
+
+import math
+import os
+from numbers import Integral
+from pathlib import Path
+
+from kcm.errors import InputError, TooLargeError
+
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def _numbers(*names: str) -> list[int]:
+    """The numbers in some cgroup files; none if a file is absent or says "no limit"."""
+    try:
+        numbers = [int(word) for name in names for word in (_CGROUP / name).read_text().split()]
+    except (OSError, ValueError):
+        return []
+    return numbers if min(numbers, default=0) > 0 else []
+
+
+def usable_cores() -> int:
+    """The cores that CPU affinity and the container's quota allow."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """Resolve `n_jobs`: None and -1 mean every usable core, -2 all but one, and so on."""
+    if n_jobs is None:
+        return usable_cores()
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
+    return int(n_jobs) if n_jobs > 0 else max(1, usable_cores() + 1 + int(n_jobs))
+
+
+def usable_memory() -> float:
+    """Bytes of physical memory within the container's limit; infinite where unknown."""
+    limits = _numbers("memory.max") + _numbers("memory/memory.limit_in_bytes")
+    if hasattr(os, "sysconf"):
+        limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    return min(limits, default=math.inf)
+
+
+def check_memory(needed: float, what: str, remedy: str) -> None:
+    """Refuse a request that cannot fit, before anything is allocated for it."""
+    if needed > (usable := usable_memory()):
+        raise TooLargeError(
+            f"{what} needs about {needed / 1e9:,.1f} GB and this process may use "
+            f"{usable / 1e9:,.1f} GB: {remedy}"
+        )

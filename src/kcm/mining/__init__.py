@@ -1,0 +1,1 @@
+"""Answers from a trained map: labels, topics, related keywords, annotation, search."""

@@ -1,0 +1,1 @@
+"""The self-organizing map: grid, sums, codebook, training and quality measures."""

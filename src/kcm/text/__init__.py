@@ -1,0 +1,1 @@
+"""From text to binary rows: normalise, segment, learn phrases and a vocabulary."""

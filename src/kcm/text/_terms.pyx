@@ -1,0 +1,171 @@
+"""Integer loops that number and count terms once the tokenizer has found them."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+import numpy as np
+
+# Keys are stored in maps, so this constant and `hash_spans` are part of the file format.
+cdef uint64_t BASE = 0x9E3779B97F4A7C15ULL
+cdef enum:
+    SPACE = 32
+    SIGNATURE = 48
+
+
+cdef inline uint64_t mix(uint64_t key) noexcept nogil:
+    key = (key ^ (key >> 32)) * 0xD6E8FEB86659FD93ULL
+    key = (key ^ (key >> 32)) * 0xD6E8FEB86659FD93ULL
+    return key ^ (key >> 32)
+
+
+def hash_spans(const uint32_t[::1] codes, const int64_t[::1] starts, const int64_t[::1] stops):
+    """The key and shift of each span, such that key(a b) = key(a) * shift(b) + key(b).
+
+    Spacing is canonical, one space before each run of non-Han characters and none elsewhere,
+    so that a phrase has one key however it was cut. Code 0 is skipped.
+    """
+    keys_array, shifts_array = np.empty((2, starts.shape[0]), np.uint64)
+    cdef uint64_t[::1] keys = keys_array, shifts = shifts_array
+    cdef uint64_t key, shift
+    cdef uint32_t code
+    cdef bint han, gap
+    cdef Py_ssize_t span, at
+    with nogil:
+        for span in range(starts.shape[0]):
+            key, shift, gap = 0, 1, True
+            for at in range(starts[span], stops[span]):
+                code = codes[at]
+                if code <= SPACE:
+                    gap = gap or code != 0
+                    continue
+                han = 0x3400 <= code <= 0x9FFF or 0x20000 <= code <= 0x3FFFF
+                if gap and not han:
+                    key, shift = key * BASE + SPACE, shift * BASE
+                key, shift, gap = key * BASE + code, shift * BASE, han
+            keys[span], shifts[span] = key, shift
+    return keys_array, shifts_array
+
+
+def hash_runs(const uint64_t[::1] keys, const int64_t[::1] indptr):
+    """One order-sensitive digest for each run of keys."""
+    result = np.empty(indptr.shape[0] - 1, np.uint64)
+    cdef uint64_t[::1] digests = result
+    cdef uint64_t digest
+    cdef Py_ssize_t run, at
+    with nogil:
+        for run in range(digests.shape[0]):
+            digest = 0
+            for at in range(indptr[run], indptr[run + 1]):
+                digest = mix(digest + keys[at]) + BASE
+            digests[run] = digest
+    return result
+
+
+def min_hashes(const uint64_t[::1] keys, const int64_t[::1] indptr):
+    """A 48-byte MinHash signature of each run's pairs of neighbouring keys."""
+    result = np.empty((indptr.shape[0] - 1, SIGNATURE), np.uint8)
+    cdef uint8_t[:, ::1] signatures = result
+    cdef short least[SIGNATURE]
+    cdef unsigned short factors[SIGNATURE]
+    cdef unsigned short low, high
+    cdef short value
+    cdef uint64_t shingle
+    cdef Py_ssize_t run, at, slot
+    with nogil:
+        for slot in range(SIGNATURE):
+            factors[slot] = <unsigned short>mix(slot + 1) | 1
+        for run in range(signatures.shape[0]):
+            for slot in range(SIGNATURE):
+                least[slot] = 32767
+            for at in range(indptr[run] + 1, indptr[run + 1]):
+                shingle = mix(keys[at - 1] * BASE + keys[at])
+                low, high = <unsigned short>shingle, <unsigned short>(shingle >> 16)
+                # 16-bit lanes are what every CPU can multiply and compare in bulk.
+                for slot in range(SIGNATURE):
+                    value = <short>(<uint32_t>(low ^ factors[slot]) * factors[slot] ^ high)
+                    least[slot] = value if value < least[slot] else least[slot]
+            for slot in range(SIGNATURE):
+                signatures[run, slot] = <uint8_t>least[slot]
+    return result
+
+
+cdef inline Py_ssize_t probe(
+    const int32_t* slots, uint64_t mask, const uint64_t* known, uint64_t key
+) noexcept nogil:
+    """The slot that holds `key`, or the free one where it belongs."""
+    cdef uint64_t slot = mix(key) & mask
+    while slots[slot] >= 0 and known[slots[slot]] != key:
+        slot = (slot + 1) & mask
+    return slot
+
+
+def number_keys(const uint64_t[::1] keys):
+    """Number distinct keys by first appearance.
+
+    Returns each key's number, each number's first position, and the hash table for `find_keys`.
+    """
+    cdef Py_ssize_t count = keys.shape[0], distinct = 0, at, slot
+    table = np.full(2 << int(count + count // 4).bit_length() >> 1, -1, np.int32)
+    numbers_array, firsts_array = np.empty(count, np.int32), np.empty(count, np.int64)
+    cdef int32_t[::1] slots = table, numbers = numbers_array
+    cdef int64_t[::1] firsts = firsts_array
+    cdef uint64_t[::1] known = np.empty(count, np.uint64)
+    with nogil:
+        for at in range(count):
+            slot = probe(&slots[0], slots.shape[0] - 1, &known[0], keys[at])
+            if slots[slot] < 0:
+                slots[slot], known[distinct], firsts[distinct] = distinct, keys[at], at
+                distinct += 1
+            numbers[at] = slots[slot]
+    return numbers_array, firsts_array[:distinct], table
+
+
+def find_keys(const int32_t[::1] slots, const uint64_t[::1] known, const uint64_t[::1] keys):
+    """Each key's position among the distinct keys `known`, or -1."""
+    result = np.empty(keys.shape[0], np.int32)
+    cdef int32_t[::1] numbers = result
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(keys.shape[0]):
+            numbers[at] = slots[probe(&slots[0], slots.shape[0] - 1, &known[0], keys[at])]
+    return result
+
+
+def distinct_terms(
+    const int32_t[:, ::1] terms, const int64_t[::1] indptr, const float[::1] weights,
+    Py_ssize_t width
+):
+    """CSR rows of each document's distinct terms, with their summed token weights.
+
+    `terms[n, i]` is the term of n + 1 words that starts at token i, or -1. Also returns where
+    each entry first occurs, as a position in the flattened `terms`.
+    """
+    cdef Py_ssize_t room = terms.shape[0] * terms.shape[1], filled = 0, document, at, n, entry
+    rows_array = np.zeros(indptr.shape[0], np.int64)
+    indices_array, firsts_array = np.empty(room, np.int32), np.empty(room, np.int32)
+    counts_array = np.empty(room, np.float32)
+    cdef int64_t[::1] rows = rows_array
+    cdef int32_t[::1] indices = indices_array, firsts = firsts_array
+    cdef float[::1] counts = counts_array
+    # One past the term's latest entry, so that untouched pages of zeros mean "not yet seen".
+    cdef int32_t[::1] latest = np.zeros(width, np.int32)
+    cdef int32_t term
+    with nogil:
+        for document in range(indptr.shape[0] - 1):
+            for n in range(terms.shape[0]):
+                for at in range(indptr[document], indptr[document + 1]):
+                    term = terms[n, at]
+                    if term < 0:
+                        continue
+                    entry = latest[term] - 1
+                    if entry >= rows[document]:
+                        counts[entry] += weights[at]
+                    else:
+                        indices[filled], counts[filled] = term, weights[at]
+                        firsts[filled] = n * terms.shape[1] + at
+                        filled += 1
+                        latest[term] = filled
+            rows[document + 1] = filled
+    return (
+        rows_array, indices_array[:filled].copy(), counts_array[:filled].copy(),
+        firsts_array[:filled]
+    )

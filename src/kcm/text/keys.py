@@ -1,0 +1,79 @@
+"""Terms are known by 64-bit keys. This module numbers, finds and counts them."""
+
+import numpy as np
+
+from kcm.text import _terms
+
+NO_KEYS = np.empty(0, np.uint64)
+# About 50 MB a tally. Past it, the rarest keys are forgotten.
+TALLY_CAPACITY = 3_000_000
+
+
+def number(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each key's number by first appearance, and each number's first position."""
+    return _terms.number_keys(np.ascontiguousarray(keys))[:2]
+
+
+class KeySet:
+    """Distinct keys, with their positions found in constant time."""
+
+    def __init__(self, keys: np.ndarray = NO_KEYS) -> None:
+        keys = np.ascontiguousarray(keys)
+        _, firsts, self._slots = _terms.number_keys(keys)
+        self.keys = keys if len(firsts) == len(keys) else keys[firsts]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def find(self, keys: np.ndarray) -> np.ndarray:
+        """Positions, with -1 for an unknown key."""
+        return _terms.find_keys(self._slots, self.keys, np.ascontiguousarray(keys))
+
+    def has(self, keys: np.ndarray) -> np.ndarray:
+        return self.find(keys) >= 0
+
+    def values(self, column: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """`column` at the keys' positions, with 0 for an unknown key."""
+        return np.append(column, column.dtype.type(0))[self.find(keys)]
+
+
+def largest(values: np.ndarray, count: int) -> np.ndarray:
+    """Ascending positions of the `count` largest values. Earlier ones win ties."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    if count <= 0:
+        return np.arange(0)
+    least = np.partition(values, -count)[-count]
+    keep = values > least
+    keep[np.flatnonzero(values == least)[: count - np.count_nonzero(keep)]] = True
+    return np.flatnonzero(keep)
+
+
+class Tally:
+    """Mergeable counts by key, in bounded memory."""
+
+    def __init__(self, keys: np.ndarray = NO_KEYS, counts: np.ndarray | None = None) -> None:
+        counts = np.ones(len(keys)) if counts is None else counts
+        self._parts = [(keys, counts.astype(np.float32))]
+
+    def merge(self, other: "Tally") -> "Tally":
+        self._parts += other._parts
+        if sum(len(keys) for keys, _ in self._parts) > 2 * TALLY_CAPACITY:
+            keys, counts = self.at_least(0)
+            # Reversed, so that among equally rare keys the newest get their chance to recur.
+            keep = len(keys) - 1 - largest(counts[::-1], TALLY_CAPACITY)[::-1]
+            self._parts = [(keys[keep], counts[keep])]
+        return self
+
+    def entries(self) -> tuple[np.ndarray, np.ndarray]:
+        """Keys and counts as they were merged in: a key may stand more than once."""
+        keys, counts = (np.concatenate(column) for column in zip(*self._parts, strict=True))
+        return keys, counts
+
+    def at_least(self, least: float) -> tuple[np.ndarray, np.ndarray]:
+        """The keys counted at least so often, and their counts."""
+        keys, counts = self.entries()
+        numbers, firsts = number(keys)
+        totals = np.bincount(numbers, counts, len(firsts)).astype(np.float32)
+        keep = totals >= least
+        return keys[firsts[keep]], totals[keep]

@@ -1,0 +1,173 @@
+"""Learn words, phrases and spellings from a corpus. A first fit is an update of nothing."""
+
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.chunks import Chunks
+from kcm.strings import Strings
+from kcm.text.keys import NO_KEYS, KeySet, Tally, largest, number
+from kcm.text.repeats import Counted
+from kcm.text.spellings import Spellings
+from kcm.text.tokens import LONGEST_PHRASE, Tokens
+from kcm.text.vocabulary import Terms, Vocabulary
+
+# A pair is a phrase when it holds this share of its rarer word's documents.
+PAIR_COHESION = 0.15
+# Three words are one when they hold this share of their commoner pair's documents.
+TRIPLE_COHESION = 0.5
+FEWEST_PHRASES = 3
+MOST_CANDIDATES = 400_000
+# A candidate's claim to its place shrinks by this much with each update that lacks it.
+CANDIDATE_AGEING = 0.85
+
+
+class Limits(NamedTuple):
+    min_df: int | None = None
+    max_df: float = 1.0
+    max_terms: int = 100_000
+    phrases: bool = True
+
+    @property
+    def most_terms(self) -> int:
+        """Updates may take the vocabulary half as far again as a first fit."""
+        return self.max_terms * 3 // 2
+
+    def least_documents(self, documents: float) -> float:
+        if self.min_df is not None:
+            return self.min_df
+        return 1 if documents < 50 else min(max(2, int(documents // 4000)), 10)
+
+
+class Candidates(NamedTuple):
+    """Words and phrases that are not terms yet, kept so that they can build up over updates."""
+
+    keys: np.ndarray = NO_KEYS
+    counts: np.ndarray = np.empty(0, np.float32)
+    ages: np.ndarray = np.empty(0, np.uint8)  # updates since each was last seen
+
+
+class _Level(NamedTuple):
+    """The runs of one length that are frequent enough, with their document counts."""
+
+    frequent: KeySet
+    counts: np.ndarray
+
+
+def _occurrences(tokens: Tokens, size: int, parts: KeySet) -> tuple[np.ndarray, np.ndarray]:
+    """Starts and keys of the runs of `size` tokens whose two shorter runs are among `parts`."""
+    if size == 2:
+        known = parts.has(tokens.keys).take(tokens.words)
+    else:
+        known = np.zeros(len(tokens.words), bool)
+        pairs = tokens.phrase_starts(2)
+        known[pairs] = parts.has(tokens.phrase_keys(pairs, 2))
+    starts = tokens.phrase_starts(size)
+    starts = starts[known.take(starts) & known.take(starts + 1)]
+    return starts, tokens.phrase_keys(starts, size)
+
+
+def _count(size: int, parts: KeySet, chunk: Counted) -> Tally:
+    """In how many documents each run of `size` tokens stands."""
+    tokens = chunk.tokens.only(chunk.counts)
+    if size == 1:
+        keys = tokens.keys
+        numbers, firsts = number(keys)
+        terms = numbers.take(tokens.words)
+    else:
+        starts, keys = _occurrences(tokens, size, parts)
+        numbers, firsts = number(keys)
+        terms = np.full(len(tokens.words), -1, np.int32)
+        terms[starts] = numbers
+    counts = np.bincount(tokens.rows(terms, len(firsts))[0].indices, minlength=len(firsts))
+    return Tally(keys[firsts[counts > 0]], counts[counts > 0])
+
+
+def _survey(levels: list[_Level], known: KeySet, chunk: Counted) -> Spellings:
+    """The spellings of the new words, and of the new phrases that hold together."""
+    tokens = chunk.tokens.only(chunk.counts)
+    new_words = levels[0].frequent.has(tokens.keys) & ~known.has(tokens.keys)
+    found = Spellings.of_words(tokens, new_words)
+    for size, (shorter, level) in enumerate(pairwise(levels), 2):
+        starts = tokens.phrase_starts(size)
+        keys = tokens.phrase_keys(starts, size)
+        numbers = level.frequent.find(keys)
+        keep = np.flatnonzero(numbers >= 0)
+        keep = keep[~known.has(keys[keep])]
+        starts, counts = starts[keep], level.counts[numbers[keep]]
+        left, right = (
+            shorter.frequent.values(shorter.counts, tokens.phrase_keys(starts + step, size - 1))
+            for step in (0, 1)
+        )
+        if size == 2:
+            # A lone character attaches to anything, so judge such a pair by its real word.
+            weak_left, weak_right = (tokens.weak[tokens.words[starts + step]] for step in (0, 1))
+            base = np.minimum(left, right)
+            base = np.where(weak_left == weak_right, base, np.where(weak_left, right, left))
+            cohesive = counts >= PAIR_COHESION * base
+        else:
+            cohesive = counts >= TRIPLE_COHESION * np.maximum(left, right)
+        repeated = tokens.keys[tokens.words[starts]] == tokens.keys[tokens.words[starts + 1]]
+        found.merge(Spellings.of_phrases(tokens, starts[cohesive & ~repeated], size))
+    return found
+
+
+def grow(
+    vocabulary: Vocabulary,
+    candidates: Candidates,
+    corpus: Chunks[Counted],
+    documents: float,
+    limits: Limits,
+) -> tuple[Vocabulary, Candidates]:
+    """Append the terms that `documents` more documents bring.
+
+    Frequencies in the result cover only earlier documents: the caller counts these from rows.
+    """
+    total = vocabulary.documents + documents
+    waiting = KeySet(candidates.keys)
+    levels: list[_Level] = []
+    sightings = Tally()
+    for size in range(1, LONGEST_PHRASE + 1 if limits.phrases else 2):
+        parts = levels[-1].frequent if levels else KeySet()
+        keys, counts = corpus.reduce(partial(_count, size, parts), Tally.merge).at_least(0)
+        sightings.merge(Tally(keys, counts))
+        known = vocabulary.known.find(keys)
+        counts = counts + waiting.values(candidates.counts, keys)
+        counts[known >= 0] += vocabulary.terms.frequencies[known[known >= 0]]
+        least = limits.least_documents(total)
+        keep = (counts >= (least if size == 1 else max(least, FEWEST_PHRASES))) | (known >= 0)
+        keep = np.flatnonzero(keep)
+        keep = keep[largest(counts[keep], 4 * limits.max_terms)]
+        levels.append(_Level(KeySet(keys[keep]), counts[keep]))
+
+    survey = corpus.reduce(partial(_survey, levels, vocabulary.known), Spellings.merge).best()
+    counts = np.max([level.frequent.values(level.counts, survey.keys) for level in levels], axis=0)
+    allowed = np.flatnonzero(counts <= limits.max_df * total)
+    room = limits.max_terms if not len(vocabulary) else limits.most_terms - len(vocabulary)
+    chosen = allowed[largest(counts[allowed], room)]
+    # Commonest first keeps the busiest rows together; keys settle ties whatever the input order.
+    chosen = chosen[np.lexsort((survey.keys[chosen], -counts[chosen]))]
+    keys = survey.keys[chosen]
+    new = Terms(keys, waiting.values(candidates.counts, keys), survey.sizes[chosen])
+    spellings = Strings.join([vocabulary.spellings, Strings.of(survey.texts(chosen))])
+    grown = Vocabulary(vocabulary.terms.plus(new), spellings, total)
+    return grown, _still_waiting(candidates, sightings, grown.known)
+
+
+def _still_waiting(old: Candidates, sightings: Tally, known: KeySet) -> Candidates:
+    # Words come before phrases here, and tonight's before older ones: that order wins ties.
+    seen, seen_counts = sightings.entries()
+    keys = np.concatenate([seen, old.keys])
+    counts = np.concatenate([seen_counts, old.counts])
+    ages = np.concatenate([np.zeros(len(seen), np.uint8), np.minimum(old.ages, 254) + 1])
+    if not len(old.keys):
+        keep = largest(counts, MOST_CANDIDATES + len(known))
+        keys, counts, ages = keys[keep], counts[keep], ages[keep]
+    numbers, firsts = number(keys)
+    keys, ages, counts = keys[firsts], ages[firsts], np.bincount(numbers, counts).astype(np.float32)
+    keep = np.flatnonzero(~known.has(keys))
+    claims = counts[keep] * (CANDIDATE_AGEING ** np.arange(256, dtype=np.float32))[ages[keep]]
+    keep = keep[largest(claims, MOST_CANDIDATES)]
+    return Candidates(keys[keep], counts[keep], ages[keep])

@@ -1,0 +1,94 @@
+"""Which spelling of each term the corpus uses most."""
+
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.rows import Rows
+from kcm.text import _terms
+from kcm.text.characters import from_code_points
+from kcm.text.keys import number
+from kcm.text.tokens import Tokens
+
+_COMPACT_AT = 2_000_000
+
+
+def readable(spelled: Rows) -> list[str]:
+    """`Tokens.spell`'s rows as strings: half-width, with a space only between non-Han words."""
+    codes = spelled.indices.copy()
+    codes[spelled.indptr[1:] - 1] = ord("\n")
+    joints = np.flatnonzero(codes == 0)
+    han = ((codes >= 0x3400) & (codes <= 0x9FFF)) | (codes >= 0x20000)
+    codes[joints[~han[joints - 1] & ~han[joints + 1]]] = ord(" ")
+    invisible = (codes == 0) | (codes == 0xAD) | (codes == 0xFEFF) | (codes >> 4 == 0x200)
+    return unicodedata.normalize("NFKC", from_code_points(codes[~invisible])).split("\n")[:-1]
+
+
+class Spelled(NamedTuple):
+    """One entry a spelling."""
+
+    spelling_keys: np.ndarray
+    keys: np.ndarray
+    sizes: np.ndarray
+    counts: np.ndarray
+    codes: Rows
+
+    def take(self, which: np.ndarray) -> "Spelled":
+        keys, term_keys, sizes, counts, codes = self
+        return Spelled(keys[which], term_keys[which], sizes[which], counts[which], codes.take(which))
+
+    def texts(self, which: np.ndarray) -> list[str]:
+        return readable(self.codes.take(which))
+
+
+class Spellings:
+    """Mergeable counts of how terms are spelled."""
+
+    def __init__(self, part: Spelled) -> None:
+        self._parts = [part]
+
+    @classmethod
+    def of_words(cls, tokens: Tokens, wanted: np.ndarray) -> "Spellings":
+        counts = np.bincount(tokens.words, minlength=len(wanted))
+        words = np.flatnonzero(wanted & (counts > 0))
+        sizes = (~tokens.weak[words]).astype(np.uint8)
+        codes = tokens.spelled.take(words)
+        return cls(
+            Spelled(tokens.spelling_keys[words], tokens.keys[words], sizes, counts[words], codes)
+        )
+
+    @classmethod
+    def of_phrases(cls, tokens: Tokens, starts: np.ndarray, size: int) -> "Spellings":
+        words = tokens.phrase_words(starts, size)
+        bounds = np.arange(len(starts) + 1) * size
+        spelling_keys = _terms.hash_runs(tokens.spelling_keys[words].ravel(), bounds)
+        numbers, firsts = number(spelling_keys)
+        return cls(
+            Spelled(
+                spelling_keys[firsts],
+                tokens.phrase_keys(starts[firsts], size),
+                np.full(len(firsts), size, np.uint8),
+                np.bincount(numbers),
+                tokens.spell(words[firsts]),
+            )
+        )
+
+    def merge(self, other: "Spellings") -> "Spellings":
+        self._parts += other._parts
+        if sum(len(part.keys) for part in self._parts[1:]) > _COMPACT_AT:
+            self._parts = [self._totals()]
+        return self
+
+    def _totals(self) -> Spelled:
+        *columns, codes = zip(*self._parts, strict=True)
+        spelling_keys, keys, sizes, counts = map(np.concatenate, columns)
+        numbers, firsts = number(spelling_keys)
+        every = Spelled(spelling_keys, keys, sizes, counts, Rows.stack(codes))
+        return every.take(firsts)._replace(counts=np.bincount(numbers, counts))
+
+    def best(self) -> Spelled:
+        """The commonest spelling of each term."""
+        totals = self._totals()
+        order = np.lexsort((totals.spelling_keys, -totals.counts))
+        return totals.take(order[number(totals.keys[order])[1]])

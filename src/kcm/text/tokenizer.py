@@ -1,0 +1,229 @@
+"""Cut a chunk of documents into tokens. The work is on whole arrays, never token by token."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kcm.errors import InputError
+from kcm.rows import Rows, offsets, spans
+from kcm.text import _terms, latin
+from kcm.text.characters import (
+    BLANK,
+    DIGIT,
+    DOT,
+    HAN,
+    OTHER,
+    RARE_HAN,
+    STOP,
+    Alphabet,
+)
+from kcm.text.debris import strip_debris
+from kcm.text.dictionary import WholeWords, packaged_words, parse_entry
+from kcm.text.keys import KeySet, number
+from kcm.text.segmenter import NAMES, Cut, han_spans, make_cut
+from kcm.text.spellings import readable
+from kcm.text.tokens import IN_TITLE, JOINED, OPENS, Tokens
+
+# A title, and either a text or its ready-made tokens.
+Content = tuple[str, str | Sequence[str]]
+
+_ALL_HAN = re.compile("[\u4e00-\u9fd5]+")
+# Quantities and dates written in Han characters: 三十, 第五届, 两年.
+_NUMERAL = "零〇一二两三四五六七八九十百千万亿几第多余半"
+_MEASURE = "个年月日号天次名位条种类件项元岁届期章节批只张家场分点时倍成周"
+
+
+class Settings(NamedTuple):
+    """Everything that decides a text's tokens. A map stores it."""
+
+    segmenter: Any = "rjieba"
+    user_dict: tuple[str, ...] = ()
+    stop_words: tuple[str, ...] = ()
+    whole_words: tuple[str, ...] = ()
+
+    @classmethod
+    def resolve(cls, segmenter: Any, user_dict: list[str], stop_words: list[str]) -> "Settings":
+        """Settings with today's packaged lists, which a stored map then keeps for good."""
+        if segmenter not in NAMES and not (
+            hasattr(segmenter, "cut") and not isinstance(segmenter, str)
+        ):
+            raise InputError(f"segmenter must be one of {NAMES} or a jieba.Tokenizer")
+        wanted = {parse_entry(line)[0].casefold() for line in user_dict}
+        packaged = packaged_words("stop_words_zh.txt") + packaged_words("stop_words_en.txt")
+        stop_words = [word for word in packaged if word not in wanted] + stop_words
+        whole_words = packaged_words("whole_words.txt")
+        return cls(segmenter, tuple(user_dict), tuple(stop_words), tuple(whole_words))
+
+
+class Tokenizer:
+    """Dictionaries load on first use, and are rebuilt, not copied, when it is pickled."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.alphabet = Alphabet()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tokenizer, (self.settings,)
+
+    @cached_property
+    def _entries(self) -> list[tuple[str, int | None]]:
+        entries = map(parse_entry, self.settings.user_dict)
+        return [(self.alphabet.fold(word), frequency) for word, frequency in entries]
+
+    @cached_property
+    def _cut(self) -> Cut:
+        words = [entry for entry in self._entries if _ALL_HAN.fullmatch(entry[0])]
+        return make_cut(self.settings.segmenter, words)
+
+    @cached_property
+    def _whole_words(self) -> WholeWords:
+        words = [word for word, _ in self._entries]
+        segmenter = self.settings.segmenter
+        if isinstance(segmenter, str):
+            words = [word for word in words if not _ALL_HAN.fullmatch(word)]
+        elif hasattr(segmenter, "FREQ"):
+            # A user's tokenizer sees only folded Han runs, so its other words are found here.
+            segmenter.check_initialized()
+            known = segmenter.FREQ.items()
+            words += [word for word, count in known if count and not _ALL_HAN.fullmatch(word)]
+        return WholeWords([*self.settings.whole_words, *words], self.alphabet)
+
+    @cached_property
+    def _stop_keys(self) -> KeySet:
+        return KeySet(self.alphabet.keys(list(self.settings.stop_words)))
+
+    @cached_property
+    def _entry_keys(self) -> KeySet:
+        return KeySet(self.alphabet.keys([word for word, _ in self._entries]))
+
+    @cached_property
+    def _quantity_marks(self) -> np.ndarray:
+        marks = np.zeros(0x110000, np.uint8)
+        marks[[ord(character) for character in _MEASURE]] = 1
+        marks[[ord(character) for character in _NUMERAL]] = 2
+        return marks
+
+    def __call__(self, contents: Sequence[Content]) -> Tokens:
+        pieces, given, piece_counts = _pieces(contents)
+        pieces, codes, folded, kinds = self.alphabet.read_all(pieces)
+        piece_starts = offsets([len(piece) + 1 for piece in pieces]) + 1
+        first_pieces = offsets(piece_counts)
+
+        starts, stops = self._spans(codes, folded, kinds, piece_starts, np.array(given, np.int64))
+        spelling_keys = _terms.hash_spans(codes, starts, stops)[0]
+        words, firsts = number(spelling_keys)
+
+        # From here on each distinct spelling is judged once, however often it occurs.
+        lows, highs = starts[firsts], stops[firsts]
+        keys, shifts = _terms.hash_spans(folded, lows, highs)
+        listed = self._entry_keys.has(keys)
+        dropped = self._stop_keys.has(keys) | self._is_quantity(folded, lows, highs) & ~listed
+        lone_han = (highs - lows == 1) & (folded[lows] >= 0x3400)
+
+        kept = np.flatnonzero(~dropped.take(words))
+        starts, stops, words = starts.take(kept), stops.take(kept), words.take(kept)
+        indptr = np.searchsorted(starts, piece_starts[first_pieces]).astype(np.int64)
+        flags = _flags(kinds, starts, stops)
+        flags[indptr[:-1][indptr[:-1] < len(flags)]] = OPENS
+        title_ends = np.searchsorted(starts, piece_starts[first_pieces[:-1] + 1])
+        flags[title_ends[title_ends < len(flags)]] = OPENS
+        flags[spans(indptr[:-1], title_ends - indptr[:-1])] |= IN_TITLE
+        return Tokens(
+            indptr,
+            words,
+            flags,
+            keys,
+            shifts,
+            spelling_keys[firsts],
+            lone_han & ~listed,
+            _spelled(codes, lows, highs),
+        )
+
+    def _spans(
+        self,
+        codes: np.ndarray,
+        folded: np.ndarray,
+        kinds: np.ndarray,
+        piece_starts: np.ndarray,
+        given: np.ndarray,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Every token's start and stop, in order. What is settled first is hidden from the rest."""
+        found = []
+
+        def settle(starts: np.ndarray, stops: np.ndarray) -> None:
+            found.append((starts, stops))
+            kinds[spans(starts, stops - starts)] = OTHER
+
+        if len(given):
+            settle(piece_starts[given], piece_starts[given + 1] - 1)
+            kinds[piece_starts[given] - 1] = BLANK
+        # A given token's characters are all OTHER by now, and no entry may start inside one.
+        whole = np.array(self._whole_words.spans(folded, kinds), np.int64).reshape(-1, 2)
+        whole = whole[~np.isin(np.searchsorted(piece_starts, whole[:, 0], "right") - 1, given)]
+        settle(whole[:, 0], whole[:, 1])
+        rare = np.flatnonzero(kinds == RARE_HAN)
+        found += [(rare, rare + 1), latin.word_spans(codes, folded, kinds)]
+        if (kinds == HAN).any():
+            found.append(han_spans(self._cut, folded, kinds))
+        starts, stops = (np.concatenate(column) for column in zip(*found, strict=True))
+        order = np.argsort(starts, kind="stable")  # merges the sorted runs
+        return starts.take(order), stops.take(order)
+
+    def _is_quantity(self, folded: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+        """Which words are numerals throughout, but for a measure word at the end."""
+        marks = self._quantity_marks
+        quantity = np.zeros(len(lows), bool)
+        suspects = np.flatnonzero((marks[folded[lows]] == 2) & (marks[folded[highs - 1]] > 0))
+        if len(suspects):
+            lengths = np.maximum(highs[suspects] - lows[suspects] - 1, 1)
+            inner = marks[folded[spans(lows[suspects], lengths)]]
+            quantity[suspects] = np.minimum.reduceat(inner, offsets(lengths)[:-1]) == 2
+        return quantity
+
+    def words(self, text: str) -> list[str]:
+        """One text's tokens, as it spells them."""
+        tokens = self([("", text)])
+        return readable(tokens.spell(tokens.words[:, None]))
+
+
+def _spelled(codes: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> Rows:
+    indptr = offsets(highs - lows + 1)
+    spelled = codes[spans(lows, highs - lows + 1)].view(np.int32)
+    spelled[spelled < ord(" ")] = ord(" ")
+    spelled[indptr[1:] - 1] = 0
+    return Rows(indptr, spelled, None, 0)
+
+
+def _pieces(contents: Sequence[Content]) -> tuple[list[str], list[int], list[int]]:
+    """The strings to lay end to end, which of them are ready-made tokens, and each one's count."""
+    pieces: list[str] = []
+    given: list[int] = []
+    counts = []
+    for title, body in contents:
+        first = len(pieces)
+        pieces.append(strip_debris(title))
+        if isinstance(body, str):
+            pieces.append(strip_debris(body))
+        else:
+            pieces += [token.strip() for token in body if any(map(str.isalnum, token))]
+            given += range(first + 1, len(pieces))
+        counts.append(len(pieces) - first)
+    return pieces, given, counts
+
+
+def _flags(kinds: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    flags = np.zeros(len(starts) + 1, np.uint8)
+    gaps = starts[1:] - stops[:-1]
+    # A space joins two words unless both are Han: Chinese writes a space only to set apart.
+    spaced = np.flatnonzero(gaps == 1)
+    at = stops[spaced]
+    flags[1 : len(starts)] = gaps == 0
+    flags[spaced + 1] = (kinds[at] == BLANK) & ((kinds[at - 1] != HAN) | (kinds[at + 1] != HAN))
+    full_stops = np.flatnonzero(kinds == DOT)
+    full_stops = full_stops[kinds[full_stops + 1] < DIGIT]
+    for ends in (np.flatnonzero(kinds == STOP), full_stops):
+        flags[np.searchsorted(starts, ends)] = OPENS
+    return flags[:-1] & (JOINED | OPENS)

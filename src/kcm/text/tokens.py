@@ -1,0 +1,80 @@
+"""A chunk of documents as ordered token numbers: what is spooled in place of their text."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.rows import Rows
+from kcm.text import _terms
+
+# Flags of a token.
+JOINED = 1  # it follows the previous token directly, so that the two may form a phrase
+OPENS = 2  # it opens a sentence or a line
+IN_TITLE = 4
+LONGEST_PHRASE = 3
+
+
+class Tokens(NamedTuple):
+    """Stop words and punctuation are gone. A "word" here is one distinct spelling."""
+
+    indptr: np.ndarray  # int64: each document's tokens
+    words: np.ndarray  # int32: each token's word
+    flags: np.ndarray  # uint8: each token's flags
+    keys: np.ndarray  # uint64: each word's key, shared by all its spellings
+    shifts: np.ndarray  # uint64: what appending the word multiplies a key by
+    spelling_keys: np.ndarray  # uint64: each word's key as spelled
+    weak: np.ndarray  # bool: a lone Han character, which says little by itself
+    spelled: Rows  # each word's code points, then a 0
+
+    @property
+    def documents(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.indptr[1:] - self.indptr[:-1]
+
+    def where(self, keep: np.ndarray) -> "Tokens":
+        """The same documents with only some tokens. Whole passages go, so flags stay true."""
+        if keep.all():
+            return self
+        kept = np.flatnonzero(keep)
+        indptr = np.searchsorted(kept, self.indptr).astype(np.int64)
+        return self._replace(indptr=indptr, words=self.words[kept], flags=self.flags[kept])
+
+    def only(self, documents: np.ndarray) -> "Tokens":
+        """The same documents, with those outside a mask emptied."""
+        return self if documents.all() else self.where(np.repeat(documents, self.lengths))
+
+    def phrase_starts(self, size: int) -> np.ndarray:
+        """The tokens that start a run of `size` joined tokens."""
+        joined = (self.flags[1:] & JOINED).view(bool)
+        return np.flatnonzero(joined if size == 2 else joined[:-1] & joined[1:])
+
+    def phrase_keys(self, starts: np.ndarray, size: int) -> np.ndarray:
+        keys = self.keys.take(self.words.take(starts))
+        for step in range(1, size):
+            following = self.words.take(starts + step)
+            keys = keys * self.shifts.take(following) + self.keys.take(following)
+        return keys
+
+    def spell(self, words: np.ndarray) -> Rows:
+        """Code points of phrases, each a row of `words`, with a 0 after every word."""
+        flat = self.spelled.take(words.ravel())
+        return flat._replace(indptr=flat.indptr[:: words.shape[1]].copy())
+
+    def phrase_words(self, starts: np.ndarray, size: int) -> np.ndarray:
+        return self.words[starts[:, None] + np.arange(size)]
+
+    def rows(
+        self, terms: np.ndarray, width: int, weights: np.ndarray | None = None
+    ) -> tuple[Rows, np.ndarray]:
+        """Each document's distinct terms with their counts, and where each first occurs.
+
+        `terms[n, i]` is the term of n + 1 tokens that starts at token i, or -1.
+        """
+        weights = np.ones(len(self.words), np.float32) if weights is None else weights
+        indptr, indices, counts, firsts = _terms.distinct_terms(
+            np.atleast_2d(terms), self.indptr, weights, width
+        )
+        return Rows(indptr, indices, counts, width), firsts
