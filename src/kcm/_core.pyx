@@ -5,8 +5,8 @@ Loops vectorise across neurons and never reorder a sum, so every instruction set
 bits.
 """
 
-from libc.math cimport exp, fabs, log, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.math cimport exp, sqrt, sqrtf
+from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -112,18 +112,17 @@ cdef inline void add_rows(
     cdef const float *c
     cdef const float *d
     cdef float xa, xb, xc, xd
-    cdef Py_ssize_t row = 0, i
-    while row + 4 <= count:
+    cdef Py_ssize_t group, row, i
+    for group in range(count // 4):
+        row = 4 * group
         a, b, c, d = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
         xa, xb, xc, xd = x[row], x[row + 1], x[row + 2], x[row + 3]
         for i in range(size):
             total[i] += (xa * a[i] + xb * b[i]) + (xc * c[i] + xd * d[i])
-        row += 4
-    while row < count:
+    for row in range(count - count % 4, count):
         a, xa = rows[row], x[row]
         for i in range(size):
             total[i] += xa * a[i]
-        row += 1
 
 
 cdef struct Csr:
@@ -152,6 +151,16 @@ cdef inline void scatter(float* total, const Csr* sums, Py_ssize_t term, float x
     cdef Py_ssize_t at
     for at in range(sums.indptr[term], sums.indptr[term + 1]):
         total[neurons[at]] += x * values[at]
+
+
+cdef inline float* smooth_term(const Smoother* s, const Csr* sums, Py_ssize_t term) noexcept nogil:
+    """One term's smoothed sum at every neuron."""
+    cdef Py_ssize_t at
+    scatter(s.raw, sums, term, 1)
+    smooth(s)
+    for at in range(sums.indptr[term], sums.indptr[term + 1]):
+        s.raw[sums.indices[at]] = 0
+    return s.out
 
 
 def squared_lengths(rows, const float[::1] gains, float[::1] out, Py_ssize_t start,
@@ -202,7 +211,7 @@ def accumulate(carried, columns, const int32_t[::1] winners, const float[::1] pu
     """For a range of terms, add each document's pull to its winner in the carried sums.
 
     `columns` lists the documents of each term. The new sums are written end to end from the
-    start of `neurons` and `totals`, which need one spare entry. Returns how many there are.
+    start of `neurons` and `totals`, which need a spare entry. Returns how many there are.
     """
     cdef Csr old = view(carried), new = view(columns)
     cdef Py_ssize_t size = carried.width, filled = 0, first, term, at
@@ -244,17 +253,39 @@ def neuron_squares(sums, const float[::1] gains, neighbourhood, Py_ssize_t start
     cdef float* total = &squares[0]
     cdef float* smoothed
     cdef float gain
-    cdef Py_ssize_t term, at, i
+    cdef Py_ssize_t term, i
     with nogil:
         for term in range(start, stop):
             if x.indptr[term] == x.indptr[term + 1]:
                 continue
-            scatter(s.raw, &x, term, 1)
-            smoothed, gain = smooth(&s), gains[term]
+            smoothed, gain = smooth_term(&s, &x, term), gains[term]
             for i in range(s.size):
                 total[i] += gain * smoothed[i] * smoothed[i]
-            for at in range(x.indptr[term], x.indptr[term + 1]):
-                s.raw[x.indices[at]] = 0
+    return result
+
+
+def neighbour_gaps(codebook, Py_ssize_t start, Py_ssize_t stop):
+    """What a range of terms adds to each neuron's squared distance to the right and below."""
+    cdef Smoother s
+    _scratch = open_smoother(&s, codebook.neighbourhood)
+    cdef Csr x = view(codebook.sums)
+    cdef const float[::1] gains = codebook.gains, scales = codebook.scales
+    result = np.zeros((2, s.size), np.float32)
+    cdef float[:, ::1] gaps = result
+    cdef float* weights
+    cdef float gain
+    cdef Py_ssize_t term, i
+    with nogil:
+        for term in range(start, stop):
+            weights, gain = smooth_term(&s, &x, term), gains[term]
+            for i in range(s.size):
+                weights[i] *= scales[i]
+            for i in range(s.size - 1):
+                gaps[0, i] += gain * (weights[i] - weights[i + 1]) * (weights[i] - weights[i + 1])
+            for i in range(s.size - s.columns):
+                gaps[1, i] += gain * (weights[i] - weights[i + s.columns]) * (
+                    weights[i] - weights[i + s.columns]
+                )
     return result
 
 
@@ -268,9 +299,52 @@ def spread_rows(sums, const int32_t[::1] terms, const float[::1] gains, float[:,
             scatter(&dense[slot, 0], &x, terms[slot], gains[terms[slot]])
 
 
+def project(rows, const float[:, ::1] dense, float[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
+    """out = rows @ dense, for a range of rows and a width that is a multiple of 16."""
+    cdef Csr x = view(rows)
+    cdef Py_ssize_t width = dense.shape[1], row, block, at, i
+    cdef float total[LANES]
+    cdef const float* source
+    cdef float value
+    with nogil:
+        for row in range(start, stop):
+            # A fixed block of columns keeps the running total in registers.
+            for block in range(width // LANES):
+                for i in range(LANES):
+                    total[i] = 0
+                for at in range(x.indptr[row], x.indptr[row + 1]):
+                    source, value = &dense[x.indices[at], block * LANES], value_at(&x, at)
+                    for i in range(LANES):
+                        total[i] += value * source[i]
+                for i in range(LANES):
+                    out[row, block * LANES + i] = total[i]
+
+
+cdef inline void leave_out(
+    float* scores, const float* scale, const Smoother* s, Py_ssize_t neuron, float pull
+) noexcept nogil:
+    """Turn cosine scores around a row's last winner into what they would be without that row.
+
+    With unit row u, neuron sum W and share h: (u.W - h) / sqrt(|W|^2 - 2 h u.W + h^2).
+    """
+    cdef Py_ssize_t row = neuron // s.columns, column = neuron % s.columns, r, c, i
+    cdef Py_ssize_t reach = min(s.radius, 2)
+    cdef float share, cosine
+    for r in range(max(row - reach, 0), min(row + reach + 1, s.size // s.columns)):
+        for c in range(max(column - reach, 0), min(column + reach + 1, s.columns)):
+            i = r * s.columns + c
+            share = s.taps[max(r - row, row - r)] * s.taps[max(c - column, column - c)]
+            # Not quite all of it, so that a row like no other stays where it is.
+            share *= <float>0.95 * scale[i]
+            cosine = scores[i] * pull
+            scores[i] = (cosine - share) / (
+                pull * sqrtf(max(1 - 2 * share * cosine + share * share, <float>1e-4))
+            )
+
+
 def search(rows, codebook, const int32_t[::1] previous, const float[::1] pulls,
-           const float[::1] squares, int32_t[:, ::1] winners, float[::1] best, float[:, ::1] every,
-           Py_ssize_t start, Py_ssize_t stop):
+           int32_t[:, ::1] winners, float[::1] best, float[:, ::1] every, Py_ssize_t start,
+           Py_ssize_t stop):
     """Find the best neurons of a range of rows.
 
     The codebook is the smoothed sums, and smoothing is linear. So a row is matched against the
@@ -311,11 +385,11 @@ def search(rows, codebook, const int32_t[::1] previous, const float[::1] pulls,
                     add_rows(s.raw, batch, batch_x, count, s.size)
                     count = 0
             add_rows(s.raw, batch, batch_x, count, s.size)
-            if discount:
-                s.raw[previous[row]] -= pulls[row] * squares[row]
             scores = smooth(&s)
             for i in range(s.size):
                 scores[i] = scores[i] * scale[i] + bias[i]
+            if discount and previous[row] >= 0 and pulls[row] > 0:
+                leave_out(scores, scale, &s, previous[row], pulls[row])
             if keep_every:
                 memcpy(&every[row, 0], scores, s.size * sizeof(float))
             for rank in range(winners.shape[1]):
@@ -324,3 +398,228 @@ def search(rows, codebook, const int32_t[::1] previous, const float[::1] pulls,
                 if rank == 0:
                     best[row] = scores[winner]
                 scores[winner] = -3e38
+
+
+cdef enum:
+    ERAS = 512
+
+
+cdef inline void catch_up(float* row, const float* factors, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double value
+    for i in range(size):
+        # Flushed to zero, since denormal floats are a hundred times slower.
+        value = <double>row[i] * factors[i]
+        row[i] = <float>(value if value * value > 1e-50 else 0)
+
+
+cdef class OnlineMap:
+    """Kohonen's rule, w += rate * h * (x - w), at a cost that follows the non-zeros of x.
+
+    A neuron's weights are `scale * stored`, so shrinking them all is one multiplication. Before
+    a scale underflows it is folded into a table, and an era ends. Each term's row catches up
+    with the eras that it missed when it is next used.
+    """
+
+    cdef float[:, ::1] stored, missed, scratch
+    cdef int32_t[::1] row_eras
+    cdef double[::1] scales, squares, across
+    cdef Py_ssize_t era, rows, columns
+    cdef bint cosine
+
+    def __init__(self, weights, Py_ssize_t rows, Py_ssize_t columns, bint cosine):
+        """`weights` has a row a term, from `aligned_rows`, and is updated in place."""
+        self.stored, self.rows, self.columns, self.cosine = weights, rows, columns, cosine
+        self.missed, self.scratch = aligned_rows(ERAS, rows * columns), aligned_rows(2, rows * columns)
+        self.row_eras = np.zeros(len(weights), np.int32)
+        self.scales, self.across = np.ones(rows * columns), np.empty(columns)
+        self.squares = np.einsum("tn,tn->n", weights, weights).astype(np.float64)
+        self.era = 0
+
+    cdef inline float* current_row(self, Py_ssize_t term) noexcept nogil:
+        if self.row_eras[term] != self.era:
+            catch_up(
+                &self.stored[term, 0], &self.missed[self.row_eras[term], 0], self.scales.shape[0]
+            )
+            self.row_eras[term] = <int32_t>self.era
+        return &self.stored[term, 0]
+
+    cdef void end_era(self, bint settle) noexcept nogil:
+        cdef Py_ssize_t era, i, term
+        cdef double factor
+        for i in range(self.scales.shape[0]):
+            self.missed[self.era, i] = 1
+        self.era += 1
+        for era in range(self.era):
+            for i in range(self.scales.shape[0]):
+                factor = self.missed[era, i] * self.scales[i]
+                self.missed[era, i] = <float>(factor if factor > 1e-30 else 0)
+        for i in range(self.scales.shape[0]):
+            self.scales[i] = 1
+        if settle or self.era == ERAS:
+            for term in range(self.stored.shape[0]):
+                self.current_row(term)
+                self.row_eras[term] = 0
+            self.era = 0
+
+    def settle(self):
+        """Make the array that was passed in hold the true weights."""
+        self.end_era(True)
+
+    def learn(self, rows, const int64_t[::1] order, const double[::1] rates,
+              const double[::1] sigmas):
+        """One step for each row in `order`."""
+        cdef Csr x = view(rows)
+        cdef Py_ssize_t size = self.scales.shape[0], step, row, at, i, r, c, winner, low, high
+        cdef float* dots = &self.scratch[0, 0]
+        cdef float* gains = &self.scratch[1, 0]
+        cdef float* stored
+        cdef float value
+        cdef double square, dot, spread, down, pull, least
+        with nogil:
+            for step in range(order.shape[0]):
+                row, square = order[step], 0
+                memset(dots, 0, size * sizeof(float))
+                for at in range(x.indptr[row], x.indptr[row + 1]):
+                    stored, value = self.current_row(x.indices[at]), value_at(&x, at)
+                    square += <double>value * value
+                    for i in range(size):
+                        dots[i] += value * stored[i]
+                for i in range(size):
+                    dot = dots[i] * self.scales[i]
+                    gains[i] = <float>(
+                        dot / sqrt(max(self.squares[i], 1e-30)) if self.cosine
+                        else dot - 0.5 * self.squares[i]
+                    )
+                winner = first_largest(gains, size)
+
+                spread, least = -0.5 / (sigmas[step] * sigmas[step]), 1
+                low = max(winner // self.columns - <Py_ssize_t>(4 * sigmas[step] + 1), 0)
+                high = min(winner // self.columns + <Py_ssize_t>(4 * sigmas[step] + 2), self.rows)
+                for c in range(self.columns):
+                    self.across[c] = exp(spread * (c - winner % self.columns) ** 2)
+                for r in range(low, high):
+                    down = rates[step] * exp(spread * (r - winner // self.columns) ** 2)
+                    for c in range(self.columns):
+                        i = r * self.columns + c
+                        pull = down * self.across[c]
+                        pull = pull if pull > 1e-7 else 0
+                        self.squares[i] = (1 - pull) * (
+                            (1 - pull) * self.squares[i] + 2 * pull * dots[i] * self.scales[i]
+                        ) + pull * pull * square
+                        self.scales[i] *= 1 - pull
+                        gains[i] = <float>(pull / self.scales[i])
+                        least = min(least, self.scales[i])
+                for at in range(x.indptr[row], x.indptr[row + 1]):
+                    stored, value = &self.stored[x.indices[at], 0], value_at(&x, at)
+                    for i in range(low * self.columns, high * self.columns):
+                        stored[i] += value * gains[i]
+                if least < 1e-15:
+                    self.end_era(False)
+
+
+cdef union Bits:
+    float number
+    int32_t bits
+
+
+cdef inline float fast_log(float x) noexcept nogil:
+    """Within 1e-5 of log(x). Unlike libm's, it vectorises and is the same everywhere."""
+    cdef Bits parts
+    parts.number = x
+    cdef int32_t exponent = (parts.bits - 0x3F3504F3) >> 23  # centres the mantissa on 1
+    parts.bits -= exponent * 0x800000
+    cdef float z = (parts.number - <float>1) / (parts.number + <float>1), zz = z * z
+    return <float>exponent * <float>0.69314718 + z * (
+        <float>2 + zz * (<float>0.66666667 + zz * <float>0.4)
+    )
+
+
+cdef inline void insert(
+    float* best, int32_t* items, Py_ssize_t count, float score, Py_ssize_t item
+) noexcept nogil:
+    """Put an item in its place in a descending list, dropping the last."""
+    cdef Py_ssize_t rank = count - 1
+    while rank > 0 and best[rank - 1] < score:
+        best[rank], items[rank] = best[rank - 1], items[rank - 1]
+        rank -= 1
+    best[rank], items[rank] = score, <int32_t>item
+
+
+def label(sums, trained, const float[::1] factors, aggregated, const float[::1] scales,
+          const float[::1] shares, const float[::1] boosts, Py_ssize_t most, Py_ssize_t start,
+          Py_ssize_t stop):
+    """Aggregate a range of terms over neighbours, and keep each neuron's `most` best.
+
+        p = scales * aggregated(factors * trained(sums))
+
+    where `trained` and `aggregated` are neighbourhoods, and a factor of 0 leaves a neuron out.
+    A term scores p or, given its corpus `shares`, boost * p * log(p / share). Returns each
+    neuron's best terms, their scores, and the sum of all its squared scores.
+    """
+    cdef Smoother first, second
+    _scratch = open_smoother(&first, trained), open_smoother(&second, aggregated)
+    cdef Csr x = view(sums)
+    cdef Py_ssize_t size = first.size, term, i
+    terms_array, best_array = np.zeros((size, most), np.int32), np.zeros((size, most), np.float32)
+    squares_array = np.zeros(size, np.float32)
+    cdef int32_t[:, ::1] terms = terms_array
+    cdef float[:, ::1] best = best_array
+    cdef float[::1] squares = squares_array, floors = np.zeros(size, np.float32)
+    cdef bint distinctive = shares is not None
+    cdef float* scores
+    cdef float p, score, rarity, boost
+    cdef int32_t enters
+    with nogil:
+        for term in range(start, stop):
+            if x.indptr[term] == x.indptr[term + 1]:
+                continue
+            scores = smooth_term(&first, &x, term)
+            for i in range(size):
+                second.raw[i] = scores[i] * factors[i]
+            scores = smooth(&second)
+            for i in range(size):
+                p = scores[i] * scales[i]
+                scores[i] = p if p > <float>1e-6 else <float>0
+            if distinctive:
+                rarity, boost = 1 / shares[term], boosts[term]
+                for i in range(size):
+                    score = fast_log(scores[i] * rarity + <float>1e-9)
+                    # Never quite zero, so that a neuron of only common words has its best one.
+                    score = score if score > <float>1e-4 else <float>1e-4
+                    scores[i] *= boost * score
+            enters = 0
+            for i in range(size):
+                squares[i] += scores[i] * scores[i]
+                enters |= scores[i] > floors[i]
+            for i in range(size if enters else 0):
+                if scores[i] > floors[i]:
+                    insert(&best[i, 0], &terms[i, 0], most, scores[i], term)
+                    floors[i] = best[i, most - 1]
+    return terms_array, best_array, squares_array
+
+
+def threshold(const float[:, ::1] best, const double[::1] squares, double level, bint by_norm):
+    """How many of each neuron's best scores pass: a fixed level, or one that rises with the norm."""
+    result = np.zeros(best.shape[0], np.int32)
+    cdef int32_t[::1] passed = result
+    cdef Py_ssize_t neuron, rank
+    cdef double bar
+    with nogil:
+        for neuron in range(best.shape[0]):
+            bar = level * sqrt(squares[neuron]) if by_norm else level
+            for rank in range(best.shape[1]):
+                passed[neuron] += best[neuron, rank] > bar
+    return result
+
+
+def top_per_row(rows, int32_t[:, ::1] columns, float[:, ::1] best, Py_ssize_t start,
+                Py_ssize_t stop):
+    """Each row's largest positive values in order, with their columns. `best` starts as zeros."""
+    cdef Csr x = view(rows)
+    cdef Py_ssize_t most = best.shape[1], row, at
+    with nogil:
+        for row in range(start, stop):
+            for at in range(x.indptr[row], x.indptr[row + 1]):
+                if x.values[at] > best[row, most - 1]:
+                    insert(&best[row, 0], &columns[row, 0], most, x.values[at], x.indices[at])

@@ -24,14 +24,6 @@ class Matches(NamedTuple):
     every: np.ndarray | None  # float32: every neuron's score
 
 
-class Own(NamedTuple):
-    """Where rows went in the last epoch, and how hard they pulled."""
-
-    winners: np.ndarray
-    pulls: np.ndarray
-    squares: np.ndarray
-
-
 def neuron_squares(
     sums: Sums, metric: Metric, neighbourhood: Neighbourhood, threads: int
 ) -> np.ndarray:
@@ -94,23 +86,29 @@ class Codebook:
         rows: Rows,
         threads: int = 1,
         ranks: int = 1,
-        own: Own | None = None,
+        previous: np.ndarray | None = None,
+        pulls: np.ndarray | None = None,
         every: bool = False,
     ) -> Matches:
+        """With their `previous` winners and `pulls`, rows do not count their own pull."""
         size = len(self.scales)
         found = Matches(
             np.empty((rows.height, min(ranks, size)), np.int32),
             np.empty(rows.height, np.float32),
             np.empty((rows.height, size), np.float32) if every else None,
         )
-        previous = own or (None, None, None)
         over_ranges(
-            lambda start, stop: core.search(rows, self, *previous, *found, start, stop),
+            lambda start, stop: core.search(rows, self, previous, pulls, *found, start, stop),
             (rows.indptr + 10 * np.arange(rows.height + 1)) * max(size, 256),
             _GRAIN,
             threads,
         )
         return found
+
+    def predict(self, rows: Rows, threads: int = 1) -> np.ndarray:
+        """Each row's winner. An empty row has no direction, so under a cosine it gets -1."""
+        winners = self.search(rows, threads).winners[:, 0].astype(np.int64)
+        return np.where(rows.lengths > 0, winners, -1) if self.metric.cosine else winners
 
     def distances(self, rows: Rows, scores: np.ndarray) -> np.ndarray:
         """Scores as Euclidean distances, or as one minus the cosine."""

@@ -6,6 +6,7 @@ import numpy as np
 
 from kcm.kernels import core
 from kcm.rows import Rows
+from kcm.threads import over_ranges
 
 NAMES = ("idf-cosine", "cosine", "euclidean")
 
@@ -38,7 +39,9 @@ class Metric(NamedTuple):
         return np.divide(1, np.sqrt(squares), np.zeros_like(squares), where=squares > 0)
 
 
-def squared_lengths(rows: Rows, gains: np.ndarray) -> np.ndarray:
+def squared_lengths(rows: Rows, gains: np.ndarray, threads: int = 1) -> np.ndarray:
     squares = np.empty(rows.height, np.float32)
-    core.squared_lengths(rows, gains, squares, 0, rows.height)
+    over_ranges(
+        lambda *span: core.squared_lengths(rows, gains, squares, *span), rows.indptr, 1e6, threads
+    )
     return squares

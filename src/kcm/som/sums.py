@@ -6,30 +6,9 @@ import numpy as np
 
 from kcm.kernels import core
 from kcm.rows import Rows, offsets
-from kcm.threads import ordered_map, over_ranges
+from kcm.threads import over_ranges
 
 _GRAIN = 400_000
-
-
-def column_counts(rows: Rows) -> np.ndarray:
-    return core.count_columns(rows, 0, rows.height)
-
-
-def transposed(rows: Rows, threads: int = 1) -> Rows:
-    pieces = threads if len(rows.indices) > _GRAIN else 1
-    cuts = np.linspace(0, rows.height, pieces + 1).astype(int).tolist()
-    bounds = list(zip(cuts[:-1], cuts[1:], strict=True))
-    counts = np.array(list(ordered_map(lambda b: core.count_columns(rows, *b), bounds, threads)))
-    indptr = offsets(counts.sum(axis=0))
-    cursors = indptr[:-1] + np.cumsum(counts, axis=0) - counts
-    indices = np.empty(len(rows.indices), np.int32)
-    values = None if rows.values is None else np.empty(len(indices), np.float32)
-
-    def write(piece: int) -> None:
-        core.transpose(rows, cursors[piece], indices, values, *bounds[piece])
-
-    list(ordered_map(write, range(pieces), threads))
-    return Rows(indptr, indices, values, rows.height)
 
 
 class Sums(NamedTuple):
@@ -49,14 +28,14 @@ class Sums(NamedTuple):
         masses = self.masses + np.bincount(winners, pulls, len(self.masses))
         return Sums(_accumulate(self.totals, columns, winners, pulls, threads), masses)
 
-    def merge(self, other: "Sums") -> "Sums":
-        return self.absorb(other, np.arange(len(self.masses), dtype=np.int32))
+    def merge(self, other: "Sums", threads: int = 1) -> "Sums":
+        return self.absorb(other, np.arange(len(self.masses), dtype=np.int32), threads)
 
-    def absorb(self, other: "Sums", targets: np.ndarray) -> "Sums":
+    def absorb(self, other: "Sums", targets: np.ndarray, threads: int = 1) -> "Sums":
         """These sums plus those of each neuron of `other`, added at its target."""
         ones = np.ones(len(targets), np.float32)
         masses = self.masses + np.bincount(targets, other.masses, len(self.masses))
-        return Sums(_accumulate(self.totals, other.totals, targets, ones, 1), masses)
+        return Sums(_accumulate(self.totals, other.totals, targets, ones, threads), masses)
 
     def widened(self, terms: int) -> "Sums":
         """The same sums over a vocabulary that has grown."""
@@ -67,17 +46,22 @@ class Sums(NamedTuple):
 def _accumulate(
     carried: Rows, columns: Rows, winners: np.ndarray, pulls: np.ndarray, threads: int
 ) -> Rows:
-    room = offsets(np.minimum(carried.lengths + columns.lengths, carried.width))
+    room = offsets(np.minimum(carried.lengths + columns.lengths, carried.width) + 1)
     lengths = np.empty(carried.height, np.int64)
+    neurons, totals = np.empty(room[-1], np.int32), np.empty(room[-1], np.float32)
 
-    def piece(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        neurons = np.empty(room[stop] - room[start] + 1, np.int32)
-        totals = np.empty(len(neurons), np.float32)
-        filled = core.accumulate(
-            carried, columns, winners, pulls, lengths, neurons, totals, start, stop
+    def piece(start: int, stop: int) -> tuple[int, int]:
+        at = room[start]
+        return at, core.accumulate(
+            carried, columns, winners, pulls, lengths, neurons[at:], totals[at:], start, stop
         )
-        return neurons[:filled], totals[:filled]
 
-    pieces = over_ranges(piece, carried.indptr + columns.indptr, _GRAIN, threads)
-    neurons, totals = map(np.concatenate, zip(*pieces, strict=True))
+    # Closing the gaps in place needs no second copy of the sums.
+    filled = 0
+    for at, count in over_ranges(piece, carried.indptr + columns.indptr, _GRAIN, threads):
+        for array in (neurons, totals):
+            array[filled : filled + count] = array[at : at + count]
+        filled += count
+    for array in (neurons, totals):
+        array.resize(filled, refcheck=False)
     return Rows(offsets(lengths), neurons, totals, carried.width)

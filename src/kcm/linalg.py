@@ -1,0 +1,79 @@
+"""Threaded sparse algebra on `Rows`. It avoids BLAS, whose idle threads spin on the same cores."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from kcm.kernels import core
+from kcm.rows import Rows, offsets
+from kcm.threads import ordered_map, over_ranges
+
+_GRAIN = 400_000
+
+
+def column_counts(rows: Rows) -> np.ndarray:
+    return core.count_columns(rows, 0, rows.height)
+
+
+def row_sums(rows: Rows) -> np.ndarray:
+    sums = np.zeros(rows.height)
+    filled = np.flatnonzero(rows.lengths)
+    sums[filled] = np.add.reduceat(rows.data, rows.indptr[filled])
+    return sums
+
+
+def transposed(rows: Rows, threads: int = 1) -> Rows:
+    pieces = threads if len(rows.indices) > _GRAIN else 1
+    bounds = list(pairwise(np.linspace(0, rows.height, pieces + 1).astype(int).tolist()))
+    counts = np.array(list(ordered_map(lambda b: core.count_columns(rows, *b), bounds, threads)))
+    indptr = offsets(counts.sum(axis=0))
+    cursors = indptr[:-1] + np.cumsum(counts, axis=0) - counts
+    indices = np.empty(len(rows.indices), np.int32)
+    values = None if rows.values is None else np.empty(len(indices), np.float32)
+
+    def write(piece: int) -> None:
+        core.transpose(rows, cursors[piece], indices, values, *bounds[piece])
+
+    list(ordered_map(write, range(pieces), threads))
+    return Rows(indptr, indices, values, rows.height)
+
+
+def product(left: Rows | np.ndarray, right: np.ndarray, threads: int = 1) -> np.ndarray:
+    """left @ right in float32, for a narrow `right`."""
+    rows = left if isinstance(left, Rows) else Rows.from_dense(left)
+    padded = core.aligned_rows(*right.shape)
+    padded[:, : right.shape[1]] = right
+    out = np.empty((rows.height, padded.shape[1]), np.float32)
+    over_ranges(lambda *span: core.project(rows, padded, out, *span), rows.indptr, _GRAIN, threads)
+    return out[:, : right.shape[1]]
+
+
+def eigen(vectors: np.ndarray, others: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    """Eigenvalues and eigenvectors of the symmetric vectors.T @ others, largest first."""
+    values, axes = np.linalg.eigh(product(vectors.T, others, threads).astype(np.float64))
+    axes = axes * np.sign(axes[abs(axes).argmax(axis=0), np.arange(len(values))])
+    return values[::-1], axes[:, ::-1]
+
+
+def orthonormal(vectors: np.ndarray, threads: int) -> np.ndarray:
+    """Orthonormal columns with the same span. Those that only rounding supports become zero."""
+    vectors = vectors / max(abs(vectors).max(), np.float32(1e-30))
+    values, axes = eigen(vectors, vectors, threads)
+    kept = values > 1e-6 * values[0]
+    return product(vectors, axes * kept / np.sqrt(np.where(kept, values, 1)), threads)
+
+
+def unit_rows(array: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", array, array))[:, None]
+    return np.divide(array, lengths, np.zeros_like(array), where=lengths > 0)
+
+
+def top_per_row(rows: Rows, most: int, threads: int = 1) -> Rows:
+    """Each row's `most` largest positive values, largest first. Earlier entries win ties."""
+    best = np.zeros((rows.height, most), np.float32)
+    columns = np.zeros(best.shape, np.int32)
+    over_ranges(
+        lambda *span: core.top_per_row(rows, columns, best, *span), rows.indptr, _GRAIN, threads
+    )
+    kept = best > 0
+    return Rows(offsets(kept.sum(axis=1)), columns[kept], best[kept], rows.width)

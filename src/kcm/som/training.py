@@ -1,0 +1,78 @@
+"""The options of training, checked, and the step from rows to a trained map."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+from kcm.chunks import Chunks, Spool
+from kcm.machine import check_memory
+from kcm.options import choice, positive, seed_from, whole
+from kcm.som import batch, online
+from kcm.som.blocks import Block
+from kcm.som.grid import Grid
+from kcm.som.metric import NAMES, Metric
+from kcm.som.sums import Sums
+
+ALGORITHMS = ("batch", "online")
+
+
+class Training(NamedTuple):
+    grid: Grid | None
+    metric: str
+    algorithm: str
+    epochs: int | None
+    sigma: float
+    learning_rate: float
+    seed: int
+
+    @classmethod
+    def of(cls, estimator: Any) -> "Training":
+        """The checked options of a `SOM` or a `KeywordClusterMap`."""
+        return cls(
+            None if estimator.shape is None else Grid.checked(estimator.shape),
+            choice("metric", estimator.metric, ("auto", *NAMES)),
+            choice("algorithm", estimator.algorithm, ALGORITHMS),
+            None if estimator.epochs is None else whole("epochs", estimator.epochs),
+            positive("sigma", estimator.sigma, 100),
+            positive("learning_rate", estimator.learning_rate, 0.99),
+            seed_from(estimator.random_state),
+        )
+
+    @property
+    def smoothing(self) -> float:
+        """How widely the finished sums are smoothed. Online training has done that already."""
+        return self.sigma if self.algorithm == "batch" else 0.0
+
+    def epochs_for(self, count: int) -> int:
+        default = batch.EPOCHS if self.algorithm == "batch" else online.default_epochs(count)
+        return self.epochs or default
+
+    def check_fits(self, grid: Grid, terms: int) -> None:
+        """Refuse a map whose weights, spelled out in full, could not be held.
+
+        Batch training stays far below that, but its time grows with the same product.
+        """
+        check_memory(
+            grid.size * (terms * (4 if self.algorithm == "batch" else 20) + 4000),
+            f"a {grid.rows}x{grid.columns} map over {terms:,} terms",
+            "choose a smaller shape or fewer terms (max_terms)",
+        )
+
+    def run(
+        self,
+        blocks: Chunks[Block],
+        count: int,
+        metric: Metric,
+        grid: Grid,
+        threads: int,
+        on_epoch: Callable[[], object] = lambda: None,
+    ) -> Sums:
+        common: dict[str, Any] = {
+            "epochs": self.epochs_for(count),
+            "sigma": self.sigma,
+            "seed": self.seed,
+            "on_epoch": on_epoch,
+        }
+        if self.algorithm == "batch":
+            return batch.train(blocks, count, metric, grid, threads=threads, **common)
+        spool = cast(Spool[Block], blocks)
+        return online.train(spool, count, metric, grid, learning_rate=self.learning_rate, **common)
