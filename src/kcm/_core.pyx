@@ -5,15 +5,26 @@ Loops vectorise across neurons and never reorder a sum, so every instruction set
 bits.
 """
 
-from libc.math cimport exp, sqrt, sqrtf
-from libc.stdint cimport int32_t, int64_t
+from libc.math cimport exp, fabs, sqrt, sqrtf
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
+cdef extern from *:
+    """
+    #if defined(__GNUC__)
+    #define prefetch(address) __builtin_prefetch(address)
+    #else
+    #define prefetch(address) ((void)(address))
+    #endif
+    """
+    void prefetch(const void* address) noexcept nogil
+
 cdef enum:
-    TAPS = 3  # a smoothing pass reaches this many cells each way
+    TAPS = 2  # a smoothing pass reaches this many cells each way
     LANES = 16  # floats in a cache line
+    RUN = 256  # as many bytes as a 16-bit sum can take
 
 
 cdef struct Smoother:
@@ -25,12 +36,13 @@ cdef struct Smoother:
     float* out
 
 
-def aligned_rows(Py_ssize_t rows, Py_ssize_t length):
-    """Zeroed float rows that start on cache lines."""
-    length = (length + LANES - 1) // LANES * LANES
-    memory = np.zeros(rows * length + 16, np.float32)
-    skip = -memory.ctypes.data % 64 // 4
-    return memory[skip : skip + rows * length].reshape(rows, length)
+def aligned_rows(Py_ssize_t rows, Py_ssize_t length, dtype=np.float32):
+    """Zeroed rows, each padded to whole cache lines."""
+    size = np.dtype(dtype).itemsize
+    width = (length * size + 63) // 64 * 64
+    memory = np.zeros(rows * width + 64, np.uint8)
+    skip = -memory.ctypes.data % 64
+    return memory[skip : skip + rows * width].view(dtype).reshape(rows, width // size)
 
 
 cdef open_smoother(Smoother* smoother, neighbourhood):
@@ -41,7 +53,7 @@ cdef open_smoother(Smoother* smoother, neighbourhood):
     smoother.radius = taps.shape[0] - 1
     smoother.taps, smoother.edges = &taps[0], &edges[0, 0]
     cdef Py_ssize_t margin = (smoother.radius * smoother.columns // LANES + 1) * LANES
-    cdef float[:, ::1] scratch = aligned_rows(3, smoother.size + 2 * margin + 16)
+    cdef float[:, ::1] scratch = aligned_rows(3, smoother.size + 2 * margin + 64)
     smoother.raw, smoother.half = &scratch[0, margin], &scratch[1, margin]
     smoother.out = &scratch[2, margin]
     return scratch
@@ -51,28 +63,30 @@ cdef inline void smooth_down(
     float* out, const float* base, const float* x, const float* taps, Py_ssize_t near,
     Py_ssize_t step, Py_ssize_t size
 ) noexcept nogil:
-    cdef Py_ssize_t a = near * step, b = a + step, c = b + step, i
-    cdef float wa = taps[near], wb = taps[near + 1], wc = taps[near + 2]
+    cdef Py_ssize_t a = near * step, b = a + step, i
+    cdef float wa = taps[near], wb = taps[near + 1]
     for i in range(size):
-        out[i] = (base[i] + wa * (x[i - a] + x[i + a])) + (
-            wb * (x[i - b] + x[i + b]) + wc * (x[i - c] + x[i + c])
-        )
+        out[i] = base[i] + (wa * (x[i - a] + x[i + a]) + wb * (x[i - b] + x[i + b]))
 
 
 cdef inline void smooth_across(
-    float* out, const float* base, const float* x, const float* edges, Py_ssize_t distance,
+    float* out, const float* base, const float* x, const float* edges, Py_ssize_t near,
     Py_ssize_t size
 ) noexcept nogil:
-    cdef const float* left = edges + 2 * distance * size
-    cdef const float* right = left + size
+    cdef const float* w = edges + 2 * near * size
+    cdef const float* left = x - near
+    cdef const float* right = x + near
     cdef Py_ssize_t i
     for i in range(size):
-        out[i] = base[i] + (left[i] * x[i - distance] + right[i] * x[i + distance])
+        out[i] = base[i] + (
+            (w[i] * left[i] + w[size + i] * right[i])
+            + (w[2 * size + i] * left[i - 1] + w[3 * size + i] * right[i + 1])
+        )
 
 
 cdef inline float* smooth(const Smoother* s) noexcept nogil:
     """Convolve `raw` with the neighbourhood, one grid axis after the other."""
-    cdef Py_ssize_t group, distance
+    cdef Py_ssize_t group
     if s.radius == 0:
         memcpy(s.out, s.raw, s.size * sizeof(float))
         return s.out
@@ -80,8 +94,8 @@ cdef inline float* smooth(const Smoother* s) noexcept nogil:
     for group in range(1, s.radius // TAPS):
         smooth_down(s.half, s.half, s.raw, s.taps, 1 + group * TAPS, s.columns, s.size)
     smooth_across(s.out, s.half, s.half, s.edges, 1, s.size)
-    for distance in range(2, s.radius + 1):
-        smooth_across(s.out, s.out, s.half, s.edges, distance, s.size)
+    for group in range(1, s.radius // TAPS):
+        smooth_across(s.out, s.out, s.half, s.edges, 1 + group * TAPS, s.size)
     return s.out
 
 
@@ -103,10 +117,11 @@ cdef inline int32_t first_largest(const float* values, Py_ssize_t size) noexcept
     return first
 
 
-cdef inline void add_rows(
-    float* total, const float** rows, const float* x, Py_ssize_t count, Py_ssize_t size
+cdef inline void add_floats(
+    float* total, const float* rows, Py_ssize_t stride, const int32_t* slots, const float* x,
+    Py_ssize_t count, Py_ssize_t size
 ) noexcept nogil:
-    """total += x @ rows, four rows at a time to spare loads and stores of the total."""
+    """total += x @ rows[slots], four rows at a time to spare loads and stores of the total."""
     cdef const float *a
     cdef const float *b
     cdef const float *c
@@ -115,14 +130,72 @@ cdef inline void add_rows(
     cdef Py_ssize_t group, row, i
     for group in range(count // 4):
         row = 4 * group
-        a, b, c, d = rows[row], rows[row + 1], rows[row + 2], rows[row + 3]
+        a, b = rows + slots[row] * stride, rows + slots[row + 1] * stride
+        c, d = rows + slots[row + 2] * stride, rows + slots[row + 3] * stride
         xa, xb, xc, xd = x[row], x[row + 1], x[row + 2], x[row + 3]
         for i in range(size):
             total[i] += (xa * a[i] + xb * b[i]) + (xc * c[i] + xd * d[i])
     for row in range(count - count % 4, count):
-        a, xa = rows[row], x[row]
+        a, xa = rows + slots[row] * stride, x[row]
         for i in range(size):
             total[i] += xa * a[i]
+
+
+cdef struct Bytes:
+    const uint16_t* rows  # neuron i is the low byte of word i, and i + words the high byte
+    const float* steps  # what one unit is worth at each neuron
+    Py_ssize_t words
+    float unit, zero  # a stored byte stands for unit * (byte - zero) steps
+    uint16_t* whole
+    uint16_t* high
+
+
+cdef inline void sum_bytes(const Bytes* table, const int32_t* slots, Py_ssize_t count) noexcept nogil:
+    """Sum rows without unpacking them. `whole` wraps; the low bytes' sum is whole - (high << 8)."""
+    cdef uint16_t* whole = table.whole
+    cdef uint16_t* high = table.high
+    cdef const uint16_t *a
+    cdef const uint16_t *b
+    cdef const uint16_t *c
+    cdef const uint16_t *d
+    cdef Py_ssize_t words = table.words, group, row, i
+    memset(whole, 0, 2 * words)
+    memset(high, 0, 2 * words)
+    for group in range(count // 4):
+        row = 4 * group
+        a, b = table.rows + slots[row] * words, table.rows + slots[row + 1] * words
+        c, d = table.rows + slots[row + 2] * words, table.rows + slots[row + 3] * words
+        # Rows are too short for the CPU to see them coming.
+        for row in range(4 * group + 4, min(4 * group + 8, count)):
+            for i in range(min(words // 32, 16)):
+                prefetch(table.rows + slots[row] * words + 32 * i)
+        for i in range(words):
+            whole[i], high[i] = (
+                whole[i] + a[i] + b[i] + c[i] + d[i],
+                high[i] + (a[i] >> 8) + (b[i] >> 8) + (c[i] >> 8) + (d[i] >> 8),
+            )
+    for row in range(count - count % 4, count):
+        a = table.rows + slots[row] * words
+        for i in range(words):
+            whole[i], high[i] = whole[i] + a[i], high[i] + (a[i] >> 8)
+
+
+cdef inline void add_bytes(
+    float* total, const Bytes* table, const int32_t* slots, Py_ssize_t count
+) noexcept nogil:
+    cdef const float* steps = table.steps
+    cdef const uint16_t* whole = table.whole
+    cdef const uint16_t* high = table.high
+    cdef Py_ssize_t words = table.words, run, size, i
+    cdef float unit = table.unit, zero
+    for run in range((count + RUN - 1) // RUN):
+        size = min(count - run * RUN, RUN)
+        sum_bytes(table, slots + run * RUN, size)
+        zero = table.zero * size
+        for i in range(words):
+            total[i] += unit * steps[i] * (<uint16_t>(whole[i] - (high[i] << 8)) - zero)
+        for i in range(words):
+            total[words + i] += unit * steps[words + i] * (high[i] - zero)
 
 
 cdef struct Csr:
@@ -299,25 +372,105 @@ def spread_rows(sums, const int32_t[::1] terms, const float[::1] gains, float[:,
             scatter(&dense[slot, 0], &x, terms[slot], gains[terms[slot]])
 
 
+def column_maxima(sums, const int32_t[::1] terms, const float[::1] gains, Py_ssize_t start,
+                  Py_ssize_t stop):
+    """Each neuron's largest sum, times its gain, among a range of `terms`."""
+    cdef Csr x = view(sums)
+    result = np.zeros(sums.width, np.float32)
+    cdef float[::1] maxima = result
+    cdef Py_ssize_t slot, at
+    cdef float gain
+    with nogil:
+        for slot in range(start, stop):
+            gain = gains[terms[slot]]
+            for at in range(x.indptr[terms[slot]], x.indptr[terms[slot] + 1]):
+                maxima[x.indices[at]] = max(maxima[x.indices[at]], gain * x.values[at])
+    return result
+
+
+def spread_bytes(sums, const int32_t[::1] terms, const float[::1] gains, const float[::1] per_step,
+                 uint8_t[:, ::1] coarse, uint8_t[:, ::1] fine, Py_ssize_t start, Py_ssize_t stop):
+    """Like `spread_rows`, in whole steps. `fine`, if given, gets what rounding left over.
+
+    Rounding is dithered, so that its errors cancel in a long sum and never pile up.
+    """
+    cdef Csr x = view(sums)
+    cdef Py_ssize_t words = coarse.shape[1] // 2, slot, at, neuron, place
+    cdef bint exact = fine is not None
+    cdef uint32_t noise
+    cdef float value, gain
+    cdef int32_t rounded, term
+    with nogil:
+        for slot in range(start, stop):
+            term = terms[slot]
+            gain = gains[term]
+            memset(&coarse[slot, 0], 0, 2 * words)
+            if exact:
+                memset(&fine[slot, 0], 128, 2 * words)
+            for at in range(x.indptr[term], x.indptr[term + 1]):
+                neuron = x.indices[at]
+                place = 2 * neuron - (neuron >= words) * (2 * words - 1)
+                noise = <uint32_t>term * 0x9E3779B1U + <uint32_t>neuron * 0x85EBCA6BU
+                noise = (noise ^ (noise >> 15)) * 0x2C1B3C6DU
+                value = gain * x.values[at] * per_step[neuron]
+                rounded = <int32_t>(value + <float>(noise >> 16) * <float>(1.0 / 65536))
+                coarse[slot, place] = <uint8_t>rounded
+                if exact:
+                    fine[slot, place] = <uint8_t><int32_t>((value - rounded) * 127 + <float>128.5)
+
+
 def project(rows, const float[:, ::1] dense, float[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
-    """out = rows @ dense, for a range of rows and a width that is a multiple of 16."""
+    """out = rows @ dense, for a range of rows."""
     cdef Csr x = view(rows)
-    cdef Py_ssize_t width = dense.shape[1], row, block, at, i
-    cdef float total[LANES]
-    cdef const float* source
-    cdef float value
+    cdef const float[::1] ones = np.ones(RUN, np.float32)
+    cdef Py_ssize_t width = dense.shape[1], row, at, count
     with nogil:
         for row in range(start, stop):
-            # A fixed block of columns keeps the running total in registers.
-            for block in range(width // LANES):
-                for i in range(LANES):
-                    total[i] = 0
-                for at in range(x.indptr[row], x.indptr[row + 1]):
-                    source, value = &dense[x.indices[at], block * LANES], value_at(&x, at)
-                    for i in range(LANES):
-                        total[i] += value * source[i]
-                for i in range(LANES):
-                    out[row, block * LANES + i] = total[i]
+            memset(&out[row, 0], 0, width * sizeof(float))
+            at = x.indptr[row]
+            while at < x.indptr[row + 1]:
+                count = min(x.indptr[row + 1] - at, RUN)
+                add_floats(&out[row, 0], &dense[0, 0], width, x.indices + at,
+                           &ones[0] if x.values == NULL else x.values + at, count, width)
+                at += count
+
+
+cdef inline void rotate(
+    double* a, double* b, double cosine, double sine, Py_ssize_t size, Py_ssize_t step
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        a[i * step], b[i * step] = (
+            cosine * a[i * step] - sine * b[i * step], sine * a[i * step] + cosine * b[i * step]
+        )
+
+
+def diagonalise(double[:, ::1] matrix):
+    """Jacobi's method on a small symmetric matrix, in place. Returns the eigenvectors as rows.
+
+    LAPACK would wake BLAS threads that then spin on our cores, and its bits vary with the CPU.
+    """
+    cdef Py_ssize_t size = matrix.shape[0], p, q, _sweep, turns
+    result = np.eye(size)
+    cdef double[:, ::1] axes = result
+    cdef double negligible = 1e-9 * np.abs(matrix).max(), ratio, tangent, cosine
+    with nogil:
+        for _sweep in range(30):
+            turns = 0
+            for p in range(size):
+                for q in range(p + 1, size):
+                    if not fabs(matrix[p, q]) > negligible:
+                        continue
+                    ratio = (matrix[q, q] - matrix[p, p]) / (2 * matrix[p, q])
+                    tangent = (1 if ratio >= 0 else -1) / (fabs(ratio) + sqrt(ratio * ratio + 1))
+                    cosine = 1 / sqrt(tangent * tangent + 1)
+                    rotate(&matrix[p, 0], &matrix[q, 0], cosine, tangent * cosine, size, 1)
+                    rotate(&matrix[0, p], &matrix[0, q], cosine, tangent * cosine, size, size)
+                    rotate(&axes[p, 0], &axes[q, 0], cosine, tangent * cosine, size, 1)
+                    turns += 1
+            if not turns:
+                break
+    return result
 
 
 cdef inline void leave_out(
@@ -342,9 +495,30 @@ cdef inline void leave_out(
             )
 
 
-def search(rows, codebook, const int32_t[::1] previous, const float[::1] pulls,
-           int32_t[:, ::1] winners, float[::1] best, float[:, ::1] every, Py_ssize_t start,
-           Py_ssize_t stop):
+cdef inline float* scores_of(
+    const Smoother* s, const float* scale, const float* bias
+) noexcept nogil:
+    cdef float* scores = smooth(s)
+    cdef Py_ssize_t i
+    for i in range(s.size):
+        scores[i] = scores[i] * scale[i] + bias[i]
+    return scores
+
+
+cdef inline bint near_tie(
+    const float* scores, const float* noise, float spread, Py_ssize_t winner, Py_ssize_t size
+) noexcept nogil:
+    cdef float bar = scores[winner] - spread * noise[winner]
+    cdef int32_t rivals = 0
+    cdef Py_ssize_t i
+    for i in range(size):
+        rivals += scores[i] + spread * noise[i] >= bar
+    return rivals > 1
+
+
+def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] pulls,
+           float caution, int32_t[:, ::1] winners, float[::1] best, float[:, ::1] every,
+           Py_ssize_t start, Py_ssize_t stop):
     """Find the best neurons of a range of rows.
 
     The codebook is the smoothed sums, and smoothing is linear. So a row is matched against the
@@ -352,52 +526,77 @@ def search(rows, codebook, const int32_t[::1] previous, const float[::1] pulls,
 
         score = scale * smooth(row @ sums) + bias
 
-    Common terms have dense rows; rare ones are read from the sums. `winners` has a column for
-    the best neuron and may have one for the runner-up. `every`, if given, gets all the scores.
-    With `previous`, a row's own pull on its last winner is left out.
+    Rare terms are read from the sums. Common ones have dense rows in `table`, as floats or as
+    bytes. With bytes, a row adds the fine ones too if a rival is within `caution` times the
+    rounding noise. `winners` has a column for the best neuron and may have one for the
+    runner-up. `every`, if given, gets all the scores. With `previous`, a row's own pull on its
+    last winner is left out.
     """
     cdef Smoother s
     _scratch = open_smoother(&s, codebook.neighbourhood)
     cdef Csr x = view(rows), sums = view(codebook.sums)
-    cdef const int32_t[::1] slots = codebook.slots
-    cdef const float[:, ::1] dense = codebook.dense
     cdef const float[::1] gains = codebook.gains, scales = codebook.scales
-    cdef const float[::1] biases = codebook.biases
-    cdef const float* scale = &scales[0]
-    cdef const float* bias = &biases[0]
-    cdef bint discount = previous is not None, keep_every = every is not None
-    cdef const float* batch[64]
-    cdef float batch_x[64]
+    cdef const float[::1] biases = codebook.biases, steps = table.steps, noise = table.noise
+    cdef const int32_t[::1] slots = table.slots
+    cdef const float[:, ::1] floats = table.floats
+    cdef const uint8_t[:, ::1] coarse_rows = table.coarse, fine_rows = table.fine
+    cdef bint in_bytes = floats is None, discount = previous is not None
+    cdef bint keep_every = every is not None
+    cdef uint16_t[:, ::1] totals = aligned_rows(2, s.size, np.uint16)
+    cdef Bytes coarse, fine
+    if in_bytes:
+        coarse = Bytes(<const uint16_t*>&coarse_rows[0, 0], &steps[0], coarse_rows.shape[1] // 2,
+                       1, 0, &totals[0, 0], &totals[1, 0])
+        fine = coarse
+        if caution > 0:
+            fine.rows, fine.unit, fine.zero = <const uint16_t*>&fine_rows[0, 0], 1.0 / 127, 128
+
+    cdef Py_ssize_t longest = 0, row, at, common, rare, nth, winner
+    for row in range(start, stop):
+        longest = max(longest, x.indptr[row + 1] - x.indptr[row])
+    cdef int32_t[::1] common_slots = np.empty(longest + 1, np.int32)
+    cdef float[::1] values = np.empty(longest + 1, np.float32)
+    cdef int64_t[::1] rare_at = np.empty(longest + 1, np.int64)
     cdef float* scores
-    cdef Py_ssize_t row, at, count, term, i, rank, winner
+    cdef int32_t slot, term
     with nogil:
         for row in range(start, stop):
-            memset(s.raw, 0, s.size * sizeof(float))
-            count = 0
+            common = rare = 0
             for at in range(x.indptr[row], x.indptr[row + 1]):
-                term = x.indices[at]
-                if slots[term] < 0:
-                    scatter(s.raw, &sums, term, value_at(&x, at) * gains[term])
-                    continue
-                batch[count], batch_x[count] = &dense[slots[term], 0], value_at(&x, at)
-                count += 1
-                if count == 64:
-                    add_rows(s.raw, batch, batch_x, count, s.size)
-                    count = 0
-            add_rows(s.raw, batch, batch_x, count, s.size)
-            scores = smooth(&s)
-            for i in range(s.size):
-                scores[i] = scores[i] * scale[i] + bias[i]
+                # Write to both lists and advance one: a branch here is a coin toss.
+                slot = slots[x.indices[at]]
+                common_slots[common], values[common], rare_at[rare] = slot, value_at(&x, at), at
+                common += slot >= 0
+                rare += slot < 0
+            for nth in range(rare):
+                at = sums.indptr[x.indices[rare_at[nth]]]
+                prefetch(sums.indices + at)
+                prefetch(sums.values + at)
+            memset(s.raw, 0, s.size * sizeof(float))
+            if in_bytes:
+                add_bytes(s.raw, &coarse, &common_slots[0], common)
+            else:
+                add_floats(s.raw, &floats[0, 0], floats.shape[1], &common_slots[0], &values[0],
+                           common, s.size)
+            for nth in range(rare):
+                term = x.indices[rare_at[nth]]
+                scatter(s.raw, &sums, term, value_at(&x, rare_at[nth]) * gains[term])
+            scores = scores_of(&s, &scales[0], &biases[0])
             if discount and previous[row] >= 0 and pulls[row] > 0:
-                leave_out(scores, scale, &s, previous[row], pulls[row])
+                leave_out(scores, &scales[0], &s, previous[row], pulls[row])
+            winner = first_largest(scores, s.size)
+            if in_bytes and caution > 0 and common and near_tie(
+                scores, &noise[0], caution * sqrtf(common), winner, s.size
+            ):
+                add_bytes(s.raw, &fine, &common_slots[0], common)
+                scores = scores_of(&s, &scales[0], &biases[0])
+                winner = first_largest(scores, s.size)
+            winners[row, 0], best[row] = <int32_t>winner, scores[winner]
             if keep_every:
                 memcpy(&every[row, 0], scores, s.size * sizeof(float))
-            for rank in range(winners.shape[1]):
-                winner = first_largest(scores, s.size)
-                winners[row, rank] = <int32_t>winner
-                if rank == 0:
-                    best[row] = scores[winner]
+            if winners.shape[1] > 1:
                 scores[winner] = -3e38
+                winners[row, 1] = first_largest(scores, s.size)
 
 
 cdef enum:
@@ -419,6 +618,8 @@ cdef class OnlineMap:
     A neuron's weights are `scale * stored`, so shrinking them all is one multiplication. Before
     a scale underflows it is folded into a table, and an era ends. Each term's row catches up
     with the eras that it missed when it is next used.
+
+    `weights` has a row a term, comes from `aligned_rows`, and is updated in place.
     """
 
     cdef float[:, ::1] stored, missed, scratch
@@ -428,7 +629,6 @@ cdef class OnlineMap:
     cdef bint cosine
 
     def __init__(self, weights, Py_ssize_t rows, Py_ssize_t columns, bint cosine):
-        """`weights` has a row a term, from `aligned_rows`, and is updated in place."""
         self.stored, self.rows, self.columns, self.cosine = weights, rows, columns, cosine
         self.missed, self.scratch = aligned_rows(ERAS, rows * columns), aligned_rows(2, rows * columns)
         self.row_eras = np.zeros(len(weights), np.int32)

@@ -43,16 +43,18 @@ def product(left: Rows | np.ndarray, right: np.ndarray, threads: int = 1) -> np.
     rows = left if isinstance(left, Rows) else Rows.from_dense(left)
     padded = core.aligned_rows(*right.shape)
     padded[:, : right.shape[1]] = right
-    out = np.empty((rows.height, padded.shape[1]), np.float32)
+    out = core.aligned_rows(rows.height, padded.shape[1])
     over_ranges(lambda *span: core.project(rows, padded, out, *span), rows.indptr, _GRAIN, threads)
     return out[:, : right.shape[1]]
 
 
 def eigen(vectors: np.ndarray, others: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues and eigenvectors of the symmetric vectors.T @ others, largest first."""
-    values, axes = np.linalg.eigh(product(vectors.T, others, threads).astype(np.float64))
-    axes = axes * np.sign(axes[abs(axes).argmax(axis=0), np.arange(len(values))])
-    return values[::-1], axes[:, ::-1]
+    matrix = product(vectors.T, others, threads).astype(np.float64)
+    matrix = np.ascontiguousarray(matrix + matrix.T) / 2
+    axes = core.diagonalise(matrix)
+    order = np.argsort(-matrix.diagonal(), kind="stable")
+    return matrix.diagonal()[order], axes[order].T
 
 
 def orthonormal(vectors: np.ndarray, threads: int) -> np.ndarray:

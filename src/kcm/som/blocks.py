@@ -7,7 +7,7 @@ import numpy as np
 
 from kcm.linalg import transposed
 from kcm.rows import Rows
-from kcm.som.codebook import Codebook
+from kcm.som.codebook import NEVER, Codebook
 from kcm.som.metric import Metric, squared_lengths
 from kcm.som.sums import Sums
 
@@ -32,7 +32,10 @@ class Block(NamedTuple):
     def winners(self, codebook: Codebook, previous: np.ndarray | None, threads: int) -> np.ndarray:
         """Under a cosine, a row's own pull on its `previous` winner does not hold it there."""
         previous = previous if codebook.metric.cosine else None
-        return codebook.search(self.rows, threads, previous=previous, pulls=self.pulls).winners[:, 0]
+        found = codebook.search(
+            self.rows, threads, previous=previous, pulls=self.pulls, caution=NEVER
+        )
+        return found.winners[:, 0]
 
 
 def regrouped(parts: Iterable[Rows]) -> Iterator[Rows]:

@@ -1,21 +1,23 @@
 """The neurons' weights, kept as their sparse sums and never spelled out in full."""
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kcm.kernels import core
 from kcm.rows import Rows
+from kcm.som import tables
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.metric import Metric, squared_lengths
 from kcm.som.sums import Sums
 from kcm.threads import over_ranges
 
-# A term gets a dense row once one neuron in this many holds it: there, vector adds win.
-DENSE_FROM = 16
-DENSE_BYTES = 256_000_000
 # Neuron updates in one kernel call: a few milliseconds.
 _GRAIN = 100_000_000
+# A rival this close, in multiples of the rounding noise, calls for exact scores. Rounding alone
+# then decides fewer than one row in ten thousand.
+NEAR_TIES, NEVER, ALWAYS = 0.6, 0.0, 1e12
 
 
 class Matches(NamedTuple):
@@ -40,7 +42,7 @@ def neuron_squares(
 
 
 class Codebook:
-    """Read-only once built, so threads may share it. The search kernel reads its attributes."""
+    """Threads may share one. The search kernel reads its attributes."""
 
     def __init__(
         self,
@@ -63,23 +65,28 @@ class Codebook:
         # The nearest neuron has the largest x·w - |w|²/2.
         biases = np.zeros(grid.size) if metric.cosine else -0.5 * squares * scales**2
         self.biases = biases.astype(np.float32)
-        self.slots, self.dense = self._dense_rows(grid.size, threads)
+        self._tables: dict[str, tables.Table] = {}
 
-    def _dense_rows(self, neurons: int, threads: int) -> tuple[np.ndarray, np.ndarray]:
-        lengths = self.sums.lengths
-        terms = np.flatnonzero(lengths * DENSE_FROM >= max(neurons, 4 * DENSE_FROM))
-        terms = terms[np.argsort(-lengths[terms], kind="stable")[: DENSE_BYTES // 4 // neurons]]
-        terms = terms.astype(np.int32)
-        slots = np.full(len(lengths), -1, np.int32)
-        slots[terms] = np.arange(len(terms))
-        dense = core.aligned_rows(len(terms), neurons)
-        over_ranges(
-            lambda start, stop: core.spread_rows(self.sums, terms, self.gains, dense, start, stop),
-            np.arange(len(terms) + 1) * neurons * 50,
-            _GRAIN,
-            threads,
-        )
-        return slots, dense
+    def _table(self, rows: Rows, caution: float, threads: int) -> tables.Table:
+        """Dense rows of the kind that suits a search, built when first needed."""
+        kind = "floats" if rows.values is not None or self._signed else "bytes"
+        kind = "coarse bytes" if kind == "bytes" and caution == NEVER else kind
+        if kind not in self._tables:
+            self._tables[kind] = (
+                tables.of_floats(self.sums, self.gains, threads)
+                if kind == "floats"
+                else tables.of_bytes(
+                    self.sums, self.gains, self.scales, self.neighbourhood, kind == "bytes", threads
+                )
+            )
+        return self._tables[kind]
+
+    @cached_property
+    def _signed(self) -> bool:
+        return bool(self.sums.data.min(initial=0) < 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_tables": {}}
 
     def search(
         self,
@@ -89,6 +96,7 @@ class Codebook:
         previous: np.ndarray | None = None,
         pulls: np.ndarray | None = None,
         every: bool = False,
+        caution: float = ALWAYS,
     ) -> Matches:
         """With their `previous` winners and `pulls`, rows do not count their own pull."""
         size = len(self.scales)
@@ -97,17 +105,18 @@ class Codebook:
             np.empty(rows.height, np.float32),
             np.empty((rows.height, size), np.float32) if every else None,
         )
+        table = self._table(rows, caution, threads)
         over_ranges(
-            lambda start, stop: core.search(rows, self, previous, pulls, *found, start, stop),
+            lambda *span: core.search(rows, self, table, previous, pulls, caution, *found, *span),
             (rows.indptr + 10 * np.arange(rows.height + 1)) * max(size, 256),
-            _GRAIN,
+            _GRAIN * (1 if table.coarse is None else 3),
             threads,
         )
         return found
 
     def predict(self, rows: Rows, threads: int = 1) -> np.ndarray:
         """Each row's winner. An empty row has no direction, so under a cosine it gets -1."""
-        winners = self.search(rows, threads).winners[:, 0].astype(np.int64)
+        winners = self.search(rows, threads, caution=NEAR_TIES).winners[:, 0].astype(np.int64)
         return np.where(rows.lengths > 0, winners, -1) if self.metric.cosine else winners
 
     def distances(self, rows: Rows, scores: np.ndarray) -> np.ndarray:

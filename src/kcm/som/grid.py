@@ -8,8 +8,8 @@ import numpy as np
 
 from kcm.errors import InputError
 
-# The kernels' smoothing passes reach three cells at a time.
-_TAPS = 3
+# The kernels' smoothing passes reach two cells at a time.
+_TAPS = 2
 
 
 class Grid(NamedTuple):
@@ -60,7 +60,7 @@ class Grid(NamedTuple):
 
 
 class Neighbourhood:
-    """exp(-d² / 2σ²) along each axis, cut off past 2.5σ rounded up to a multiple of 3 cells."""
+    """exp(-d² / 2σ²) along each axis, cut off past 2.5σ rounded up to an even number of cells."""
 
     def __init__(self, grid: Grid, sigma: float) -> None:
         self.grid, self.sigma, self.columns = grid, sigma, grid.columns

@@ -38,7 +38,7 @@ class Limits(NamedTuple):
     def least_documents(self, documents: float) -> float:
         if self.min_df is not None:
             return self.min_df
-        return 1 if documents < 50 else min(max(2, int(documents // 4000)), 10)
+        return 1 if documents < 50 else min(max(2, int(documents // 10_000)), 10)
 
 
 class Candidates(NamedTuple):
