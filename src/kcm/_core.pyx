@@ -799,17 +799,18 @@ def label(sums, trained, const float[::1] factors, aggregated, const float[::1] 
     return terms_array, best_array, squares_array
 
 
-def threshold(const float[:, ::1] best, const double[::1] squares, double level, bint by_norm):
-    """How many of each neuron's best scores pass: a fixed level, or one that rises with the norm."""
-    result = np.zeros(best.shape[0], np.int32)
+def threshold(scores, const double[::1] squares, double level, bint by_norm):
+    """How many of each neuron's scores pass a fixed level, or one that rises with their norm."""
+    cdef Csr x = view(scores)
+    result = np.zeros(squares.shape[0], np.int32)
     cdef int32_t[::1] passed = result
-    cdef Py_ssize_t neuron, rank
+    cdef Py_ssize_t neuron, at
     cdef double bar
     with nogil:
-        for neuron in range(best.shape[0]):
+        for neuron in range(squares.shape[0]):
             bar = level * sqrt(squares[neuron]) if by_norm else level
-            for rank in range(best.shape[1]):
-                passed[neuron] += best[neuron, rank] > bar
+            for at in range(x.indptr[neuron], x.indptr[neuron + 1]):
+                passed[neuron] += x.values[at] > bar
     return result
 
 
@@ -823,3 +824,18 @@ def top_per_row(rows, int32_t[:, ::1] columns, float[:, ::1] best, Py_ssize_t st
             for at in range(x.indptr[row], x.indptr[row + 1]):
                 if x.values[at] > best[row, most - 1]:
                     insert(&best[row, 0], &columns[row, 0], most, x.values[at], x.indices[at])
+
+
+def scan_index(const int64_t[::1] indptr, const uint32_t[::1] entries, const float[::1] query,
+               float[::1] out, Py_ssize_t start, Py_ssize_t stop):
+    """Match a range of indexed documents, whose entries are term << 8 | weight, with a query."""
+    # The entries are read straight from a mapped file, so a term is clamped and not trusted.
+    cdef uint32_t last = <uint32_t>(query.shape[0] - 1)
+    cdef Py_ssize_t document, at
+    cdef float total
+    with nogil:
+        for document in range(start, stop):
+            total = 0
+            for at in range(indptr[document], indptr[document + 1]):
+                total += query[min(entries[at] >> 8, last)] * <int32_t>(entries[at] & 255)
+            out[document] = total

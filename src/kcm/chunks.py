@@ -3,7 +3,8 @@
 import pickle
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import IO, Any, Generic, Protocol, TypeVar
 
@@ -22,6 +23,11 @@ class Chunks(Protocol[Chunk]):
     def map(self, function: Callable[[Chunk], Result]) -> "Chunks[Result]":
         """The function's results, computed once and kept."""
 
+    def regroup(
+        self, function: Callable[[int, Iterable[Chunk]], Iterable[Result]]
+    ) -> "Chunks[Result]":
+        """New chunks, kept, from each numbered run of chunks. They are large: one at a time."""
+
     def reduce(
         self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
@@ -34,7 +40,32 @@ def _size(value: Any) -> int:
     return 2 * len(value) if isinstance(value, str | bytes) else getattr(value, "nbytes", 0)
 
 
-class Spool(Generic[Chunk]):
+class Sequential(ABC, Generic[Chunk]):
+    """`Chunks` on this machine, which can also be read one after another."""
+
+    threads: int
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Chunk]: ...
+
+    def results(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
+        return ordered_map(function, self, self.threads)
+
+    def map(self, function: Callable[[Chunk], Result]) -> "Spool[Result]":
+        return Spool(self.results(function), self.threads)
+
+    def regroup(
+        self, function: Callable[[int, Iterable[Chunk]], Iterable[Result]]
+    ) -> "Spool[Result]":
+        return Spool(function(0, self), 1)
+
+    def reduce(
+        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return reduce(merge, self.results(function))
+
+
+class Spool(Sequential[Chunk]):
     """Chunks in order. The file has no name, so it vanishes however the process ends."""
 
     def __init__(self, chunks: Iterable[Chunk], threads: int) -> None:
@@ -57,9 +88,6 @@ class Spool(Generic[Chunk]):
         if self._file:
             self._file.close()
 
-    def __len__(self) -> int:
-        return len(self._held) + len(self._offsets)
-
     def __iter__(self) -> Iterator[Chunk]:
         yield from self._held
         for offset in self._offsets:
@@ -69,13 +97,14 @@ class Spool(Generic[Chunk]):
                 chunk = pickle.load(self._file)
             yield chunk
 
-    def results(self, function: Callable[[Chunk], Result]) -> Iterator[Result]:
-        return ordered_map(function, self, self.threads)
+    def paired(self, extras: Sequence[Any], combine: Callable[..., Result]) -> Sequential[Result]:
+        """A view in which each chunk is combined with its own extra."""
+        return _View(lambda: map(combine, self, extras), self.threads)
 
-    def map(self, function: Callable[[Chunk], Result]) -> "Spool[Result]":
-        return Spool(self.results(function), self.threads)
 
-    def reduce(
-        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
-    ) -> Result:
-        return reduce(merge, self.results(function))
+class _View(Sequential[Chunk]):
+    def __init__(self, chunks: Callable[[], Iterator[Chunk]], threads: int) -> None:
+        self._chunks, self.threads = chunks, threads
+
+    def __iter__(self) -> Iterator[Chunk]:
+        return self._chunks()

@@ -12,8 +12,16 @@ class InputError(KcmError, ValueError):
     """Documents, a matrix or an option cannot be used as given."""
 
 
+class CutShortError(InputError):
+    """A stream broke off, so an unknown number of its records are missing."""
+
+
 class MapFileError(KcmError, ValueError):
     """A saved map or classifier is damaged, foreign or from a newer release."""
+
+
+class SegmenterNeededError(MapFileError):
+    """A file was built with a user's own tokenizer, which it cannot hold."""
 
 
 class NotFittedError(KcmError, ValueError, AttributeError):

@@ -79,3 +79,18 @@ def top_per_row(rows: Rows, most: int, threads: int = 1) -> Rows:
     )
     kept = best > 0
     return Rows(offsets(kept.sum(axis=1)), columns[kept], best[kept], rows.width)
+
+
+def scaled(rows: Rows, by_row: np.ndarray | None = None, by_column: np.ndarray | None = None) -> Rows:
+    values = rows.data
+    if by_row is not None:
+        values = values * np.repeat(by_row.astype(np.float32), rows.lengths)
+    if by_column is not None:
+        values = values * by_column.astype(np.float32, copy=False).take(rows.indices)
+    return rows._replace(values=values)
+
+
+def ratio(numerator: np.ndarray | float, denominator: np.ndarray) -> np.ndarray:
+    """The quotient, with 0 where the denominator is not positive."""
+    quotient = np.zeros(np.broadcast(numerator, denominator).shape)
+    return np.divide(numerator, denominator, quotient, where=denominator > 0)

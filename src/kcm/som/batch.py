@@ -34,35 +34,52 @@ class _Pass(NamedTuple):
         return _Pass(self.sums.merge(other.sums, threads), self.winners | other.winners)
 
 
-def _sample(rate: float, seed: int, block: Block) -> list[tuple[np.ndarray, Block]]:
-    """Some of a block's rows, and their mask."""
+class Sample(NamedTuple):
+    block: Block
+    masks: dict[int, np.ndarray]  # by block: which of its rows are in the sample
+
+
+def _draw(rate: float, seed: int, block: Block) -> list[tuple[np.ndarray, Block]]:
     chosen = np.random.default_rng([seed, block.serial]).random(block.rows.height) < rate
-    if rate >= 1:
-        return [(chosen, block)]
-    return [(chosen, block._replace(rows=block.rows.take(chosen), columns=Rows.empty(0, 0)))]
+    if rate < 1:
+        weights = None if block.weights is None else block.weights[chosen]
+        block = Block(block.serial, block.rows.take(chosen), Rows.empty(0, 0), block.pulls[:0], weights)
+    return [(chosen, block)]
+
+
+def sample(blocks: Chunks[Block], rate: float, metric: Metric, seed: int, threads: int) -> Sample:
+    """About `rate` of the rows, as one block."""
+    drawn = blocks.reduce(partial(_draw, rate, seed), list.__add__)
+    block = drawn[0][1]
+    if rate < 1 or len(drawn) > 1:
+        weights = [part.weights for _, part in drawn if part.weights is not None]
+        rows = Rows.stack([part.rows for _, part in drawn])
+        block = Block.of(0, rows, metric, threads, np.concatenate(weights) if weights else None)
+    return Sample(block, {part.serial: mask for mask, part in drawn})
 
 
 def _start(
     blocks: Chunks[Block], count: int, metric: Metric, grid: Grid, seed: int, threads: int
 ) -> _Pass:
-    rate = max(SAMPLE_ROWS, 4 * grid.size) / count
-    parts = blocks.reduce(partial(_sample, rate, seed), list.__add__)
-    sample = parts[0][1]
-    if rate < 1 or len(parts) > 1:
-        sample = Block.of(0, Rows.stack([part.rows for _, part in parts]), metric, threads)
-    winners = first_winners(sample, metric, grid, np.random.default_rng(seed), threads)
+    block, masks = sample(blocks, max(SAMPLE_ROWS, 4 * grid.size) / count, metric, seed, threads)
+    winners = first_winners(block, metric, grid, np.random.default_rng(seed), threads)
     remembered, used = {}, 0
-    for chosen, part in parts if count <= REMEMBERED_ROWS else ():
-        remembered[part.serial] = np.full(len(chosen), -1, np.int32)
-        remembered[part.serial][chosen] = winners[used : used + part.rows.height]
-        used += part.rows.height
-    return _Pass(sample.sums(winners, grid.size, threads), remembered)
+    for serial, chosen in masks.items() if count <= REMEMBERED_ROWS else ():
+        remembered[serial] = np.full(len(chosen), -1, np.int32)
+        remembered[serial][chosen] = winners[used : (used := used + np.count_nonzero(chosen))]
+    return _Pass(block.sums(winners, grid.size, threads), remembered)
 
 
-def _epoch(codebook: Codebook, previous: Winners, threads: int, block: Block) -> _Pass:
+def _epoch(codebook: Codebook, previous: Winners, remember: bool, threads: int, block: Block) -> _Pass:
     winners = block.winners(codebook, previous.get(block.serial), threads)
     sums = block.sums(winners, len(codebook.scales), threads)
-    return _Pass(sums, {block.serial: winners} if previous else {})
+    return _Pass(sums, {block.serial: winners} if remember else {})
+
+
+def placed_sums(blocks: Chunks[Block], codebook: Codebook, threads: int) -> Sums:
+    """One epoch: the sums of the rows, each on its winner."""
+    epoch = partial(_epoch, codebook, {}, False, threads)
+    return blocks.reduce(epoch, partial(_Pass.merge, threads=threads)).sums
 
 
 def train(
@@ -76,12 +93,13 @@ def train(
     seed: int,
     threads: int,
     on_epoch: Callable[[], object],
+    start: Sums | None = None,
 ) -> Sums:
-    """The sums of a map trained on `count` rows."""
-    state = _start(blocks, count, metric, grid, seed, threads)
+    """The sums of a map trained on `count` rows, from their own order or an earlier map's."""
+    state = _Pass(start, {}) if start else _start(blocks, count, metric, grid, seed, threads)
     for width in sigma * np.geomspace(LAST_WIDTH, FIRST_WIDTH, epochs)[::-1]:
         epoch = partial(_epoch, Codebook(state.sums, metric, grid, width, threads), state.winners)
-        state = blocks.reduce(partial(epoch, threads), partial(_Pass.merge, threads=threads))
+        state = blocks.reduce(partial(epoch, count <= REMEMBERED_ROWS, threads), partial(_Pass.merge, threads=threads))
         del epoch  # and its dense rows, before the next are built
         on_epoch()
     return state.sums

@@ -54,6 +54,7 @@ class Codebook:
         squares: np.ndarray | None = None,
     ) -> None:
         self.metric, self.sums, self.gains = metric, sums.totals, metric.gains
+        self.largest_gain = float(self.gains.max(initial=0))
         self.neighbourhood = Neighbourhood(grid, sigma)
         self.masses = self.neighbourhood.smooth(sums.masses)
         if squares is None:
@@ -69,17 +70,20 @@ class Codebook:
 
     def _table(self, rows: Rows, caution: float, threads: int) -> tables.Table:
         """Dense rows of the kind that suits a search, built when first needed."""
-        kind = "floats" if rows.values is not None or self._signed else "bytes"
-        kind = "coarse bytes" if kind == "bytes" and caution == NEVER else kind
-        if kind not in self._tables:
-            self._tables[kind] = (
-                tables.of_floats(self.sums, self.gains, threads)
-                if kind == "floats"
-                else tables.of_bytes(
-                    self.sums, self.gains, self.scales, self.neighbourhood, kind == "bytes", threads
-                )
+        if rows.values is not None or self._signed:
+            if "floats" not in self._tables:
+                self._tables["floats"] = tables.of_floats(self.sums, self.gains, threads)
+            return self._tables["floats"]
+        table = self._tables.get("bytes")
+        if table is None or (table.fine is None and caution != NEVER):
+            table = self._tables["bytes"] = tables.of_bytes(
+                self.sums, self.gains, self.scales, self.neighbourhood, caution != NEVER, threads
             )
-        return self._tables[kind]
+        return table
+
+    def prepare(self, threads: int) -> None:
+        """Get ready for binary rows, before several threads would each do so."""
+        self._table(Rows.empty(0, 0).binary(), ALWAYS, threads)
 
     @cached_property
     def _signed(self) -> bool:
@@ -113,6 +117,18 @@ class Codebook:
             threads,
         )
         return found
+
+    def scores(self, row: Rows) -> np.ndarray:
+        """One row's score at every neuron, straight from the sums, so with nothing to prepare."""
+        size = len(self.scales)
+        found = Matches(np.empty((1, 1), np.int32), np.empty(1, np.float32), np.empty((1, size), np.float32))
+        core.search(row, self, self._no_table, None, None, NEVER, *found, 0, 1)
+        assert found.every is not None
+        return found.every[0]
+
+    @cached_property
+    def _no_table(self) -> tables.Table:
+        return tables.Table(np.full(self.sums.height, -1, np.int32), core.aligned_rows(1, 1))
 
     def predict(self, rows: Rows, threads: int = 1) -> np.ndarray:
         """Each row's winner. An empty row has no direction, so under a cosine it gets -1."""

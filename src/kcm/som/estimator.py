@@ -11,7 +11,7 @@ from kcm.linalg import column_counts
 from kcm.machine import check_memory, thread_count
 from kcm.rows import Rows
 from kcm.som import batch, online, quality
-from kcm.som.blocks import Block, regrouped
+from kcm.som.blocks import blocks_of
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
@@ -82,8 +82,8 @@ class SOM(Estimator):
         metric = Metric.named(name, column_counts(rows), rows.height)
         used = rows.take(rows.lengths > 0) if metric.cosine and 0 in rows.lengths else rows
         used = used if used.height else rows
-        blocks = (Block.of(n, part, metric, threads) for n, part in enumerate(regrouped([used])))
-        sums = training.run(Spool(blocks, 1), used.height, metric, grid, threads)
+        blocks = Spool(blocks_of([(used, None)], metric, threads), 1)
+        sums = training.run(blocks, used.height, metric, grid, threads)
 
         vars(self).pop("codebook_", None)
         self._codebook = Codebook(sums, metric, grid, training.smoothing, threads)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from kcm.kernels import core
+from kcm.linalg import scaled
 from kcm.rows import Rows
 from kcm.som.blocks import Block
 from kcm.som.grid import Grid
@@ -24,11 +25,7 @@ def default_epochs(count: int) -> int:
 
 
 def _weighted(block: Block, metric: Metric) -> Rows:
-    rows = block.rows
-    if not metric.cosine:
-        return rows
-    values = rows.data * metric.weights[rows.indices] * np.repeat(block.pulls, rows.lengths)
-    return rows._replace(values=values)
+    return scaled(block.rows, block.pulls, metric.weights) if metric.cosine else block.rows
 
 
 def train(

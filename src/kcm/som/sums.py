@@ -37,6 +37,10 @@ class Sums(NamedTuple):
         masses = self.masses + np.bincount(targets, other.masses, len(self.masses))
         return Sums(_accumulate(self.totals, other.totals, targets, ones, threads), masses)
 
+    def grouped(self, groups: np.ndarray, count: int, threads: int = 1) -> "Sums":
+        """Sums with each neuron moved to its group."""
+        return Sums.zeros(self.totals.height, count).absorb(self, groups.astype(np.int32), threads)
+
     def widened(self, terms: int) -> "Sums":
         """The same sums over a vocabulary that has grown."""
         indptr = np.pad(self.totals.indptr, (0, terms - self.totals.height), "edge")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
-from kcm.chunks import Chunks, Spool
+from kcm.chunks import Chunks, Sequential
 from kcm.machine import check_memory
 from kcm.options import choice, positive, seed_from, whole
 from kcm.som import batch, online
@@ -65,6 +65,7 @@ class Training(NamedTuple):
         grid: Grid,
         threads: int,
         on_epoch: Callable[[], object] = lambda: None,
+        start: Sums | None = None,
     ) -> Sums:
         common: dict[str, Any] = {
             "epochs": self.epochs_for(count),
@@ -73,6 +74,6 @@ class Training(NamedTuple):
             "on_epoch": on_epoch,
         }
         if self.algorithm == "batch":
-            return batch.train(blocks, count, metric, grid, threads=threads, **common)
-        spool = cast(Spool[Block], blocks)
+            return batch.train(blocks, count, metric, grid, threads=threads, start=start, **common)
+        spool = cast(Sequential[Block], blocks)
         return online.train(spool, count, metric, grid, learning_rate=self.learning_rate, **common)

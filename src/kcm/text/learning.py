@@ -2,11 +2,12 @@
 
 from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kcm.chunks import Chunks
+from kcm.options import positive, whole
 from kcm.strings import Strings
 from kcm.text.keys import NO_KEYS, KeySet, Tally, largest, number
 from kcm.text.repeats import Counted
@@ -29,6 +30,15 @@ class Limits(NamedTuple):
     max_df: float = 1.0
     max_terms: int = 100_000
     phrases: bool = True
+
+    @classmethod
+    def checked(cls, min_df: Any, max_df: Any, max_terms: Any, phrases: Any) -> "Limits":
+        return cls(
+            None if min_df is None else whole("min_df", min_df),
+            positive("max_df", max_df, 1),
+            whole("max_terms", max_terms, 1, 10_000_000),
+            bool(phrases),
+        )
 
     @property
     def most_terms(self) -> int:

@@ -26,6 +26,7 @@ class Counted(NamedTuple):
 
     tokens: Tokens
     counts: np.ndarray  # bool
+    weights: np.ndarray | None = None  # float32: what a half-life leaves of each
 
 
 def signatures(tokens: Tokens) -> np.ndarray:

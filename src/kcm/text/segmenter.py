@@ -22,13 +22,11 @@ def make_cut(segmenter: Any, words: list[tuple[str, int | None]]) -> Cut:
 
         # The module's own instance would carry words that other code has added to it.
         engine = rjieba.Jieba()
-    elif segmenter == "jieba":
+    else:
         engine = require("jieba", "jieba", 'segmenter="jieba"').Tokenizer()
         # `initialize` would print, and keep a cache in the shared temp folder.
         engine.FREQ, engine.total = engine.gen_pfdict(engine.get_dict_file())
         engine.initialized = True
-    else:
-        raise InputError(f"segmenter must be one of {NAMES} or a jieba.Tokenizer: {segmenter!r}")
     for word, frequency in words:
         # A listed frequency may favour a word further, but never leave it too rare to be cut.
         engine.add_word(word, max(frequency or 0, engine.suggest_freq(word)), None)

@@ -21,7 +21,7 @@ from kcm.text.characters import (
     Alphabet,
 )
 from kcm.text.debris import strip_debris
-from kcm.text.dictionary import WholeWords, packaged_words, parse_entry
+from kcm.text.dictionary import WholeWords, WordSource, listed_lines, packaged_words, parse_entry
 from kcm.text.keys import KeySet, number
 from kcm.text.segmenter import NAMES, Cut, han_spans, make_cut
 from kcm.text.spellings import readable
@@ -42,20 +42,13 @@ class Settings(NamedTuple):
     segmenter: Any = "rjieba"
     user_dict: tuple[str, ...] = ()
     stop_words: tuple[str, ...] = ()
-    whole_words: tuple[str, ...] = ()
+    # The packaged lists as they were at the build, so that a later release shifts nothing.
+    packaged_stop_words: tuple[str, ...] = ()
+    packaged_whole_words: tuple[str, ...] = ()
 
-    @classmethod
-    def resolve(cls, segmenter: Any, user_dict: list[str], stop_words: list[str]) -> "Settings":
-        """Settings with today's packaged lists, which a stored map then keeps for good."""
-        if segmenter not in NAMES and not (
-            hasattr(segmenter, "cut") and not isinstance(segmenter, str)
-        ):
-            raise InputError(f"segmenter must be one of {NAMES} or a jieba.Tokenizer")
-        wanted = {parse_entry(line)[0].casefold() for line in user_dict}
-        packaged = packaged_words("stop_words_zh.txt") + packaged_words("stop_words_en.txt")
-        stop_words = [word for word in packaged if word not in wanted] + stop_words
-        whole_words = packaged_words("whole_words.txt")
-        return cls(segmenter, tuple(user_dict), tuple(stop_words), tuple(whole_words))
+    def as_params(self) -> dict[str, Any]:
+        lists = {"user_dict": self.user_dict, "stop_words": self.stop_words}
+        return {"segmenter": self.segmenter} | {k: list(v) or None for k, v in lists.items()}
 
 
 class Tokenizer:
@@ -64,6 +57,20 @@ class Tokenizer:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.alphabet = Alphabet()
+
+    @classmethod
+    def of(cls, segmenter: Any, user_dict: WordSource, stop_words: WordSource) -> "Tokenizer":
+        if segmenter not in NAMES if isinstance(segmenter, str) else not hasattr(segmenter, "cut"):
+            raise InputError(f"segmenter must be {' or '.join(NAMES)}, or a jieba.Tokenizer")
+        return cls(
+            Settings(
+                segmenter,
+                tuple(listed_lines(user_dict)),
+                tuple(listed_lines(stop_words)),
+                (*packaged_words("stop_words_zh.txt"), *packaged_words("stop_words_en.txt")),
+                tuple(packaged_words("whole_words.txt")),
+            )
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer, (self.settings,)
@@ -75,25 +82,31 @@ class Tokenizer:
 
     @cached_property
     def _cut(self) -> Cut:
-        words = [entry for entry in self._entries if _ALL_HAN.fullmatch(entry[0])]
-        return make_cut(self.settings.segmenter, words)
+        return make_cut(self.settings.segmenter, [e for e in self._entries if self._is_cut(e[0])])
+
+    def _is_cut(self, entry: str) -> bool:
+        """Whether the segmenter is taught an entry. A user's own one is never changed."""
+        return isinstance(self.settings.segmenter, str) and bool(_ALL_HAN.fullmatch(entry))
 
     @cached_property
     def _whole_words(self) -> WholeWords:
-        words = [word for word, _ in self._entries]
+        words = [word for word, _ in self._entries if not self._is_cut(word)]
         segmenter = self.settings.segmenter
-        if isinstance(segmenter, str):
-            words = [word for word in words if not _ALL_HAN.fullmatch(word)]
-        elif hasattr(segmenter, "FREQ"):
+        # A user's stop word must be cut whole to be dropped whole.
+        words += [word for word in self.settings.stop_words if not word.isalnum()]
+        if hasattr(segmenter, "FREQ"):
             # A user's tokenizer sees only folded Han runs, so its other words are found here.
             segmenter.check_initialized()
             known = segmenter.FREQ.items()
             words += [word for word, count in known if count and not _ALL_HAN.fullmatch(word)]
-        return WholeWords([*self.settings.whole_words, *words], self.alphabet)
+        return WholeWords([*self.settings.packaged_whole_words, *words], self.alphabet)
 
     @cached_property
     def _stop_keys(self) -> KeySet:
-        return KeySet(self.alphabet.keys(list(self.settings.stop_words)))
+        """A dictionary entry is not a stop word, unless the user says so too."""
+        packaged = self.alphabet.keys(list(self.settings.packaged_stop_words))
+        own = self.alphabet.keys(list(self.settings.stop_words))
+        return KeySet(np.concatenate([packaged[~self._entry_keys.has(packaged)], own]))
 
     @cached_property
     def _entry_keys(self) -> KeySet:

@@ -1,13 +1,13 @@
 """The terms that a model knows, and the step from tokens to rows over them."""
 
+from copy import copy
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from kcm.rows import Rows
 from kcm.strings import Strings
-from kcm.text.keys import KeySet
+from kcm.text.keys import NO_KEYS, KeySet
 from kcm.text.tokens import LONGEST_PHRASE, Tokens
 
 
@@ -23,9 +23,6 @@ class Terms(NamedTuple):
 
     def plus(self, other: "Terms") -> "Terms":
         return Terms(*map(np.concatenate, zip(self, other, strict=True)))
-
-
-NO_TERMS = Terms(np.empty(0, np.uint64), np.empty(0, np.float32), np.empty(0, np.uint8))
 
 
 def match(tokens: Tokens, known: KeySet) -> np.ndarray:
@@ -51,11 +48,16 @@ class Vocabulary:
     def known(self) -> KeySet:
         return KeySet(self.terms.keys)
 
-    @cached_property
-    def shares(self) -> np.ndarray:
-        """The share of documents that hold each term."""
-        return np.clip(self.terms.frequencies / np.float32(self.documents), 1e-12, 1)
+    @classmethod
+    def blank(cls) -> "Vocabulary":
+        return cls(Terms(NO_KEYS, np.empty(0, np.float32), np.empty(0, np.uint8)), Strings.of([]), 0)
 
-    def rows(self, tokens: Tokens, weights: np.ndarray | None = None) -> Rows:
-        """Each document's terms, with how often they occur."""
-        return tokens.rows(match(tokens, self.known), len(self), weights)[0]
+    def counted(self, frequencies: np.ndarray, documents: float) -> "Vocabulary":
+        """The same terms with other frequencies."""
+        other = copy(self)
+        other.terms = self.terms._replace(frequencies=frequencies.astype(np.float32))
+        other.documents = float(documents)
+        return other
+
+    def keep(self, mask: np.ndarray) -> "Vocabulary":
+        return Vocabulary(self.terms.take(mask), self.spellings.take(mask), self.documents)

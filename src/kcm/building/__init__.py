@@ -1,0 +1,1 @@
+"""Build and update a map: the stages in order, from documents to a `State`."""

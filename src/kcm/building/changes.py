@@ -1,0 +1,89 @@
+"""What an update changed, as plain data."""
+
+from typing import Any
+
+import numpy as np
+
+from kcm.building.fit import POOR_SHARE
+from kcm.building.update import Outcome
+from kcm.mining.labels import boosts
+from kcm.mining.topics import spelled
+from kcm.state import State
+
+# A topic grows or fades when its share of the new documents is this many times, or this small a
+# part of, its share of the old ones, and chance is no explanation.
+_CHANGE = 1.5
+_DEVIATIONS = 3
+_RISING = 20
+# The map is outgrown when this share of what was added to it fitted badly.
+OUTGROWN_SHARE = 4 * POOR_SHARE
+OUTGROWN_FACTOR = 4
+
+
+def _entries(state: State, which: np.ndarray, added: np.ndarray) -> list[dict[str, Any]]:
+    sizes = state.topics.sizes(state.hits)
+    return [
+        {
+            "id": int(state.topics.ids[group]),
+            "keywords": [word for word, _ in spelled(state.topics.keywords, group, state.vocabulary, 8)],
+            "size": round(sizes[group]),
+            "added": round(added[group]),
+        }
+        for group in np.flatnonzero(which).tolist()
+    ]
+
+
+def _rising(outcome: Outcome) -> list[str]:
+    """The terms whose count among the new documents is least likely at their earlier rate."""
+    vocabulary, arrived = outcome.state.vocabulary, np.maximum(outcome.arrived, 1e-9)
+    earlier = np.maximum(vocabulary.terms.frequencies - arrived, 0) + 1
+    expected = earlier * arrived.sum() / earlier.sum()
+    surprise = (arrived * np.log(arrived / expected) - arrived + expected) * boosts(vocabulary)
+    # Among so many terms, chance alone gives about the log of their number.
+    rising = np.flatnonzero((arrived > 2 * expected) & (surprise > np.log(len(vocabulary))))
+    return vocabulary.spellings.get(rising[np.argsort(-surprise[rising], kind="stable")[:_RISING]])
+
+
+def advice(state: State) -> str | None:
+    history = state.history
+    if history.added_documents >= max(history.built_documents / 10, 50):
+        share = history.added_poor / history.added_documents
+        if share > OUTGROWN_SHARE:
+            return f"{share:.0%} of the documents added since the build fitted badly"
+    if not history.half_life and history.added_documents > OUTGROWN_FACTOR * history.built_documents:
+        return f"the map holds over {OUTGROWN_FACTOR + 1} times the documents that it was built on"
+    if len(state.vocabulary) >= state.limits.most_terms:
+        return "the vocabulary is full, so new words cannot enter"
+    return None
+
+
+def no_changes(state: State) -> dict[str, Any]:
+    lists = ("new_topics", "growing_topics", "fading_topics", "retired_topics", "rising_keywords")
+    reason = advice(state)
+    return {name: [] for name in lists} | {
+        "new_terms": 0,
+        "poor_fit_share": 0.0,
+        "advice": reason and f"rebuild with `kcm build --from`: {reason}",
+    }
+
+
+def changes(old: State, outcome: Outcome) -> dict[str, Any]:
+    state = outcome.state
+    added = state.topics.sizes(outcome.survey.hits)
+    earlier = np.maximum(state.topics.sizes(state.hits) - added, 0)
+    is_new = ~np.isin(state.topics.ids, old.topics.ids)
+    expected = earlier / max(earlier[~is_new].sum(), 1e-9) * added[~is_new].sum()
+    notable = ~is_new & (abs(added - expected) > _DEVIATIONS * np.sqrt(expected + 1))
+    before = np.zeros(state.topics.next_id)
+    before[old.topics.ids] = old.topics.sizes(old.hits)
+    shrunk = ~is_new & (_CHANGE * (earlier + added) < before[state.topics.ids])
+    retired = ~np.isin(old.topics.ids, state.topics.ids)
+    return no_changes(state) | {
+        "new_topics": _entries(state, is_new, added),
+        "growing_topics": _entries(state, notable & ~shrunk & (added > _CHANGE * expected), added),
+        "fading_topics": _entries(state, shrunk | notable & (_CHANGE * added < expected), added),
+        "retired_topics": _entries(old, retired, np.zeros(len(retired))),
+        "rising_keywords": _rising(outcome),
+        "new_terms": outcome.new_terms,
+        "poor_fit_share": round(outcome.poor_share, 4),
+    }

@@ -1,0 +1,66 @@
+"""The half-life: how old documents, and the terms that only they used, leave a map."""
+
+import numpy as np
+
+from kcm.building.arrivals import UNDATED
+from kcm.corpus.dates import today
+from kcm.som.grid import Grid, Neighbourhood
+from kcm.som.sums import Sums
+from kcm.text.vectors import Lexicon
+
+# A document leaves the index and the sums at 1/32 of its weight.
+HALF_LIVES_KEPT = 5
+FAINTEST = 0.5**HALF_LIVES_KEPT
+# A term leaves when its documents weigh less than this, together.
+FAINTEST_TERM = 0.25
+# A neuron changes topic when another one outweighs its own this much around it.
+_OUTWEIGHED = 3
+
+
+def run_day(as_of: int | None, days: np.ndarray) -> int:
+    """`as_of`; else the newest date if every document has one, so an archive is not all faded."""
+    if as_of is not None:
+        return as_of
+    return today() if not len(days) or UNDATED in days else min(int(days.max()), today())
+
+
+def dated(days: np.ndarray, day: int) -> np.ndarray:
+    return np.where(days == UNDATED, np.int32(day), np.minimum(days, day))
+
+
+def weights(days: np.ndarray, now: int, half_life: float) -> np.ndarray:
+    """Never quite 0, so that no sum is denormal."""
+    return np.exp2(np.maximum((days - now) / half_life, -24)).astype(np.float32)
+
+
+def faded_lexicon(lexicon: Lexicon, factor: float) -> Lexicon:
+    vocabulary, candidates = lexicon.vocabulary, lexicon.candidates
+    return lexicon._replace(
+        vocabulary=vocabulary.counted(vocabulary.terms.frequencies * factor, vocabulary.documents * factor),
+        candidates=candidates._replace(counts=candidates.counts * np.float32(factor)),
+    )
+
+
+def faded_sums(sums: Sums, factor: float) -> Sums:
+    return Sums(sums.totals._replace(values=sums.totals.data * np.float32(factor)), sums.masses * factor)
+
+
+def without_traces(sums: Sums, documents: float) -> Sums:
+    """Drop what is left of documents that have all but faded."""
+    usual_pull = sums.masses.sum() / documents
+    # Long documents pull less than the usual one.
+    faintest = usual_pull * min(FAINTEST, documents / 1000) / 4
+    return sums._replace(totals=sums.totals.where(sums.totals.data > faintest))
+
+
+def eroded(ids: np.ndarray, masses: np.ndarray, grid: Grid, smoothing: float) -> np.ndarray:
+    """Give a faded topic's border neurons to the topic whose documents now shape them.
+
+    Otherwise the neighbour's documents would land there and take over the old topic's id.
+    """
+    distinct, groups = np.unique(ids, return_inverse=True)
+    around = np.zeros((grid.size, len(distinct)))
+    around[np.arange(grid.size), groups] = masses
+    around = Neighbourhood(grid, smoothing).smooth(around)
+    outweighed = around.max(axis=1) > _OUTWEIGHED * around[np.arange(grid.size), groups]
+    return np.where(outweighed, distinct[around.argmax(axis=1)], ids)

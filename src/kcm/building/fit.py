@@ -1,0 +1,90 @@
+"""A first build."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.building import fading, inheriting
+from kcm.building.steps import Run, Survey, survey, training_blocks
+from kcm.errors import InputError
+from kcm.mining import topics
+from kcm.mining.labels import Labelling, corpus_shares, label
+from kcm.som.codebook import Codebook
+from kcm.som.grid import Grid
+from kcm.som.metric import Metric, inverse_frequencies
+from kcm.som.training import Training
+from kcm.state import History, Ledger, State
+from kcm.text.learning import Limits
+from kcm.text.tokenizer import Tokenizer
+from kcm.text.vectors import Lexicon, learn
+
+POOR_SHARE = 0.05
+
+
+class Plan(NamedTuple):
+    """The checked options of a build."""
+
+    tokenizer: Tokenizer
+    limits: Limits
+    training: Training
+    labelling: Labelling
+    n_topics: int | None
+
+
+def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
+    """A state without its index and ledger, and where the documents lie."""
+    training, threads, stage = plan.training, run.threads, run.progress.stage
+    with stage("vocabulary"):
+        lexicon, vectors, count = learn(Lexicon.blank(), run.take_corpus(), run.documents, plan.limits)
+    vocabulary = lexicon.vocabulary
+    if vocabulary.documents < fading.FAINTEST:
+        raise InputError("every document has faded away: check the half-life and the dates")
+    grid = training.grid or Grid.for_documents(vocabulary.documents)
+    if not training.grid and (plan.n_topics or 0) > grid.size:
+        grid = Grid(*[int(np.ceil(np.sqrt(plan.n_topics or 0)))] * 2)
+    training.check_fits(grid, len(vocabulary))
+    metric_name = "idf-cosine" if training.metric == "auto" else training.metric
+    metric = Metric.named(metric_name, vocabulary.terms.frequencies, vocabulary.documents)
+
+    with stage("training", training.epochs_for(count)) as advance:
+        start = inheriting.start(earlier, vocabulary, grid) if earlier else None
+        blocks = training_blocks(vectors, metric, threads)
+        sums = training.run(blocks, count, metric, grid, threads, advance, start)
+        del blocks
+    with stage("placing"):
+        codebook = Codebook(sums, metric, grid, training.smoothing, threads)
+        idf = inverse_frequencies(vocabulary.terms.frequencies, vocabulary.documents)
+        found = survey(vectors, codebook, idf, run)
+        del vectors
+    with stage("labelling"):
+        shares = corpus_shares(sums, vocabulary.documents)
+        labelled = found.hits > 0
+        labels = label(sums, grid, training.smoothing, labelled, vocabulary, shares, plan.labelling, threads)
+    with stage("topics"):
+        if earlier:
+            ids = inheriting.topic_ids(earlier, sums, vocabulary, grid, found.hits, plan.n_topics, threads)
+        else:
+            ids = topics.find_regions(sums, grid, found.hits, plan.n_topics, threads)
+        next_id = earlier.topics.next_id if earlier else 0
+        described = topics.numbered(ids, next_id, sums, vocabulary, shares, threads)
+
+    state = State(
+        tokenizer=plan.tokenizer,
+        lexicon=lexicon,
+        limits=plan.limits,
+        grid=grid,
+        smoothing=training.smoothing,
+        metric_name=metric_name,
+        sums=sums,
+        squares=codebook.squares,
+        weights=metric.weights,
+        hits=found.hits,
+        labelling=plan.labelling,
+        labels=labels,
+        topics=described,
+        index=None,
+        ledger=Ledger(),
+        history=History(run.day, run.half_life, 0, found.fit_quantile(POOR_SHARE), vocabulary.documents),
+        seed=training.seed,
+    )
+    return state, found

@@ -1,0 +1,150 @@
+"""An update: fade, grow the vocabulary, make room for new subjects, and add the documents."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.building import fading, subjects
+from kcm.building.steps import Run, Survey, survey, training_blocks
+from kcm.chunks import Chunks
+from kcm.errors import InputError
+from kcm.mining import regions, topics
+from kcm.mining.embedding import embed
+from kcm.mining.labels import corpus_shares, label
+from kcm.mining.placing import place
+from kcm.som import batch
+from kcm.som.blocks import Block
+from kcm.som.codebook import Codebook
+from kcm.som.metric import Metric, inverse_frequencies
+from kcm.som.sums import Sums
+from kcm.state import State
+from kcm.text.vectors import Vectors, learn
+
+_SAMPLE_ROWS = 10_000
+
+
+class Outcome(NamedTuple):
+    state: State  # still with the old index and ledger
+    survey: Survey
+    moves: np.ndarray  # where each old neuron's documents now are
+    kept_terms: np.ndarray  # bool, over the grown vocabulary
+    new_terms: int
+    arrived: np.ndarray  # how many of the run's documents hold each term of the new state
+    poor_share: float  # of the run's documents, on the map as it was
+
+
+def _poor_fits(codebook: Codebook, poor_fit: float, vectors: Vectors) -> np.ndarray:
+    readable = (vectors.rows.lengths > 0) & vectors.counts
+    return np.array([(place(vectors, codebook).fits < poor_fit)[readable].sum(), readable.sum()])
+
+
+def _with_room(
+    old: State, sums: Sums, hits: np.ndarray, ids: np.ndarray, metric: Metric,
+    cosine: Codebook, blocks: Chunks[Block], count: int, run: Run,
+) -> subjects.Room | None:
+    sample = batch.sample(blocks, _SAMPLE_ROWS / count, cosine.metric, old.seed, run.threads).block
+    distinct, groups = np.unique(ids, return_inverse=True)
+    rate = sample.rows.height / count
+    least = max(subjects.FEWEST_DOCUMENTS, subjects.SMALLEST_SHARE * hits.sum() / len(distinct) * rate)
+    least = min(least, max(subjects.FEWEST_DOCUMENTS, sample.rows.height / 2))
+    by_topic = sums.grouped(groups, len(distinct), run.threads)
+    found = subjects.find(sample, cosine, by_topic, least, old.seed, run.threads)
+    if not found:
+        return None
+    shares = [len(rows) / rate / (hits.sum() + count) for rows in found]
+    return subjects.make_room(
+        found, sample, shares, sums, hits, ids, old.topics.next_id, metric, old.grid, old.seed, run.threads
+    )
+
+
+def _retired(ids: np.ndarray, old: State, sums: Sums, hits: np.ndarray, threads: int) -> np.ndarray:
+    """Hand the neurons of topics that have faded away to the topics beside them."""
+    distinct, groups = np.unique(fading.eroded(ids, sums.masses, old.grid, old.smoothing), return_inverse=True)
+    sizes = np.bincount(groups, hits)
+    living = sizes[groups] >= min(0.5, sizes.max())
+    if living.all() and (distinct[groups] == ids).all():
+        return ids
+    vectors = embed(sums, old.grid, hits, 0, threads)
+    return distinct[regions.connect(groups, vectors, old.grid.edges(), living)]
+
+
+def update(old: State, run: Run) -> Outcome:
+    grid, threads, stage = old.grid, run.threads, run.progress.stage
+    lexicon, sums, hits, ids = old.lexicon, old.sums, old.hits, old.topics.of_neurons
+    squares, factor = old.squares, 1.0
+    if run.half_life:
+        factor = float(fading.weights(np.array([old.history.day]), run.day, run.half_life)[0])
+        lexicon, sums = fading.faded_lexicon(lexicon, factor), fading.faded_sums(sums, factor)
+        hits, squares = hits * factor, squares * factor**2
+
+    with stage("vocabulary"):
+        grown, vectors, count = learn(lexicon, run.take_corpus(), run.documents, old.limits)
+    vocabulary, known = grown.vocabulary, len(lexicon.vocabulary)
+    if vocabulary.documents < fading.FAINTEST:
+        raise InputError("every document has faded away: check the half-life and the dates")
+    arrived = vocabulary.terms.frequencies.copy()
+    arrived[:known] -= lexicon.vocabulary.terms.frequencies
+    metric = Metric.named(old.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
+    idf = inverse_frequencies(vocabulary.terms.frequencies, vocabulary.documents)
+    sums, moves, poor = sums.widened(len(vocabulary)), np.arange(grid.size, dtype=np.int32), np.zeros(2)
+
+    with stage("training"):
+        # The map as it was, with the new terms not yet on any neuron.
+        before = Metric(metric.cosine, np.concatenate([old.weights, metric.weights[known:]]))
+        codebook = Codebook(sums, before, grid, old.smoothing, threads, squares)
+        if run.half_life:
+            ids = _retired(ids, old, sums, hits, threads)
+        if count:
+            codebook.prepare(threads)
+            poor = vectors.reduce(partial(_poor_fits, codebook, old.history.poor_fit), np.add)
+            blocks = training_blocks(vectors, metric, threads)
+            cosine = codebook
+            if old.metric_name != "idf-cosine":
+                cosine = Codebook(sums, Metric(True, idf), grid, old.smoothing, threads)
+            if room := _with_room(old, sums, hits, ids, metric, cosine, blocks, count, run):
+                ids, moves = room.ids, room.moves
+                sums, hits = sums.grouped(moves, grid.size, threads), np.bincount(moves, hits, grid.size)
+                codebook = Codebook(sums.merge(room.seeds, threads), metric, grid, old.smoothing, threads)
+            sums = sums.merge(batch.placed_sums(blocks, codebook, threads), threads)
+            del blocks, cosine
+
+    kept = np.ones(len(vocabulary), bool)
+    with stage("placing"):
+        if run.half_life:
+            sums = fading.without_traces(sums, vocabulary.documents)
+            kept = vocabulary.terms.frequencies >= min(fading.FAINTEST_TERM, vocabulary.terms.frequencies.max())
+            sums = sums._replace(totals=sums.totals.where(np.repeat(kept, sums.totals.lengths)))
+        codebook = Codebook(sums, metric, grid, old.smoothing, threads)
+        found = survey(vectors, codebook, idf, run)
+        hits = hits + found.hits
+        if not kept.all():
+            vocabulary, sums = vocabulary.keep(kept), sums._replace(totals=sums.totals.take(kept))
+    with stage("labelling"):
+        shares = corpus_shares(sums, vocabulary.documents)
+        labelled = hits >= min(fading.FAINTEST, hits.max())
+        labels = label(sums, grid, old.smoothing, labelled, vocabulary, shares, old.labelling, threads)
+    with stage("topics"):
+        described = topics.numbered(ids, old.topics.next_id, sums, vocabulary, shares, threads)
+
+    history = old.history._replace(
+        day=run.day,
+        half_life=run.half_life,
+        built_documents=old.history.built_documents * factor,
+        added_documents=old.history.added_documents * factor + float(poor[1]),
+        added_poor=old.history.added_poor * factor + float(poor[0]),
+    )
+    state = replace(
+        old,
+        lexicon=grown._replace(vocabulary=vocabulary),
+        sums=sums,
+        squares=codebook.squares,
+        weights=metric.weights[kept],
+        hits=hits,
+        labels=labels,
+        topics=described,
+        history=history,
+    )
+    new_terms = int(np.count_nonzero(kept[known:]))
+    return Outcome(state, found, moves, kept, new_terms, arrived[kept], float(poor[0] / max(poor[1], 1)))

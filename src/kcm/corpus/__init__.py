@@ -1,0 +1,1 @@
+"""From files and columns to Documents, one module a format."""

@@ -1,0 +1,74 @@
+"""Documents from what is already in memory: lists, pandas, Polars and Arrow."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from kcm.corpus import fields
+from kcm.corpus.document import MOST_BYTES, TOO_LARGE, Document
+from kcm.errors import InputError
+
+_SLICE = 1024
+
+
+def _items(data: Any) -> Iterable[Any]:
+    """A column's values or a table's rows, as Python objects."""
+    if hasattr(data, "to_pylist"):  # Arrow
+        starts = range(0, len(data), _SLICE)
+        return (item for start in starts for item in data.slice(start, _SLICE).to_pylist())
+    if hasattr(data, "iter_rows"):  # a Polars frame
+        return data.iter_rows(named=True)
+    if hasattr(data, "itertuples"):  # a pandas frame
+        names = list(map(str, data.columns))
+        return (dict(zip(names, row, strict=True)) for row in data.itertuples(False, None))
+    if isinstance(data, str | bytes | os.PathLike | Mapping) or not isinstance(data, Iterable):
+        raise InputError(
+            f"expected an iterable of documents, not a {type(data).__name__}: "
+            "put one text in a list, and open a path with kcm.read"
+        )
+    return data
+
+
+def _document(item: Any, position: int) -> Document:
+    if isinstance(item, Document):
+        if item.id is None:
+            item = replace(item, id=str(position), stable_id=False)
+        if not (isinstance(item.text, str) and isinstance(item.title, str | None)):
+            item = replace(item, text=_text(item.text, position), title=fields.as_string(item.title))
+        return item if isinstance(item.id, str) else replace(item, id=str(item.id))
+    return Document(str(position), _text(item, position), stable_id=False)
+
+
+def _text(item: Any, position: int) -> str | list[str]:
+    if isinstance(item, str):
+        return str(item)
+    if fields.is_missing(item):
+        return ""
+    if isinstance(item, Iterable) and not isinstance(item, bytes | Mapping):
+        tokens = sorted(item, key=str) if isinstance(item, set | frozenset) else list(item)
+        if all(isinstance(token, str) for token in tokens):
+            return tokens
+    raise InputError(
+        f"document {position} is a {type(item).__name__}, not a str, a Document or a list of tokens"
+    )
+
+
+def documents(data: Any, first: int = 0) -> Iterator[Document]:
+    """One document an item. Those without an id are numbered from `first`."""
+    items = iter(_items(data))
+    return _documents(items, first)
+
+
+def _documents(items: Iterator[Any], first: int) -> Iterator[Document]:
+    for head in items:
+        numbered = enumerate(chain([head], items), first)
+        found: Iterable[Document]
+        if isinstance(head, Mapping):
+            rows = ((n, row if isinstance(row, Mapping) else "not a record") for n, row in numbered)
+            found = fields.documents(rows, fields.Names(), "")
+        else:
+            found = (_document(item, position) for position, item in numbered)
+        for document in found:
+            yield document.failed(TOO_LARGE) if len(document.text) > MOST_BYTES else document

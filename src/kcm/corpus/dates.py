@@ -1,0 +1,46 @@
+"""Dates as people write them, turned into days since 1970."""
+
+import re
+from datetime import UTC, date, datetime
+from email.utils import parsedate_to_datetime
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from kcm.errors import InputError
+
+_YEAR_FIRST = re.compile(r"(\d{4})\s*[-/.年]\s*(\d\d?)\s*[-/.月]\s*(\d\d?)(?!\d)|(\d{4})(\d\d)(\d\d)$")
+_EPOCH = date(1970, 1, 1).toordinal()
+
+
+def today() -> int:
+    return day_of(datetime.now(UTC))
+
+
+def day_of(value: Any) -> int:
+    """The calendar day of a date, a year-first string, an e-mail date or a Unix time."""
+    try:
+        return _calendar_date(value).toordinal() - _EPOCH
+    except (ValueError, TypeError, OverflowError, OSError):
+        raise InputError(
+            f"the date {value!r} is ambiguous or not a date: write it year first, as 2026-12-31"
+        ) from None
+
+
+def _calendar_date(value: Any) -> date:
+    if isinstance(value, date):
+        return value
+    if isinstance(value, np.datetime64):
+        value = np.datetime_as_string(value, "D")
+    text = str(int(float(value)) if isinstance(value, Real) else value).strip()
+    if found := _YEAR_FIRST.match(text):
+        return date(*(int(part) for part in found.groups() if part))
+    if re.fullmatch(r"\d{9,10}(\.\d*)?|\d{12,13}", text):
+        seconds = float(text)
+        return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
+    return parsedate_to_datetime(text)
+
+
+def iso(day: int) -> str:
+    return date.fromordinal(day + _EPOCH).isoformat()

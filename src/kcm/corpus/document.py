@@ -1,0 +1,46 @@
+"""A document, and the forms that a record takes before it is one."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+# After decompression. The longest novels and the heaviest pages are a third of this.
+MOST_BYTES = 16 * 2**20
+TOO_LARGE = f"larger than the limit of {MOST_BYTES // 2**20} MB a document"
+
+
+@dataclass(slots=True)
+class Document:
+    """A text with its id. `date` is kept as given, and `fields` holds the rest of its record."""
+
+    id: str | None = None
+    text: str | Sequence[str] = ""
+    title: str | None = None
+    date: Any = None
+    url: str | None = None
+    fields: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    # Why the record could not be read. Such a document has no text.
+    error: str | None = field(default=None, repr=False)
+    # Where it came from, for messages.
+    origin: str | None = field(default=None, repr=False, compare=False)
+    # False for an id made from a position or a file's name, which tomorrow's text may reuse.
+    stable_id: bool = field(default=True, repr=False, compare=False)
+
+    @classmethod
+    def unreadable(cls, origin: str, error: object) -> "Document":
+        return cls(origin, error=str(error), origin=origin, stable_id=False)
+
+    def failed(self, error: object) -> "Document":
+        return replace(self, text="", title=None, error=str(error))
+
+
+@dataclass(slots=True)
+class Page:
+    """HTML that is not parsed yet, so that a worker can do it."""
+
+    document: Document
+    data: bytes
+    encoding: str | None
+
+
+Record = Document | Page

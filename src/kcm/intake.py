@@ -1,0 +1,98 @@
+"""From any input to chunks of tokens, in order, with the cutting spread over the cores."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+
+from kcm.corpus import columns
+from kcm.corpus.document import Document, Page, Record
+from kcm.corpus.reader import Account, Corpus, parsed
+from kcm.text.tokenizer import Content, Tokenizer
+from kcm.text.tokens import Tokens
+from kcm.workers import parallel_map
+
+CHUNK_CHARACTERS = 300_000
+# What a document costs beyond its text, and a byte of HTML beside a character, in characters.
+_DOCUMENT_COST, _PAGE_BYTE_COST = 40, 0.15
+
+
+class Batch(NamedTuple):
+    documents: list[Document]  # a page's text is not brought back from its worker
+    tokens: Tokens
+    digests: np.ndarray  # uint64: of each title and text
+
+
+def digest(title: str, text: str | Iterable[str]) -> int:
+    hasher = xxhash.xxh3_64()
+    for part in (title, "\0", text if isinstance(text, str) else "\0".join(text)):
+        hasher.update(part.encode("utf-16-le", "surrogatepass"))
+    return hasher.intdigest()
+
+
+def _content(document: Document) -> Content:
+    return document.title or "", document.text
+
+
+class _Cutter(NamedTuple):
+    """The one chunk function, for threads and processes alike."""
+
+    tokenizer: Tokenizer
+
+    def __call__(self, items: list[Content | Page]) -> tuple[Tokens, np.ndarray, dict[int, Document]]:
+        pages = {n: parsed(item) for n, item in enumerate(items) if isinstance(item, Page)}
+        contents = [
+            _content(pages[n]) if isinstance(item, Page) else item for n, item in enumerate(items)
+        ]
+        digests = np.array([digest(*content) for content in contents], np.uint64)
+        return self.tokenizer(contents), digests, {n: replace(d, text="") for n, d in pages.items()}
+
+
+def _chunked(records: Iterable[Record]) -> Iterator[list[Record]]:
+    chunk: list[Record] = []
+    size = 0.0
+    for record in records:
+        chunk.append(record)
+        if isinstance(record, Page):
+            size += len(record.data) * _PAGE_BYTE_COST + _DOCUMENT_COST
+        else:
+            size += len(record.text) * (1 if isinstance(record.text, str) else 5) + _DOCUMENT_COST
+        if size >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+class Intake:
+    """One pass over an input. Documents without an id are numbered from `first`."""
+
+    def __init__(self, data: Any, tokenizer: Tokenizer, jobs: int, first: int = 0) -> None:
+        self._records: Iterator[Record]
+        if isinstance(data, Corpus):
+            self._records, self.account = data.records(), data.account
+        else:
+            self._records, self.account = columns.documents(data, first), Account()
+        self._tokenizer, self._jobs = tokenizer, jobs
+
+    def __iter__(self) -> Iterator[Batch]:
+        waiting: deque[list[Record]] = deque()
+
+        def work() -> Iterator[list[Content | Page]]:
+            for chunk in _chunked(self._records):
+                waiting.append(chunk)
+                yield [record if isinstance(record, Page) else _content(record) for record in chunk]
+
+        portable = isinstance(self._tokenizer.settings.segmenter, str)
+        results: Any = parallel_map(_Cutter(self._tokenizer), work(), self._jobs, portable)
+        with closing(results):
+            for tokens, digests, pages in results:
+                documents = [pages.get(n, record) for n, record in enumerate(waiting.popleft())]
+                for document in documents:
+                    self.account.note(document)
+                yield Batch(documents, tokens, digests)
+        self.account.check()

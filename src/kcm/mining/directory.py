@@ -1,0 +1,76 @@
+"""The map as a web directory: sections, their topics, and each topic's subtopics."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from kcm.mining import regions
+from kcm.mining.embedding import embed
+from kcm.mining.topics import Keywords, name_from, region_keywords, spelled
+from kcm.state import State
+
+_NEURONS_A_SUBTOPIC = 6
+_MOST_SUBTOPICS = 6
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A section, a topic or a subtopic. Only a topic has an id; the rest is worked out anew."""
+
+    keywords: Keywords
+    size: int
+    neurons: list[int] = field(repr=False)
+    topic: int | None = None
+    children: list["Branch"] = field(default_factory=list, repr=False)
+
+    @property
+    def name(self) -> str:
+        return name_from(self.keywords)
+
+
+def _by_size(branches: list[Branch]) -> list[Branch]:
+    return sorted(branches, key=lambda branch: -branch.size)
+
+
+def _subtopics(state: State, vectors: np.ndarray) -> np.ndarray:
+    parts = np.zeros(state.grid.size, np.int64)
+    edges, used = state.grid.edges(), 0
+    for group in range(len(state.topics.ids)):
+        cells = np.flatnonzero(state.topics.groups == group)
+        count = min(np.count_nonzero(state.hits[cells]) // _NEURONS_A_SUBTOPIC, _MOST_SUBTOPICS)
+        cut = regions.agglomerate(vectors[cells], regions.within(cells, edges)).cut(max(count, 1))
+        parts[cells], used = used + cut, used + cut.max() + 1
+    return parts
+
+
+def directory(state: State, threads: int) -> list[Branch]:
+    groups, count = state.topics.groups, len(state.topics.ids)
+    vectors = embed(state.sums, state.grid, state.hits, 2 * count, threads)
+    merges = regions.agglomerate(
+        regions.group_sums(vectors, groups), regions.between_groups(groups, state.grid.edges())
+    )
+    sections = merges.cut(round(1.3 * math.sqrt(count)))[groups]
+
+    def level(parts: np.ndarray, parents: np.ndarray | None = None) -> list[Branch]:
+        keywords = state.topics.keywords
+        if parts is not groups:
+            keywords = region_keywords(state.sums, parts, state.vocabulary, state.shares, threads, parents)
+        return [
+            Branch(
+                spelled(keywords, part, state.vocabulary, 10),
+                round(state.hits[parts == part].sum()),
+                np.flatnonzero(parts == part).tolist(),
+                int(state.topics.ids[part]) if parts is groups else None,
+            )
+            for part in range(keywords.height)
+        ]
+
+    top, middle = level(sections), level(groups)
+    for branch in _by_size(level(_subtopics(state, vectors), groups)):
+        parent = middle[groups[branch.neurons[0]]]
+        if branch.size and len(branch.neurons) < len(parent.neurons):
+            parent.children.append(branch)
+    for branch in _by_size(middle):
+        top[sections[branch.neurons[0]]].children.append(branch)
+    return _by_size(top)

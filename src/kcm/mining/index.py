@@ -1,0 +1,102 @@
+"""The search index: for each document its id, title, place and most telling terms."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from kcm.kernels import core
+from kcm.linalg import ratio, scaled, top_per_row
+from kcm.rows import Rows, offsets
+from kcm.som.metric import squared_lengths
+from kcm.strings import Strings
+from kcm.threads import over_ranges
+
+TERMS_A_DOCUMENT = 64
+TITLE_CHARACTERS = 200
+# An entry is term << 8 | weight.
+MOST_TERMS = 2**24
+
+
+def id_key(identifier: str) -> int:
+    return xxhash.xxh3_64_intdigest(identifier.encode("utf-8", "backslashreplace"))
+
+
+class Cards(NamedTuple):
+    """What is shown of each document."""
+
+    ids: Strings
+    titles: Strings
+    urls: Strings
+
+
+class Index(NamedTuple):
+    cards: Cards
+    id_keys: np.ndarray  # uint64
+    neurons: np.ndarray  # int32
+    fits: np.ndarray  # float32
+    days: np.ndarray  # int32
+    indptr: np.ndarray  # int64
+    entries: np.ndarray  # uint32
+
+    @property
+    def size(self) -> int:
+        return len(self.neurons)
+
+    @classmethod
+    def join(cls, parts: Sequence["Index"]) -> "Index":
+        cards = Cards(*(Strings.join(column) for column in zip(*(p.cards for p in parts), strict=True)))
+        id_keys, neurons, fits, days, _, entries = (
+            np.concatenate(column) for column in zip(*(part[1:] for part in parts), strict=True)
+        )
+        indptr = offsets(np.concatenate([np.diff(part.indptr) for part in parts]))
+        return cls(cards, id_keys, neurons, fits, days, indptr, entries)
+
+    def _rows(self) -> Rows:
+        return Rows(self.indptr, self.entries, None, MOST_TERMS)
+
+    def keep(self, mask: np.ndarray) -> "Index":
+        if mask.all():
+            return self
+        rows = self._rows().take(mask)
+        columns = (self.id_keys, self.neurons, self.fits, self.days)
+        cards = Cards(*(strings.take(mask) for strings in self.cards))
+        return Index(cards, *(column[mask] for column in columns), rows.indptr, rows.indices)
+
+    def renumbered(self, numbers: np.ndarray) -> "Index":
+        """The index over a vocabulary that has lost terms, which are numbered -1."""
+        terms = numbers.astype(np.int32).take(self.entries >> 8)
+        rows = self._rows()._replace(indices=terms.view(np.uint32) << 8 | self.entries & 255)
+        rows = rows.where(terms >= 0)
+        return self._replace(indptr=rows.indptr, entries=rows.indices)
+
+    def terms(self, document: int, width: int) -> Rows:
+        """One document's stored terms, as a query."""
+        entries = self.entries[self.indptr[document] : self.indptr[document + 1]]
+        terms = np.minimum(entries >> 8, width - 1).astype(np.int32)
+        return Rows(offsets([len(terms)]), terms, (entries & 255).astype(np.float32) / 255, width)
+
+    def cosines(self, query: Rows, threads: int) -> np.ndarray:
+        """Each document's cosine with a unit-length query."""
+        dense = np.zeros(query.width, np.float32)
+        dense[query.indices] = query.data / 255
+        scores = np.empty(self.size, np.float32)
+        over_ranges(
+            lambda *span: core.scan_index(self.indptr, self.entries, dense, scores, *span),
+            self.indptr,
+            4e6,
+            threads,
+        )
+        return scores
+
+
+def telling_terms(counts: Rows, idf: np.ndarray) -> Rows:
+    """Each row's heaviest terms by tf-idf, at unit length."""
+    weighted = counts._replace(values=(1 + np.log(counts.data)) * idf.take(counts.indices))
+    top = top_per_row(weighted, TERMS_A_DOCUMENT)
+    return scaled(top, ratio(1, np.sqrt(squared_lengths(top, np.ones_like(idf)))))
+
+
+def packed(terms: Rows) -> np.ndarray:
+    return terms.indices.astype(np.uint32) << 8 | np.ceil(terms.data * 254.9).astype(np.uint32)

@@ -1,0 +1,98 @@
+"""The keyword cluster map: which keywords label each neuron."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kcm.kernels import core
+from kcm.linalg import ratio, row_sums, top_per_row
+from kcm.options import choice, positive
+from kcm.rows import Rows
+from kcm.som.grid import Grid, Neighbourhood
+from kcm.som.sums import Sums
+from kcm.text.vocabulary import Vocabulary
+from kcm.threads import over_ranges
+
+# Each method, and its default threshold.
+THRESHOLDS = {"distinctive": 0.12, "norm": 0.12, "fixed": 0.9}
+FEWEST_KEYWORDS, MOST_KEYWORDS = 3, 30
+# The paper's thresholds set no limit, so theirs is only one of storage.
+MOST_PAPER_KEYWORDS = 500
+AGGREGATION_SIGMA = 0.5
+# A lone Han character must be this much more telling than a word to rank beside it.
+LONE_CHARACTER = 0.3
+
+
+class Labelling(NamedTuple):
+    method: str
+    threshold: float
+
+    @classmethod
+    def of(cls, method: Any, threshold: Any) -> "Labelling":
+        method = choice("labelling", method, tuple(THRESHOLDS))
+        return cls(method, positive("threshold", THRESHOLDS[method] if threshold is None else threshold, 1))
+
+
+def boosts(vocabulary: Vocabulary) -> np.ndarray:
+    return np.where(vocabulary.terms.sizes == 0, LONE_CHARACTER, 1).astype(np.float32)
+
+
+def corpus_shares(sums: Sums, documents: float) -> np.ndarray:
+    """The share of the corpus that holds each term, kept below 1."""
+    shares = row_sums(sums.totals) / sums.masses.sum() * documents / (documents + 1)
+    return np.maximum(shares, 1e-12).astype(np.float32)
+
+
+def distinctiveness(shares: np.ndarray, corpus: np.ndarray) -> np.ndarray:
+    """p * log(p / corpus share), where that is positive."""
+    return shares * np.log(np.maximum(shares / corpus, 1.0001))
+
+
+def label(
+    sums: Sums,
+    grid: Grid,
+    smoothing: float,
+    labelled: np.ndarray,
+    vocabulary: Vocabulary,
+    shares: np.ndarray,
+    labelling: Labelling,
+    threads: int,
+) -> Rows:
+    """Each neuron's keywords and scores, best first. Only `labelled` neurons have or lend any."""
+    distinctive = labelling.method == "distinctive"
+    aggregated = Neighbourhood(grid, AGGREGATION_SIGMA)
+    if distinctive:
+        # Neighbours count by their documents, so p is a share of the documents around.
+        trained, factors = Neighbourhood(grid, 0), labelled.astype(np.float64)
+        divisors = aggregated.smooth(sums.masses * labelled)
+        if not divisors[labelled].all():
+            trained = Neighbourhood(grid, smoothing)
+            divisors = aggregated.smooth(trained.smooth(sums.masses) * labelled)
+    else:
+        # The paper's: the mean of the labelled neighbours' weight vectors.
+        trained = Neighbourhood(grid, smoothing)
+        factors = ratio(labelled, trained.smooth(sums.masses))
+        divisors = aggregated.smooth(labelled.astype(np.float64))
+    most = min(MOST_KEYWORDS if distinctive else MOST_PAPER_KEYWORDS, len(vocabulary))
+    arguments = (
+        sums.totals,
+        trained,
+        factors.astype(np.float32),
+        aggregated,
+        ratio(labelled, divisors).astype(np.float32),
+        shares if distinctive else None,
+        boosts(vocabulary),
+        most,
+    )
+    # A few large ranges, since each fills its own lists before it can skip anything.
+    terms = np.arange(len(vocabulary) + 1)
+    parts = over_ranges(
+        lambda *span: core.label(*arguments, *span), terms, max(len(terms) / 8.5, 4e6 / grid.size), threads
+    )
+    found, scores = (np.hstack([part[n] for part in parts]) for n in (0, 1))
+    merged = Rows(np.arange(grid.size + 1) * found.shape[1], found.ravel(), scores.ravel(), len(vocabulary))
+    best = top_per_row(merged, most)
+    squares = np.sum([part[2] for part in parts], axis=0, dtype=np.float64)
+    passed = core.threshold(best, squares, labelling.threshold, labelling.method != "fixed")
+    ranks = np.arange(len(best.indices)) - np.repeat(best.indptr[:-1], best.lengths)
+    return best.where(ranks < np.repeat(np.maximum(passed, FEWEST_KEYWORDS * distinctive), best.lengths))

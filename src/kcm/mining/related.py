@@ -1,0 +1,40 @@
+"""Keywords are related when they mark the same or nearby neurons."""
+
+import numpy as np
+
+from kcm.linalg import ratio, unit_rows
+from kcm.mining.labels import distinctiveness
+from kcm.som.grid import Neighbourhood
+from kcm.state import State
+
+_SIGMA = 0.7
+_NEURONS = 24
+_MOST_CELLS = 4_000_000
+
+
+def profiles(state: State, terms: np.ndarray) -> np.ndarray:
+    """How distinctive each term is around each neuron: a row a term."""
+    around, rows = Neighbourhood(state.grid, _SIGMA), state.sums.totals.take(terms)
+    dense = np.zeros((state.grid.size, len(terms)), np.float32)
+    dense[rows.indices, rows.owners] = rows.data
+    scales = ratio(1, around.smooth(state.sums.masses)).astype(np.float32)
+    return distinctiveness(around.smooth(dense) * scales[:, None], state.shares[terms]).T
+
+
+def related_terms(state: State, terms: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The labels of the neurons that `terms` mark, by the cosine between their profiles."""
+    query = unit_rows(unit_rows(profiles(state, terms)).sum(axis=0, keepdims=True))[0]
+    neurons = np.argsort(-query, kind="stable")[: max(_NEURONS, count)]
+    labels = state.labels.take(neurons[query[neurons] > 0.05 * query.max()])
+    candidates, numbers = np.unique(labels.indices, return_inverse=True)
+    support = np.bincount(numbers, labels.data * query[neurons][labels.owners])
+    support[np.isin(candidates, terms)] = 0
+    best = np.argsort(-support, kind="stable")[: max(min(8 * count, _MOST_CELLS // state.grid.size), count)]
+    best = best[support[best] > 0]
+    if not len(best):
+        return best, support[best]
+    cosines = np.einsum("tn,n->t", unit_rows(profiles(state, candidates[best])), query)
+    # Between two terms that lie alike, the stronger label is the better keyword.
+    scores = cosines * (support[best] / support.max()) ** 0.25
+    order = np.argsort(-scores, kind="stable")[:count]
+    return candidates[best][order], scores[order]

@@ -1,0 +1,138 @@
+"""Topics: connected regions of the map, with ids that keep their meaning."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.linalg import ratio, top_per_row, transposed
+from kcm.mining import regions
+from kcm.mining.embedding import embed
+from kcm.mining.index import Index
+from kcm.mining.labels import boosts, distinctiveness
+from kcm.rows import Rows, offsets
+from kcm.som.grid import Grid
+from kcm.som.sums import Sums
+from kcm.text.vocabulary import Vocabulary
+
+KEYWORDS = 20
+REPRESENTATIVES = 5
+_CANDIDATES = 60
+
+Keywords = list[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class Topic:
+    """`size` counts documents, faded by any half-life. `documents` are ids from the index."""
+
+    id: int
+    keywords: Keywords
+    size: int
+    neurons: list[int] = field(repr=False)
+    documents: list[str] = field(repr=False)
+
+    @property
+    def name(self) -> str:
+        return name_from(self.keywords)
+
+
+def name_from(keywords: Keywords) -> str:
+    return " · ".join(word for word, _ in keywords[:3])
+
+
+class Topics(NamedTuple):
+    ids: np.ndarray  # int32, ascending
+    groups: np.ndarray  # int32: each neuron's position in `ids`
+    keywords: Rows
+    next_id: int  # above every id that was ever used
+
+    @property
+    def of_neurons(self) -> np.ndarray:
+        return self.ids[self.groups]
+
+    def sizes(self, hits: np.ndarray) -> np.ndarray:
+        return np.bincount(self.groups, hits, len(self.ids))
+
+
+def find_regions(
+    sums: Sums, grid: Grid, hits: np.ndarray, n_topics: int | None, threads: int
+) -> np.ndarray:
+    """Each neuron's region, numbered from the largest."""
+    occupied = int(np.count_nonzero(hits))
+    usual = min(max(round(math.sqrt(min(grid.size, hits.sum() / 3))), 2), 40)
+    vectors = embed(sums, grid, hits, n_topics or usual, threads)
+    merges = regions.agglomerate(vectors, grid.edges())
+    count = min(n_topics or regions.natural_count(merges, usual), occupied)
+    groups = regions.refine(merges.cut(count), vectors, grid.edges())
+    return np.argsort(np.argsort(-np.bincount(groups, hits), kind="stable"))[groups]
+
+
+def _stem(word: str) -> str:
+    return word.casefold().replace("-", " ").removesuffix("s")
+
+
+def overlaps(word: str, other: str) -> bool:
+    """Whether one is a plural of the other or a part of it, and so adds little beside it."""
+    short, long = sorted((_stem(word), _stem(other)), key=len)
+    return f" {short} " in f" {long} " if short.isascii() and long.isascii() else short in long
+
+
+def region_keywords(
+    sums: Sums, groups: np.ndarray, vocabulary: Vocabulary, shares: np.ndarray, threads: int,
+    parents: np.ndarray | None = None,
+) -> Rows:
+    """Each region's keywords, best first."""
+    grouped = sums.grouped(groups, int(groups.max()) + 1, threads)
+    totals = grouped.totals
+    inside = totals.data * ratio(1, grouped.masses).astype(np.float32)[totals.indices]
+    owners = totals.owners
+    scores = distinctiveness(inside, shares[owners]) * boosts(vocabulary)[owners]
+    return top_per_row(transposed(totals._replace(values=scores)), KEYWORDS)
+
+
+def numbered(
+    ids: np.ndarray, next_id: int, sums: Sums, vocabulary: Vocabulary, shares: np.ndarray, threads: int
+) -> Topics:
+    """Topics from each neuron's topic id."""
+    distinct, groups = np.unique(ids, return_inverse=True)
+    keywords = region_keywords(sums, groups, vocabulary, shares, threads)
+    next_id = max(next_id, int(distinct[-1]) + 1)
+    return Topics(distinct.astype(np.int32), groups.astype(np.int32), keywords, next_id)
+
+
+def spelled(rows: Rows, number: int, vocabulary: Vocabulary, most: int | None = None) -> Keywords:
+    terms, scores = rows.row(number)
+    return list(zip(vocabulary.spellings.get(terms[:most]), scores[:most].tolist(), strict=True))
+
+
+def representatives(topics: Topics, index: Index) -> list[np.ndarray]:
+    """Each topic's documents that say most of its keywords, at most one from a neuron."""
+    result = []
+    groups = np.where(index.neurons >= 0, topics.groups[index.neurons], -1)
+    order = np.lexsort((-index.fits, groups))
+    bounds = np.searchsorted(groups[order], np.arange(len(topics.ids) + 1))
+    for group in range(len(topics.ids)):
+        members = order[bounds[group] : bounds[group + 1]][:2000]
+        part = Rows(index.indptr, index.entries, None, 0).take(members)
+        sample = index._replace(neurons=index.neurons[members], indptr=part.indptr, entries=part.indices)
+        best = members[np.argsort(-sample.cosines(topics.keywords.between(group, group + 1), 1), kind="stable")]
+        firsts = np.sort(np.unique(index.neurons[best], return_index=True)[1])
+        result.append(best[np.concatenate([firsts, np.setdiff1d(np.arange(len(best)), firsts)])[:REPRESENTATIVES]])
+    return result
+
+
+def describe(topics: Topics, hits: np.ndarray, vocabulary: Vocabulary, index: Index | None) -> list[Topic]:
+    sizes = topics.sizes(hits)
+    chosen = None if index is None else representatives(topics, index)
+    return [
+        Topic(
+            int(topics.ids[group]),
+            spelled(topics.keywords, group, vocabulary),
+            round(sizes[group]),
+            np.flatnonzero(topics.groups == group).tolist(),
+            index.cards.ids.get(chosen[group]) if index and chosen else [],
+        )
+        for group in range(len(topics.ids))
+    ]

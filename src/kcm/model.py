@@ -1,0 +1,384 @@
+"""`kcm.KeywordClusterMap`. It composes the stages and holds no algorithm.
+
+Stages that read text are imported where they are used, so that a query starts quickly.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import IO, TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from kcm import mapfile
+from kcm.corpus.dates import day_of
+from kcm.errors import InputError
+from kcm.estimator import not_fitted
+from kcm.machine import thread_count
+from kcm.mining import search
+from kcm.mining.index import Index, id_key, telling_terms
+from kcm.mining.labels import Labelling
+from kcm.mining.related import related_terms
+from kcm.mining.topics import Keywords, Topic, spelled
+from kcm.options import positive, whole
+from kcm.progress import Progress, Watcher
+from kcm.rows import Rows, offsets
+from kcm.saving import Saved
+from kcm.som import batch, online
+from kcm.som.training import Training
+from kcm.state import State
+from kcm.storage import Container
+from kcm.text.dictionary import WordSource
+from kcm.text.learning import Limits
+from kcm.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from kcm.building.fit import Plan
+    from kcm.building.local import Built, Job
+    from kcm.mining.directory import Branch
+
+
+class KeywordClusterMap(Saved):
+    """A self-organizing map of documents, labelled with the keywords that occur together.
+
+    Args:
+        shape: Rows and columns of the grid. By default it grows with the corpus.
+        n_topics: How many topics to find. By default the map decides.
+        min_df: Fewest documents that a term must be in. By default it grows with the corpus.
+        max_df: Largest share of the documents that a term may be in.
+        max_terms: Most terms in a first build. Updates may add half as many again.
+        phrases: Whether to learn phrases such as "hard disk".
+        user_dict: A dictionary in jieba's format, as a path or a list of its lines.
+        stop_words: More stop words, as a path or a list.
+        segmenter: "rjieba", "jieba", or your own `jieba.Tokenizer`.
+        metric, algorithm, epochs, sigma, learning_rate: As for `kcm.SOM`.
+        labelling: "distinctive", or the paper's "norm" or "fixed" threshold on raw weights.
+        threshold: The level for `labelling`.
+        half_life: Days in which a document loses half its weight. By default none fades.
+        index: Whether to keep the ids, titles and terms that `search` needs.
+        random_state: The seed. The same seed gives the same map at any `n_jobs`.
+        n_jobs: Threads and worker processes. By default, every core that the process may use.
+
+    Attributes:
+        labels_: The neuron of each document in the latest `fit` or `partial_fit`.
+        summary_: That run's counts, times and quality; after an update, its "changes" too.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int] | None = None,
+        *,
+        n_topics: int | None = None,
+        min_df: int | None = None,
+        max_df: float = 1.0,
+        max_terms: int = 100_000,
+        phrases: bool = True,
+        user_dict: WordSource = None,
+        stop_words: WordSource = None,
+        segmenter: Any = "rjieba",
+        metric: str = "auto",
+        algorithm: str = "batch",
+        epochs: int | None = None,
+        sigma: float = batch.SIGMA,
+        learning_rate: float = online.LEARNING_RATE,
+        labelling: str = "distinctive",
+        threshold: float | None = None,
+        half_life: float | None = None,
+        index: bool = True,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.shape = shape
+        self.n_topics = n_topics
+        self.min_df = min_df
+        self.max_df = max_df
+        self.max_terms = max_terms
+        self.phrases = phrases
+        self.user_dict = user_dict
+        self.stop_words = stop_words
+        self.segmenter = segmenter
+        self.metric = metric
+        self.algorithm = algorithm
+        self.epochs = epochs
+        self.sigma = sigma
+        self.learning_rate = learning_rate
+        self.labelling = labelling
+        self.threshold = threshold
+        self.half_life = half_life
+        self.index = index
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    # Building
+
+    def fit(
+        self,
+        documents: Any,
+        y: Any = None,
+        *,
+        start_from: "KeywordClusterMap | None" = None,
+        as_of: Any = None,
+        progress: Watcher | None = None,
+    ) -> Self:
+        """Build the map from any iterable of str, `Document` or token lists, read once.
+
+        Args:
+            start_from: An earlier map, whose layout and topic ids this one inherits.
+            as_of: The run's date, for the half-life.
+            progress: Called with a stage's name, the units done and their total, if known.
+        """
+        from kcm.building.local import build
+
+        earlier = None if start_from is None else start_from._fitted
+        return self._adopt(build(self._plan(), self._job(documents, as_of, progress), earlier))
+
+    def partial_fit(
+        self, documents: Any, y: Any = None, *, as_of: Any = None, progress: Watcher | None = None
+    ) -> Self:
+        """Add only the new documents. Topic ids keep their meaning, and repeats are ignored."""
+        from kcm.building.local import extend
+
+        if not hasattr(self, "_state"):
+            return self.fit(documents, as_of=as_of, progress=progress)
+        return self._adopt(extend(self._state, self._job(documents, as_of, progress)))
+
+    def _plan(self) -> "Plan":
+        from kcm.building.fit import Plan
+
+        training = Training.of(self)
+        most_topics = training.grid.size if training.grid else 1000
+        return Plan(
+            Tokenizer.of(self.segmenter, self.user_dict, self.stop_words),
+            Limits.checked(self.min_df, self.max_df, self.max_terms, self.phrases),
+            training,
+            Labelling.of(self.labelling, self.threshold),
+            None if self.n_topics is None else whole("n_topics", self.n_topics, 1, most_topics),
+        )
+
+    def _job(self, documents: Any, as_of: Any, watcher: Watcher | None) -> "Job":
+        from kcm.building.local import Job
+
+        half_life = None if self.half_life is None else positive("half_life", self.half_life)
+        day = None if as_of is None else day_of(as_of)
+        return Job(documents, half_life, day, bool(self.index), self._threads, Progress(watcher))
+
+    def _adopt(self, built: "Built") -> Self:
+        self.labels_, self.summary_ = built.neurons.astype(np.int64), built.summary
+        self._state = built.state
+        return self
+
+    @property
+    def _fitted(self) -> State:
+        if not hasattr(self, "_state"):
+            raise not_fitted(self)
+        return self._state
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
+
+    # Documents
+
+    def predict(self, documents: Any) -> np.ndarray:
+        """Each document's neuron, as row * columns + column; -1 if it has no known keyword."""
+        state = self._fitted
+        parts = [state.codebook.predict(rows) for rows in self._rows(documents)]
+        return np.concatenate([np.empty(0, np.int64), *parts])
+
+    def fit_predict(self, documents: Any, y: Any = None) -> np.ndarray:
+        return self.fit(documents).labels_
+
+    def transform(self, documents: Any) -> np.ndarray:
+        """Each document's cosine with the best neuron of each topic, in the order of `topics_`."""
+        state = self._fitted
+        parts = [search.topic_cosines(state, rows) for rows in self._rows(documents)]
+        return np.concatenate([np.empty((0, len(state.topics.ids)), np.float32), *parts])
+
+    def fit_transform(self, documents: Any, y: Any = None) -> np.ndarray:
+        documents = list(documents) if isinstance(documents, Iterator) else documents
+        return self.fit(documents).transform(documents)
+
+    def vectorize(self, documents: Any) -> Any:
+        """The documents as a binary SciPy matrix, with a column for each of `vocabulary_`."""
+        empty = Rows.empty(0, len(self._fitted.vocabulary)).binary()
+        return Rows.stack([empty, *self._rows(documents)]).to_scipy().sorted_indices()
+
+    def tokenize(self, text: str) -> list[str]:
+        """A text's words, without stop words, as this model cuts it."""
+        fitted = hasattr(self, "_state")
+        return (self._state.tokenizer if fitted else self._plan().tokenizer).words(text)
+
+    def _rows(self, documents: Any) -> Iterator[Rows]:
+        from kcm.intake import Intake
+
+        state = self._fitted
+        for batch_ in Intake(documents, state.tokenizer, self._threads):
+            yield state.lexicon.vectors(batch_.tokens).rows.binary()
+
+    def annotate(
+        self, documents: Any, *, n_keywords: int = 10, keep: Sequence[str] = ()
+    ) -> Iterator[dict[str, Any]]:
+        """One dict an input, lazily and in order.
+
+        Each has id, neuron, topic, score, keywords and related_keywords, the input's fields
+        named in `keep`, and, if its record could not be read, error.
+        """
+        from kcm.annotating import annotations
+
+        count = whole("n_keywords", n_keywords, 0, 1000)
+        return annotations(self._fitted, documents, count, keep, self._threads)
+
+    # Keywords
+
+    def keywords(self, neuron: int) -> Keywords:
+        """A neuron's keywords and scores, best first. Neuron -1 has none."""
+        state = self._fitted
+        neuron = whole("neuron", neuron, -1, state.grid.size - 1)
+        return [] if neuron < 0 else spelled(state.labels, neuron, state.vocabulary)
+
+    def neurons(self, keyword: str) -> list[int]:
+        """The neurons that a keyword labels, best first."""
+        state = self._fitted
+        found = np.flatnonzero(state.labels.indices == state.term(keyword))
+        return state.labels.owners[found[np.argsort(-state.labels.data[found], kind="stable")]].tolist()
+
+    def related(self, keywords: str | Sequence[str], n: int = 10) -> Keywords:
+        """Keywords on the same and nearby neurons, best first; none for an unknown word."""
+        state = self._fitted
+        words = [keywords] if isinstance(keywords, str) else list(keywords)
+        known = [self._query(word).indices if (t := state.term(word)) < 0 else [t] for word in words]
+        terms = np.unique(np.concatenate([np.empty(0, np.int64), *known]))
+        if not whole("n", n, 0) or not len(terms):
+            return []
+        found, scores = related_terms(state, terms, n)
+        return list(zip(state.vocabulary.spellings.get(found), scores.tolist(), strict=True))
+
+    # Search
+
+    def search(self, query: str, n: int = 10) -> list[tuple[str, float]]:
+        """Ids and scores of the indexed documents that hold a query's words or lie among them."""
+        return self._named(*self._search(query, n))
+
+    def similar(self, document: Any, n: int = 10) -> list[tuple[str, float]]:
+        """The indexed documents most like one: an indexed id, a `Document` or a text."""
+        return self._named(*self._similar(document, n))
+
+    @property
+    def _index(self) -> Index:
+        if (index := self._fitted.index) is None:
+            raise InputError("this map was built without a search index")
+        return index
+
+    def _query(self, text: Any, title: str = "") -> Rows:
+        state = self._fitted
+        if not isinstance(text, str | list):
+            raise InputError(f"a query must be a string, not a {type(text).__name__}")
+        if isinstance(text, str) and len(text) < 50 and not title and (term := state.term(text)) >= 0:
+            # A keyword is found as the corpus cut it, even if alone it would be cut otherwise.
+            if state.vocabulary.terms.sizes[term] < 2:
+                return Rows(offsets([1]), np.array([term], np.int32), None, len(state.vocabulary))
+        return state.lexicon.vectors(state.tokenizer([(title, text)])).rows
+
+    def _search(self, query: str, n: int) -> tuple[np.ndarray, np.ndarray]:
+        state, index = self._fitted, self._index
+        terms = telling_terms(self._query(query), state.idf)
+        return search.rank(state, index, terms, search.QUERY_CLUSTERS, whole("n", n, 0), self._threads)
+
+    def _similar(self, document: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
+        state, index = self._fitted, self._index
+        is_document = hasattr(document, "text")
+        identifier = document.id if is_document else document
+        itself = np.flatnonzero(index.id_keys == id_key(str(identifier)))
+        if len(itself) and not is_document:
+            terms = index.terms(itself[-1], len(state.vocabulary))
+        else:
+            text, title = (document.text, document.title or "") if is_document else (document, "")
+            terms = telling_terms(self._query(text, title), state.idf)
+        count = whole("n", n, 0) + len(itself)
+        found, scores = search.rank(state, index, terms, search.DOCUMENT_CLUSTERS, count, self._threads)
+        others = ~np.isin(found, itself)
+        return found[others][:n], scores[others][:n]
+
+    def _named(self, found: np.ndarray, scores: np.ndarray) -> list[tuple[str, float]]:
+        return list(zip(self._index.cards.ids.get(found), scores.tolist(), strict=True))
+
+    # The map
+
+    @property
+    def topics_(self) -> list[Topic]:
+        """The topics, by id."""
+        return list(self._fitted.described)
+
+    @property
+    def directory_(self) -> list["Branch"]:
+        """Sections, each with its topics as `children`, and those with their subtopics."""
+        from kcm.mining.directory import directory
+
+        return directory(self._fitted, self._threads)
+
+    @property
+    def shape_(self) -> tuple[int, int]:
+        return self._fitted.grid.rows, self._fitted.grid.columns
+
+    @property
+    def hits_(self) -> np.ndarray:
+        """Documents on each neuron, faded by any half-life."""
+        return self._fitted.hits.copy()
+
+    @property
+    def neuron_topics_(self) -> np.ndarray:
+        """The topic id of each neuron."""
+        return self._fitted.topics.of_neurons
+
+    @property
+    def vocabulary_(self) -> list[str]:
+        return self._fitted.vocabulary.spellings.get()
+
+    @property
+    def u_matrix_(self) -> np.ndarray:
+        """Each neuron's mean distance to those beside it, in the grid's shape."""
+        from kcm.som.quality import u_matrix
+
+        return u_matrix(self._fitted.codebook, self._threads)
+
+    def topographic_error(self, documents: Any) -> float:
+        """The share of documents whose two best neurons do not touch, even at a corner."""
+        from kcm.som.quality import topographic_error
+
+        rows = Rows.from_scipy(self.vectorize(documents)).binary()
+        return topographic_error(self._fitted.codebook, rows, self._threads)
+
+    def to_html(self, title: str = "Keyword cluster map") -> str:
+        """One self-contained page on which to explore the map."""
+        from kcm.report.page import render
+
+        return render(self._fitted, title, self._threads)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the topics with matplotlib, and return the axes."""
+        from kcm.report.plots import plot_map
+
+        return plot_map(self._fitted, ax)
+
+    def _repr_html_(self) -> str | None:
+        from kcm.report.page import framed
+
+        return framed(self.to_html()) if hasattr(self, "_state") else None
+
+    # Storage and scikit-learn
+
+    def _write(self, stream: IO[bytes], params: dict[str, Any]) -> int:
+        return mapfile.write(stream, self._fitted, params, bool(self.index))
+
+    def _read(self, file: Container, segmenter: Any) -> None:
+        self._state = state = mapfile.read(file, segmenter)
+        self.set_params(**state.tokenizer.settings.as_params())
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_state")
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import TransformerTags
+
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = False, True
+        tags.transformer_tags = TransformerTags([])
+        return tags

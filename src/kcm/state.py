@@ -1,0 +1,103 @@
+"""Everything that a fitted map knows. A state never changes: an update makes a new one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.mining.index import Index
+from kcm.mining.labels import Labelling, corpus_shares
+from kcm.mining.topics import Topic, Topics, describe
+from kcm.rows import Rows
+from kcm.som.codebook import Codebook
+from kcm.som.grid import Grid
+from kcm.som.metric import Metric, inverse_frequencies
+from kcm.som.sums import Sums
+from kcm.text.keys import NO_KEYS
+from kcm.text.learning import Limits
+from kcm.text.repeats import SIGNATURE_BYTES
+from kcm.text.tokenizer import Tokenizer
+from kcm.text.vectors import Lexicon
+from kcm.text.vocabulary import Vocabulary
+
+
+class Ledger(NamedTuple):
+    """Hashes of the documents taken in so far, by which repeats and revisions are known."""
+
+    digests: np.ndarray = NO_KEYS
+    id_keys: np.ndarray = NO_KEYS
+    signatures: np.ndarray = np.empty((0, SIGNATURE_BYTES), np.uint8)
+    days: np.ndarray = np.empty(0, np.int32)  # when each was taken in
+
+    def take(self, which: np.ndarray) -> "Ledger":
+        return Ledger(*(column[which] for column in self))
+
+    def plus(self, other: "Ledger") -> "Ledger":
+        return Ledger(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+class History(NamedTuple):
+    day: int  # the day that the weights are faded to
+    half_life: float | None
+    inputs: int  # documents given so far, which numbers those without an id
+    poor_fit: float  # a fit score that 5% of new documents fell below when the map was built
+    built_documents: float
+    added_documents: float = 0.0
+    added_poor: float = 0.0  # those of them that fitted badly
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    tokenizer: Tokenizer
+    lexicon: Lexicon
+    limits: Limits
+    grid: Grid
+    smoothing: float
+    metric_name: str
+    sums: Sums
+    squares: np.ndarray  # kept so that a loaded map scores to the same bits
+    weights: np.ndarray
+    hits: np.ndarray  # float64: documents on each neuron
+    labelling: Labelling
+    labels: Rows
+    topics: Topics
+    index: Index | None
+    ledger: Ledger
+    history: History
+    seed: int
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        return self.lexicon.vocabulary
+
+    @property
+    def metric(self) -> Metric:
+        return Metric(self.metric_name != "euclidean", self.weights)
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return Codebook(self.sums, self.metric, self.grid, self.smoothing, squares=self.squares)
+
+    @cached_property
+    def cosine_codebook(self) -> Codebook:
+        """The codebook under the default metric, whichever the map was trained with."""
+        if self.metric_name == "idf-cosine":
+            return self.codebook
+        return Codebook(self.sums, Metric(True, self.idf), self.grid, self.smoothing)
+
+    @cached_property
+    def idf(self) -> np.ndarray:
+        return inverse_frequencies(self.vocabulary.terms.frequencies, self.vocabulary.documents)
+
+    @cached_property
+    def described(self) -> list[Topic]:
+        return describe(self.topics, self.hits, self.vocabulary, self.index)
+
+    def term(self, keyword: str) -> int:
+        """A keyword's number, however it is spelled, or -1."""
+        return int(self.vocabulary.known.find(self.tokenizer.alphabet.keys([keyword]))[0])
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        return corpus_shares(self.sums, self.vocabulary.documents)

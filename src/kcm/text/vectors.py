@@ -1,0 +1,100 @@
+"""From a corpus of tokens to a vocabulary and rows over it."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.chunks import Chunks
+from kcm.errors import InputError
+from kcm.linalg import column_counts
+from kcm.rows import Rows
+from kcm.text import repeats
+from kcm.text.keys import KeySet
+from kcm.text.learning import Candidates, Limits, grow
+from kcm.text.repeats import Counted
+from kcm.text.tokens import Tokens
+from kcm.text.vocabulary import Vocabulary, match
+
+
+class Vectors(NamedTuple):
+    rows: Rows  # how often each document holds each term
+    unknown: np.ndarray  # float32: its tokens that are no term
+    counts: np.ndarray  # bool: whether it counts in training
+    weights: np.ndarray | None
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, chunk: Counted) -> "Vectors":
+        tokens = chunk.tokens
+        terms = match(tokens, vocabulary.known)
+        rows = tokens.rows(terms, len(vocabulary))[0]
+        unknown = np.diff(np.searchsorted(np.flatnonzero(terms[0] < 0), tokens.indptr))
+        return cls(rows, unknown.astype(np.float32), chunk.counts & (rows.lengths > 0), chunk.weights)
+
+    @property
+    def training(self) -> tuple[Rows, np.ndarray | None]:
+        """The binary rows that count, and their weights."""
+        if self.counts.all():
+            return self.rows.binary(), self.weights
+        weights = None if self.weights is None else self.weights[self.counts]
+        return self.rows.binary().take(self.counts), weights
+
+
+class Census(NamedTuple):
+    frequencies: np.ndarray
+    documents: float  # weighted, as the frequencies are
+    rows: int
+
+    @classmethod
+    def of(cls, vectors: Vectors) -> "Census":
+        rows, weights = vectors.training
+        if weights is None:
+            return cls(column_counts(rows), rows.height, rows.height)
+        frequencies = np.bincount(rows.indices, np.repeat(weights, rows.lengths), rows.width)
+        return cls(frequencies, float(weights.sum(dtype=np.float64)), rows.height)
+
+    def merge(self, other: "Census") -> "Census":
+        return Census(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
+
+
+class Lexicon(NamedTuple):
+    """What has been learned about a corpus's language."""
+
+    notices: KeySet
+    vocabulary: Vocabulary
+    candidates: Candidates
+
+    @classmethod
+    def blank(cls) -> "Lexicon":
+        return cls(KeySet(), Vocabulary.blank(), Candidates())
+
+    def vectors(self, tokens: Tokens) -> Vectors:
+        tokens = repeats.without_notices(tokens, self.notices)
+        return Vectors.of(self.vocabulary, Counted(tokens, np.ones(tokens.documents, bool)))
+
+
+def _cleaned(notices: KeySet, chunk: Counted) -> Counted:
+    return chunk._replace(tokens=repeats.without_notices(chunk.tokens, notices))
+
+
+def learn(
+    lexicon: Lexicon, corpus: Chunks[Counted], documents: int, limits: Limits
+) -> tuple[Lexicon, Chunks[Vectors], int]:
+    """Extend a lexicon with `documents` more. Returns their vectors too, and how many count."""
+    found = repeats.find_notices(corpus, documents)
+    notices = KeySet(np.concatenate([found, lexicon.notices.keys])[: repeats.MOST_NOTICES])
+    if len(notices):
+        corpus = corpus.map(partial(_cleaned, notices))
+    vocabulary, candidates = grow(lexicon.vocabulary, lexicon.candidates, corpus, documents, limits)
+    if not len(vocabulary):
+        raise InputError(
+            "the documents hold no usable words: they are empty, all stop words, or share too few "
+            "(see min_df)"
+        )
+    vectors = corpus.map(partial(Vectors.of, vocabulary))
+    census = vectors.reduce(Census.of, Census.merge)
+    vocabulary = vocabulary.counted(
+        vocabulary.terms.frequencies + census.frequencies,
+        lexicon.vocabulary.documents + census.documents,
+    )
+    return Lexicon(notices, vocabulary, candidates), vectors, census.rows
