@@ -1,10 +1,10 @@
 """From any input to chunks of tokens, in order, with the cutting spread over the cores."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import xxhash
@@ -15,6 +15,8 @@ from kcm.corpus.reader import Account, Corpus, parsed
 from kcm.text.tokenizer import Content, Tokenizer
 from kcm.text.tokens import Tokens
 from kcm.workers import parallel_map
+
+Result = TypeVar("Result")
 
 CHUNK_CHARACTERS = 300_000
 # What a document costs beyond its text, and a byte of HTML beside a character, in characters.
@@ -80,6 +82,10 @@ class Intake:
         self._tokenizer, self._jobs = tokenizer, jobs
 
     def __iter__(self) -> Iterator[Batch]:
+        return (batch for batch, _ in self.finished(lambda tokens: None))
+
+    def finished(self, finish: Callable[[Tokens], Result]) -> Iterator[tuple[Batch, Result]]:
+        """Each batch with what `finish` makes of its tokens, on a thread of this process."""
         waiting: deque[list[Record]] = deque()
 
         def work() -> Iterator[list[Content | Page]]:
@@ -88,11 +94,13 @@ class Intake:
                 yield [record if isinstance(record, Page) else _content(record) for record in chunk]
 
         portable = isinstance(self._tokenizer.settings.segmenter, str)
-        results: Any = parallel_map(_Cutter(self._tokenizer), work(), self._jobs, portable)
+        results: Any = parallel_map(
+            _Cutter(self._tokenizer), lambda cut: (*cut, finish(cut[0])), work(), self._jobs, portable
+        )
         with closing(results):
-            for tokens, digests, pages in results:
+            for tokens, digests, pages, result in results:
                 documents = [pages.get(n, record) for n, record in enumerate(waiting.popleft())]
                 for document in documents:
                     self.account.note(document)
-                yield Batch(documents, tokens, digests)
+                yield Batch(documents, tokens, digests), result
         self.account.check()

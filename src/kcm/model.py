@@ -3,7 +3,7 @@
 Stages that read text are imported where they are used, so that a query starts quickly.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO, TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -12,15 +12,15 @@ from kcm import mapfile
 from kcm.corpus.dates import day_of
 from kcm.errors import InputError
 from kcm.estimator import not_fitted
+from kcm.files import PathLike
 from kcm.machine import thread_count
 from kcm.mining import search
-from kcm.mining.index import Index, id_key, telling_terms
 from kcm.mining.labels import Labelling
-from kcm.mining.related import related_terms
+from kcm.mining.related import related
 from kcm.mining.topics import Keywords, Topic, spelled
 from kcm.options import positive, whole
 from kcm.progress import Progress, Watcher
-from kcm.rows import Rows, offsets
+from kcm.rows import Rows
 from kcm.saving import Saved
 from kcm.som import batch, online
 from kcm.som.training import Training
@@ -33,6 +33,7 @@ from kcm.text.tokenizer import Tokenizer
 if TYPE_CHECKING:
     from kcm.building.fit import Plan
     from kcm.building.local import Built, Job
+    from kcm.corpus.reader import Corpus
     from kcm.mining.directory import Branch
 
 
@@ -179,8 +180,7 @@ class KeywordClusterMap(Saved):
 
     def predict(self, documents: Any) -> np.ndarray:
         """Each document's neuron, as row * columns + column; -1 if it has no known keyword."""
-        state = self._fitted
-        parts = [state.codebook.predict(rows) for rows in self._rows(documents)]
+        parts = self._each_chunk(documents, self._fitted.codebook.predict)
         return np.concatenate([np.empty(0, np.int64), *parts])
 
     def fit_predict(self, documents: Any, y: Any = None) -> np.ndarray:
@@ -189,7 +189,7 @@ class KeywordClusterMap(Saved):
     def transform(self, documents: Any) -> np.ndarray:
         """Each document's cosine with the best neuron of each topic, in the order of `topics_`."""
         state = self._fitted
-        parts = [search.topic_cosines(state, rows) for rows in self._rows(documents)]
+        parts = self._each_chunk(documents, lambda rows: search.topic_cosines(state, rows))
         return np.concatenate([np.empty((0, len(state.topics.ids)), np.float32), *parts])
 
     def fit_transform(self, documents: Any, y: Any = None) -> np.ndarray:
@@ -199,19 +199,20 @@ class KeywordClusterMap(Saved):
     def vectorize(self, documents: Any) -> Any:
         """The documents as a binary SciPy matrix, with a column for each of `vocabulary_`."""
         empty = Rows.empty(0, len(self._fitted.vocabulary)).binary()
-        return Rows.stack([empty, *self._rows(documents)]).to_scipy().sorted_indices()
+        return Rows.stack([empty, *self._each_chunk(documents, lambda rows: rows)]).to_scipy().sorted_indices()
 
     def tokenize(self, text: str) -> list[str]:
         """A text's words, without stop words, as this model cuts it."""
         fitted = hasattr(self, "_state")
         return (self._state.tokenizer if fitted else self._plan().tokenizer).words(text)
 
-    def _rows(self, documents: Any) -> Iterator[Rows]:
+    def _each_chunk(self, documents: Any, function: Callable[[Rows], Any]) -> list[Any]:
         from kcm.intake import Intake
 
         state = self._fitted
-        for batch_ in Intake(documents, state.tokenizer, self._threads):
-            yield state.lexicon.vectors(batch_.tokens).rows.binary()
+        intake = Intake(documents, state.tokenizer, self._threads)
+        chunks = intake.finished(lambda tokens: function(state.lexicon.vectors(tokens).rows.binary()))
+        return [result for _, result in chunks]
 
     def annotate(
         self, documents: Any, *, n_keywords: int = 10, keep: Sequence[str] = ()
@@ -225,6 +226,13 @@ class KeywordClusterMap(Saved):
 
         count = whole("n_keywords", n_keywords, 0, 1000)
         return annotations(self._fitted, documents, count, keep, self._threads)
+
+    def enrich(self, pages: "Corpus", folder: PathLike, *, progress: Watcher | None = None) -> dict[str, int]:
+        """Copy the HTML files of `kcm.read(...)` into a folder, with keywords and JSON-LD added."""
+        from kcm.report.enrich import enrich
+
+        with Progress(progress).stage("enriching") as advance:
+            return enrich(self._fitted, pages, folder, self._threads, advance)
 
     # Keywords
 
@@ -242,63 +250,22 @@ class KeywordClusterMap(Saved):
 
     def related(self, keywords: str | Sequence[str], n: int = 10) -> Keywords:
         """Keywords on the same and nearby neurons, best first; none for an unknown word."""
-        state = self._fitted
         words = [keywords] if isinstance(keywords, str) else list(keywords)
-        known = [self._query(word).indices if (t := state.term(word)) < 0 else [t] for word in words]
-        terms = np.unique(np.concatenate([np.empty(0, np.int64), *known]))
-        if not whole("n", n, 0) or not len(terms):
-            return []
-        found, scores = related_terms(state, terms, n)
-        return list(zip(state.vocabulary.spellings.get(found), scores.tolist(), strict=True))
+        return related(self._fitted, words, whole("n", n, 0))
 
     # Search
 
     def search(self, query: str, n: int = 10) -> list[tuple[str, float]]:
         """Ids and scores of the indexed documents that hold a query's words or lie among them."""
-        return self._named(*self._search(query, n))
+        return search.by_text(self._fitted, query, whole("n", n, 0), self._threads)
 
     def similar(self, document: Any, n: int = 10) -> list[tuple[str, float]]:
         """The indexed documents most like one: an indexed id, a `Document` or a text."""
-        return self._named(*self._similar(document, n))
+        return search.by_example(self._fitted, document, whole("n", n, 0), self._threads)
 
-    @property
-    def _index(self) -> Index:
-        if (index := self._fitted.index) is None:
-            raise InputError("this map was built without a search index")
-        return index
-
-    def _query(self, text: Any, title: str = "") -> Rows:
-        state = self._fitted
-        if not isinstance(text, str | list):
-            raise InputError(f"a query must be a string, not a {type(text).__name__}")
-        if isinstance(text, str) and len(text) < 50 and not title and (term := state.term(text)) >= 0:
-            # A keyword is found as the corpus cut it, even if alone it would be cut otherwise.
-            if state.vocabulary.terms.sizes[term] < 2:
-                return Rows(offsets([1]), np.array([term], np.int32), None, len(state.vocabulary))
-        return state.lexicon.vectors(state.tokenizer([(title, text)])).rows
-
-    def _search(self, query: str, n: int) -> tuple[np.ndarray, np.ndarray]:
-        state, index = self._fitted, self._index
-        terms = telling_terms(self._query(query), state.idf)
-        return search.rank(state, index, terms, search.QUERY_CLUSTERS, whole("n", n, 0), self._threads)
-
-    def _similar(self, document: Any, n: int) -> tuple[np.ndarray, np.ndarray]:
-        state, index = self._fitted, self._index
-        is_document = hasattr(document, "text")
-        identifier = document.id if is_document else document
-        itself = np.flatnonzero(index.id_keys == id_key(str(identifier)))
-        if len(itself) and not is_document:
-            terms = index.terms(itself[-1], len(state.vocabulary))
-        else:
-            text, title = (document.text, document.title or "") if is_document else (document, "")
-            terms = telling_terms(self._query(text, title), state.idf)
-        count = whole("n", n, 0) + len(itself)
-        found, scores = search.rank(state, index, terms, search.DOCUMENT_CLUSTERS, count, self._threads)
-        others = ~np.isin(found, itself)
-        return found[others][:n], scores[others][:n]
-
-    def _named(self, found: np.ndarray, scores: np.ndarray) -> list[tuple[str, float]]:
-        return list(zip(self._index.cards.ids.get(found), scores.tolist(), strict=True))
+    def lookup(self, ids: Sequence[str]) -> list[dict[str, Any]]:
+        """The id, title, url, neuron and topic of indexed documents."""
+        return search.cards(self._fitted, ids)
 
     # The map
 

@@ -1,11 +1,13 @@
 """Everything that a fitted map knows. A state never changes: an update makes a new one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from kcm.errors import InputError
 from kcm.mining.index import Index
 from kcm.mining.labels import Labelling, corpus_shares
 from kcm.mining.topics import Topic, Topics, describe
@@ -96,7 +98,13 @@ class State:
 
     def term(self, keyword: str) -> int:
         """A keyword's number, however it is spelled, or -1."""
+        if not isinstance(keyword, str):
+            raise InputError(f"a keyword or a query must be a string, not a {type(keyword).__name__}")
         return int(self.vocabulary.known.find(self.tokenizer.alphabet.keys([keyword]))[0])
+
+    def counts(self, text: str | Sequence[str], title: str = "") -> Rows:
+        """One row: how often a text holds each term."""
+        return self.lexicon.vectors(self.tokenizer([(title, text)])).rows
 
     @cached_property
     def shares(self) -> np.ndarray:

@@ -24,9 +24,12 @@ logger = logging.getLogger("kcm")
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Final = TypeVar("Final")
 
 # Fewer chunks than this are done before a worker could start.
-WORTH_STARTING = 6
+WORTH_STARTING = 8
+# One reader cannot feed more, and each holds its own dictionary.
+MOST_WORKERS = 12
 # glibc would hand each chunk's arrays back to the system, and fault them in again for the next.
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
@@ -129,17 +132,21 @@ def _widen(worker: Any) -> None:
 
 
 def parallel_map(
-    function: Callable[[Item], Result], items: Iterable[Item], jobs: int, portable: bool
-) -> Iterator[Result]:
-    """A lazy, ordered `map`. Only a `portable` function may be pickled to other processes."""
+    function: Callable[[Item], Result],
+    then: Callable[[Result], Final],
+    items: Iterable[Item],
+    jobs: int,
+    portable: bool,
+) -> Iterator[Final]:
+    """`then(function(item))`, lazily and in order. Only a `portable` function leaves the process."""
     items = iter(items)
     first = list(islice(items, WORTH_STARTING if jobs > 1 else 0))
     if len(first) < WORTH_STARTING or not portable or not _can_start():
-        yield from ordered_map(function, chain(first, items), jobs)
+        yield from ordered_map(lambda item: then(function(item)), chain(first, items), jobs)
         return
-    pool = _Pool(function, jobs)
+    pool = _Pool(function, min(jobs, MOST_WORKERS))
     try:
         pool.start()
-        yield from ordered_map(pool, chain(first, items), jobs)
+        yield from ordered_map(lambda item: then(pool(item)), chain(first, items), min(jobs, MOST_WORKERS))
     finally:
         pool.close()

@@ -52,8 +52,6 @@ def advice(state: State) -> str | None:
             return f"{share:.0%} of the documents added since the build fitted badly"
     if not history.half_life and history.added_documents > OUTGROWN_FACTOR * history.built_documents:
         return f"the map holds over {OUTGROWN_FACTOR + 1} times the documents that it was built on"
-    if len(state.vocabulary) >= state.limits.most_terms:
-        return "the vocabulary is full, so new words cannot enter"
     return None
 
 

@@ -35,8 +35,8 @@ def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
     """A state without its index and ledger, and where the documents lie."""
     training, threads, stage = plan.training, run.threads, run.progress.stage
     with stage("vocabulary"):
-        lexicon, vectors, count = learn(Lexicon.blank(), run.take_corpus(), run.documents, plan.limits)
-    vocabulary = lexicon.vocabulary
+        lexicon, vectors, census = learn(Lexicon.blank(), run.take_corpus(), run.documents, plan.limits)
+    vocabulary, count = lexicon.vocabulary, census.rows
     if vocabulary.documents < fading.FAINTEST:
         raise InputError("every document has faded away: check the half-life and the dates")
     grid = training.grid or Grid.for_documents(vocabulary.documents)

@@ -23,9 +23,12 @@ SMALLEST_SHARE = 0.04
 # Documents are novel where each other fits them this many times better than the map does.
 NOVELTY = 1.35
 # A group of them is a new subject when no topic's centre has this cosine with its own.
-FAMILIAR = 0.45
+FAMILIAR = 0.6
 # New subjects of one night take at most this share of the neurons.
 MOST_ROOM = 0.4
+MOST_SUBJECTS = 6
+# Two groups are one subject when their cosine is this share of that with the likest old topic.
+_PEERS_JOIN, _SMALL_JOINS = 0.9, 0.7
 
 
 def _small_map(block: Block, metric: Metric, grid: Grid, seed: int, threads: int) -> tuple[Codebook, np.ndarray]:
@@ -93,24 +96,25 @@ def find(
         to_old = np.einsum("ai,it->at", member, with_topics).max(axis=1) / lengths
         return np.triu(products / lengths / lengths[:, None], 1), to_old
 
-    # Groups join while they are more like each other than either is like an old topic.
+    # A group joins a larger one that it is more like than it is like any old topic.
     while len(groups) > 1:
         mutual, to_old = cosines()
-        mutual[mutual < np.maximum(np.maximum.outer(to_old, to_old) * JOIN, 0.1)] = 0
+        sizes = np.array([counts[group].sum() for group in groups])
+        smaller = np.where(sizes[:, None] < sizes, to_old[:, None], to_old)
+        peers = 4 * np.minimum.outer(sizes, sizes) > np.maximum.outer(sizes, sizes)
+        bar = np.where(peers, _PEERS_JOIN * np.maximum.outer(to_old, to_old), _SMALL_JOINS * smaller)
+        mutual[mutual < np.maximum(bar, 0.05)] = 0
         if not mutual.any():
             break
         a, b = divmod(int(mutual.argmax()), len(groups))
         groups[a] += groups.pop(b)
     if not groups:
         return []
-    if DEBUG: print(np.sort(gain).round(2)[::max(1,len(gain)//20)], [(int(counts[g].sum()), round(c,2)) for g, c in zip(groups, cosines()[1].tolist())], least)
     new = [group for group, cosine in zip(groups, cosines()[1], strict=True) if cosine < FAMILIAR]
     subjects = [np.flatnonzero(np.isin(cells, group)) for group in new]
-    return sorted((s for s in subjects if len(s) >= least), key=len, reverse=True)
-
-
-DEBUG = False
-JOIN = 0.75
+    # A splinter beside a large new subject is better off inside it.
+    least = max(least, max(map(len, subjects), default=0) / 25)
+    return sorted((s for s in subjects if len(s) >= least), key=len, reverse=True)[:MOST_SUBJECTS]
 
 
 class Room(NamedTuple):

@@ -20,6 +20,8 @@ from kcm.som.codebook import Codebook
 from kcm.som.metric import Metric, inverse_frequencies
 from kcm.som.sums import Sums
 from kcm.state import State
+from kcm.text.keys import largest
+from kcm.text.learning import Limits
 from kcm.text.vectors import Vectors, learn
 
 _SAMPLE_ROWS = 10_000
@@ -70,6 +72,15 @@ def _retired(ids: np.ndarray, old: State, sums: Sums, hits: np.ndarray, threads:
     return distinct[regions.connect(groups, vectors, old.grid.edges(), living)]
 
 
+def _terms_kept(frequencies: np.ndarray, limits: Limits, fades: bool) -> np.ndarray:
+    """Terms leave when they have faded, and the rarest when the vocabulary overflows."""
+    kept = frequencies >= (min(fading.FAINTEST_TERM, frequencies.max()) if fades else 0)
+    if np.count_nonzero(kept) > limits.most_terms:
+        kept[:] = False
+        kept[largest(frequencies, (limits.max_terms + limits.most_terms) // 2)] = True
+    return kept
+
+
 def update(old: State, run: Run) -> Outcome:
     grid, threads, stage = old.grid, run.threads, run.progress.stage
     lexicon, sums, hits, ids = old.lexicon, old.sums, old.hits, old.topics.of_neurons
@@ -80,12 +91,10 @@ def update(old: State, run: Run) -> Outcome:
         hits, squares = hits * factor, squares * factor**2
 
     with stage("vocabulary"):
-        grown, vectors, count = learn(lexicon, run.take_corpus(), run.documents, old.limits)
-    vocabulary, known = grown.vocabulary, len(lexicon.vocabulary)
+        grown, vectors, census = learn(lexicon, run.take_corpus(), run.documents, old.limits)
+    vocabulary, known, count = grown.vocabulary, len(lexicon.vocabulary), census.rows
     if vocabulary.documents < fading.FAINTEST:
         raise InputError("every document has faded away: check the half-life and the dates")
-    arrived = vocabulary.terms.frequencies.copy()
-    arrived[:known] -= lexicon.vocabulary.terms.frequencies
     metric = Metric.named(old.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
     idf = inverse_frequencies(vocabulary.terms.frequencies, vocabulary.documents)
     sums, moves, poor = sums.widened(len(vocabulary)), np.arange(grid.size, dtype=np.int32), np.zeros(2)
@@ -110,11 +119,11 @@ def update(old: State, run: Run) -> Outcome:
             sums = sums.merge(batch.placed_sums(blocks, codebook, threads), threads)
             del blocks, cosine
 
-    kept = np.ones(len(vocabulary), bool)
     with stage("placing"):
+        kept = _terms_kept(vocabulary.terms.frequencies, old.limits, bool(run.half_life))
         if run.half_life:
             sums = fading.without_traces(sums, vocabulary.documents)
-            kept = vocabulary.terms.frequencies >= min(fading.FAINTEST_TERM, vocabulary.terms.frequencies.max())
+        if not kept.all():
             sums = sums._replace(totals=sums.totals.where(np.repeat(kept, sums.totals.lengths)))
         codebook = Codebook(sums, metric, grid, old.smoothing, threads)
         found = survey(vectors, codebook, idf, run)
@@ -147,4 +156,4 @@ def update(old: State, run: Run) -> Outcome:
         history=history,
     )
     new_terms = int(np.count_nonzero(kept[known:]))
-    return Outcome(state, found, moves, kept, new_terms, arrived[kept], float(poor[0] / max(poor[1], 1)))
+    return Outcome(state, found, moves, kept, new_terms, census.frequencies[kept], float(poor[0] / max(poor[1], 1)))

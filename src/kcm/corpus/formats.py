@@ -28,7 +28,7 @@ FORMATS = tuple(_SUFFIXES)
 _FORMAT_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 # Text, but never a document.
 _ASSETS = ("css", "js", "mjs", "map", "svg", "ps", "eps", "rtf", "pdf", "lock", "crc", "cdx")
-_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zstd?)$")
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zstd?)$", re.IGNORECASE)
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(r"<(!doctype html|html|head|body|\?xml)\b", re.IGNORECASE)
 TABLES = ("jsonl", "json", "csv", "tsv", "parquet")
@@ -47,8 +47,12 @@ class OpenFile(NamedTuple):
     head: str
 
 
+def without_compression(name: str) -> str:
+    return _COMPRESSED.sub("", name)
+
+
 def _suffix(source: Source) -> str:
-    return _COMPRESSED.sub("", source.name.lower()).rpartition("/")[2].rpartition(".")[2]
+    return without_compression(source.name).lower().rpartition("/")[2].rpartition(".")[2]
 
 
 def is_asset(source: Source) -> bool:
@@ -90,6 +94,16 @@ def open_source(source: Source, options: Options) -> Iterator[OpenFile]:
         head = streams.decode(stream.peek(streams.HEAD_BYTES)[: 1 << 16], options.encoding)
         found = _format(source, head)
         yield OpenFile(found and (options.format or found), raw, stream, head)
+
+
+def is_page(source: Source, options: Options) -> bool:
+    """Whether a file is one HTML page, rather than a feed or a file of records."""
+    if is_asset(source) or _suffix(source) in ("xml", "rss", "atom"):
+        return False
+    if _FORMAT_OF.get(_suffix(source)) == "html" and not options.format:
+        return True
+    with open_source(source, options) as file:
+        return file.format == "html"
 
 
 def table_rows(file: OpenFile, encoding: str | None, names: tuple[str, ...]) -> Iterator[fields.Row]:

@@ -1,36 +1,147 @@
-"""Each document's place on the map, its own keywords, and related ones that it lacks."""
+"""A document's own keywords, and the related ones that it does not contain."""
 
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from kcm.linalg import top_per_row
-from kcm.mining.placing import place
-from kcm.mining.topics import overlaps
+from kcm.mining.labels import LONE_CHARACTER, boosts
 from kcm.rows import Rows, offsets
 from kcm.state import State
+from kcm.text import _terms
 from kcm.text.keys import KeySet, number
-from kcm.text.repeats import without_notices
 from kcm.text.spellings import readable
-from kcm.text.tokens import IN_TITLE, LONGEST_PHRASE, Tokens
-from kcm.text.vectors import Vectors
+from kcm.text.tokens import IN_TITLE, JOINED, LONGEST_PHRASE, Tokens
 
-P = dict(title=2.0, early=1.0, lead=20, tfp=0.8, idfp=1.0, phrase=1.0, unk=0.6, once=0.5, tri=0.7, weak=0.2, cap=1.0, lab=0.3, unkword=0.8,whole=1.0)
+# What an occurrence adds in the title, and at the very start; the latter halves by this token.
+IN_THE_TITLE, AT_THE_START, OPENING_TOKENS = 2, 1, 20
+# Plain idf would let any rare word outrank the subject.
+IDF_POWER = 0.7
+ON_THE_NEURON = 1.25
+# An unknown word is rare, but as likely a slip as a subject.
+UNKNOWN_WORD = 0.8
+# Trust in a phrase: by its tokens, and if the map does not know it, by whether it recurs.
+BY_SIZE = np.array([0, 1, 1, 0.5], np.float32)
+UNKNOWN_PHRASE, UNKNOWN_PHRASE_ONCE = 0.8, 0.4
+# A phrase that stop words or punctuation bound on both sides is more likely whole. One that ends
+# in a lone character otherwise is more likely a fragment.
+BOUNDED, RAGGED = 2, 0.4
+# English needs two words for much that Chinese says in one.
+SPACED = 1.5
 
 
-def _pair_keys(rows: Rows) -> np.ndarray:
-    """One key for each (row, column) entry."""
-    return rows.owners.astype(np.uint64) << np.uint64(32) | rows.indices.astype(np.uint64)
+def _entry_keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return rows.astype(np.uint64) << np.uint64(32) | columns.astype(np.uint32)
+
+
+def _token_weights(tokens: Tokens) -> np.ndarray:
+    """A word counts for more in the title and in the opening."""
+    position = np.arange(len(tokens.words)) - np.repeat(tokens.indptr[:-1], tokens.lengths)
+    early = AT_THE_START * OPENING_TOKENS / (OPENING_TOKENS + position.astype(np.float32))
+    return 1 + early + np.float32(IN_THE_TITLE) * (tokens.flags & IN_TITLE > 0)
+
+
+class _Candidates(NamedTuple):
+    """Each document's distinct words and runs of words, known to the map or not."""
+
+    weights: Rows
+    counts: np.ndarray
+    starts: np.ndarray  # the token at which each first occurs
+    sizes: np.ndarray
+    keys: np.ndarray
+
+    @classmethod
+    def of(cls, tokens: Tokens) -> "_Candidates":
+        runs = {size: tokens.phrase_starts(size) for size in range(2, LONGEST_PHRASE + 1)}
+        keys = np.concatenate([tokens.keys, *(tokens.phrase_keys(at, n) for n, at in runs.items())])
+        numbers, firsts = number(keys)
+        grid = np.full((LONGEST_PHRASE, len(tokens.words)), -1, np.int32)
+        grid[0], used = numbers.take(tokens.words), len(tokens.keys)
+        for size, starts in runs.items():
+            grid[size - 1, starts] = numbers[used : (used := used + len(starts))]
+        weights, places = tokens.rows(grid, len(firsts), _token_weights(tokens))
+        sizes, starts = np.divmod(places, max(len(tokens.words), 1))
+        counts = tokens.rows(grid, len(firsts))[0].data
+        return cls(weights, counts, starts, sizes + 1, keys.take(firsts).take(weights.indices))
 
 
 class Annotator:
+    """Threads may share one."""
+
     def __init__(self, state: State, count: int) -> None:
         self._state, self._count = state, count
+        worth = state.idf ** np.float32(IDF_POWER)
+        self._worth = np.append(worth * boosts(state.vocabulary), np.float32(UNKNOWN_WORD) * worth.max())
+        self._labels = KeySet(_entry_keys(state.labels.owners, state.labels.indices))
 
-    def _token_weights(self, tokens: Tokens) -> np.ndarray:
-        """A word counts for more in the title and in the opening."""
-        position = np.arange(len(tokens.words)) - np.repeat(tokens.indptr[:-1], tokens.lengths)
-        early = P["early"] * P["lead"] / (P["lead"] + position.astype(np.float32))
-        return 1 + early + np.float32(P["title"]) * (tokens.flags & IN_TITLE > 0)
+    def _scores(self, tokens: Tokens, found: _Candidates, terms: np.ndarray, neurons: np.ndarray) -> np.ndarray:
+        word_terms = self._state.vocabulary.known.find(tokens.keys)
+        worth = self._worth[word_terms]
+        worth[tokens.weak & (word_terms < 0)] *= np.float32(LONE_CHARACTER)
+        worth = worth.take(tokens.words)
+        scores = worth.take(found.starts)
+
+        runs = np.flatnonzero(found.sizes > 1)
+        starts, sizes, unknown = found.starts[runs], found.sizes[runs], terms[runs] < 0
+        lasts = starts + sizes - 1
+        total = scores[runs] + worth.take(starts + 1) + worth.take(lasts) * (sizes > 2)
+        joined = np.append(tokens.flags & JOINED, np.uint8(0))
+        bounded = (joined.take(starts) | joined.take(lasts + 1)) == 0
+        weak = tokens.weak.take(tokens.words)
+        trust = BY_SIZE.take(sizes)
+        trust[bounded] *= BOUNDED
+        trust[unknown & (weak.take(starts) | weak.take(lasts))] *= RAGGED
+        spaced = tokens.spelled.indices.take(tokens.spelled.indptr[:-1]) < 0x3400
+        trust[spaced[tokens.words[starts]] & spaced[tokens.words[lasts]]] *= SPACED
+        recurs = found.counts[runs] > 1
+        trust[unknown & recurs] *= UNKNOWN_PHRASE
+        trust[unknown & ~recurs] *= UNKNOWN_PHRASE_ONCE
+        scores[runs] = total * trust
+
+        known = np.flatnonzero(terms >= 0)
+        labels = self._labels.has(_entry_keys(neurons[found.weights.owners[known]], terms[known]))
+        scores[known[labels]] *= ON_THE_NEURON
+        return scores * found.weights.data
+
+    def _spell(self, tokens: Tokens, found: _Candidates, terms: np.ndarray, chosen: np.ndarray) -> list[str]:
+        """Terms as the corpus spells them, and the rest as the document does."""
+        words = np.empty(len(chosen), object)
+        known = terms[chosen] >= 0
+        distinct, numbers = np.unique(terms[chosen[known]], return_inverse=True)
+        words[known] = np.array(self._state.vocabulary.spellings.get(distinct), object)[numbers]
+        for size in range(1, LONGEST_PHRASE + 1):
+            which = ~known & (found.sizes[chosen] == size)
+            if which.any():
+                words[which] = readable(tokens.spell(tokens.phrase_words(found.starts[chosen[which]], size)))
+        return words.tolist()
+
+    def own_keywords(self, tokens: Tokens, neurons: np.ndarray) -> list[list[str]]:
+        found = _Candidates.of(tokens)
+        terms = self._state.vocabulary.known.find(found.keys)
+        entries = np.arange(len(terms), dtype=np.int32)
+        scored = found.weights._replace(indices=entries, values=self._scores(tokens, found, terms, neurons))
+        best = top_per_row(scored, 3 * self._count + 1)
+        starts, sizes = found.starts[best.indices], found.sizes[best.indices]
+        keys = tokens.keys.take(tokens.words)
+        best = best.where(_terms.unrepeated_runs(keys, best.indptr, starts, sizes, self._count))
+        words = self._spell(tokens, found, terms, best.indices)
+        return [words[start:stop] for start, stop in pairwise(best.indptr.tolist())]
+
+    def related_keywords(self, rows: Rows, neurons: np.ndarray) -> list[list[str]]:
+        """The keywords of each document's neuron, then of its topic, that it lacks."""
+        state = self._state
+        on_map = np.flatnonzero(neurons >= 0)
+        offers = (state.labels.take(neurons[on_map]), state.topics.keywords.take(state.topics.groups[neurons[on_map]]))
+        owners = np.concatenate([on_map[part.owners] for part in offers])
+        terms = np.concatenate([part.indices for part in offers])
+        keys = _entry_keys(owners, terms)
+        offered = KeySet(keys)
+        held = np.zeros(len(offered) + 1, bool)
+        held[offered.find(_entry_keys(rows.owners, rows.indices))] = True
+        lacking = number(keys)[1][~held[:-1]]
+        lacking = lacking[np.argsort(owners[lacking], kind="stable")]
+        distinct, numbers = np.unique(terms[lacking], return_inverse=True)
+        words = np.array(state.vocabulary.spellings.get(distinct), object)[numbers].tolist()
+        bounds = offsets(np.bincount(owners[lacking], minlength=len(neurons))).tolist()
+        return [words[start : min(stop, start + self._count)] for start, stop in pairwise(bounds)]

@@ -7,7 +7,8 @@ import numpy as np
 
 from kcm.mining import regions
 from kcm.mining.embedding import embed
-from kcm.mining.topics import Keywords, name_from, region_keywords, spelled
+from kcm.mining.keywords import region_keywords
+from kcm.mining.topics import Keywords, name_from, spelled
 from kcm.state import State
 
 _NEURONS_A_SUBTOPIC = 6

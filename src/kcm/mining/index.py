@@ -53,6 +53,9 @@ class Index(NamedTuple):
         indptr = offsets(np.concatenate([np.diff(part.indptr) for part in parts]))
         return cls(cards, id_keys, neurons, fits, days, indptr, entries)
 
+    def positions(self, identifier: object) -> np.ndarray:
+        return np.flatnonzero(self.id_keys == id_key(str(identifier)))
+
     def _rows(self) -> Rows:
         return Rows(self.indptr, self.entries, None, MOST_TERMS)
 

@@ -15,7 +15,7 @@ from kcm.threads import over_ranges
 
 # Each method, and its default threshold.
 THRESHOLDS = {"distinctive": 0.12, "norm": 0.12, "fixed": 0.9}
-FEWEST_KEYWORDS, MOST_KEYWORDS = 3, 30
+FEWEST_KEYWORDS, MOST_KEYWORDS = 5, 30
 # The paper's thresholds set no limit, so theirs is only one of storage.
 MOST_PAPER_KEYWORDS = 500
 AGGREGATION_SIGMA = 0.5
@@ -34,7 +34,10 @@ class Labelling(NamedTuple):
 
 
 def boosts(vocabulary: Vocabulary) -> np.ndarray:
-    return np.where(vocabulary.terms.sizes == 0, LONE_CHARACTER, 1).astype(np.float32)
+    """How fit each term is to be a keyword. One that mostly trails documents is boilerplate."""
+    terms = vocabulary.terms
+    in_body = 1 - np.minimum(terms.trailing / (terms.frequencies + 1), 0.9)
+    return (np.where(terms.sizes == 0, LONE_CHARACTER, 1) * in_body**2).astype(np.float32)
 
 
 def corpus_shares(sums: Sums, documents: float) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 from kcm.linalg import ratio, unit_rows
 from kcm.mining.labels import distinctiveness
+from kcm.mining.topics import Keywords
 from kcm.som.grid import Neighbourhood
 from kcm.state import State
 
@@ -21,7 +22,7 @@ def profiles(state: State, terms: np.ndarray) -> np.ndarray:
     return distinctiveness(around.smooth(dense) * scales[:, None], state.shares[terms]).T
 
 
-def related_terms(state: State, terms: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _related_terms(state: State, terms: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The labels of the neurons that `terms` mark, by the cosine between their profiles."""
     query = unit_rows(unit_rows(profiles(state, terms)).sum(axis=0, keepdims=True))[0]
     neurons = np.argsort(-query, kind="stable")[: max(_NEURONS, count)]
@@ -38,3 +39,13 @@ def related_terms(state: State, terms: np.ndarray, count: int) -> tuple[np.ndarr
     scores = cosines * (support[best] / support.max()) ** 0.25
     order = np.argsort(-scores, kind="stable")[:count]
     return candidates[best][order], scores[order]
+
+
+def related(state: State, words: list[str], count: int) -> Keywords:
+    """A word that is no keyword counts as the keywords in it."""
+    known = [[term] if (term := state.term(word)) >= 0 else state.counts(word).indices for word in words]
+    terms = np.unique(np.concatenate([np.empty(0, np.int64), *known]))
+    if not count or not len(terms):
+        return []
+    found, scores = _related_terms(state, terms, count)
+    return list(zip(state.vocabulary.spellings.get(found), scores.tolist(), strict=True))

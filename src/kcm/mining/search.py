@@ -1,10 +1,15 @@
 """Rank indexed documents by their own terms and by where they lie on the map."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
+from kcm.corpus.document import Document
+from kcm.errors import InputError
 from kcm.linalg import scaled
-from kcm.mining.index import Index
-from kcm.rows import Rows
+from kcm.mining.index import Index, telling_terms
+from kcm.rows import Rows, offsets
 from kcm.state import State
 from kcm.text.keys import largest
 
@@ -27,6 +32,51 @@ def rank(
     best = best[np.argsort(-scores[best], kind="stable")]
     best = best[scores[best] > 0]
     return best, scores[best]
+
+
+def _index(state: State) -> Index:
+    if state.index is None:
+        raise InputError("this map was built without a search index")
+    return state.index
+
+
+def _named(index: Index, found: np.ndarray, scores: np.ndarray) -> list[tuple[str, float]]:
+    return list(zip(index.cards.ids.get(found), scores.tolist(), strict=True))
+
+
+def by_text(state: State, query: str, count: int, threads: int) -> list[tuple[str, float]]:
+    index, term, counts = _index(state), state.term(query), state.counts(query)
+    if term >= 0 and term not in counts.indices:
+        # Alone, a keyword may be cut otherwise than it was in the corpus.
+        counts = Rows(offsets([1]), np.array([term], np.int32), None, counts.width)
+    terms = telling_terms(counts, state.idf)
+    return _named(index, *rank(state, index, terms, QUERY_CLUSTERS, count, threads))
+
+
+def by_example(state: State, example: Any, count: int, threads: int) -> list[tuple[str, float]]:
+    index = _index(state)
+    if isinstance(example, Document):
+        itself = index.positions(example.id) if example.id is not None and example.stable_id else np.arange(0)
+        terms = telling_terms(state.counts(example.text, example.title or ""), state.idf)
+    elif len(itself := index.positions(example)):
+        terms = index.terms(itself[-1], len(state.vocabulary))
+    else:
+        terms = telling_terms(state.counts(str(example)), state.idf)
+    found, scores = rank(state, index, terms, DOCUMENT_CLUSTERS, count + len(itself), threads)
+    others = ~np.isin(found, itself)
+    return _named(index, found[others][:count], scores[others][:count])
+
+
+def cards(state: State, ids: Sequence[str]) -> list[dict[str, Any]]:
+    index, result = _index(state), []
+    topics = np.append(state.topics.of_neurons, -1)
+    for identifier in [ids] if isinstance(ids, str) else ids:
+        if not len(found := index.positions(identifier)[-1:]):
+            raise InputError(f"no indexed document has the id {identifier!r}")
+        card = {name[:-1]: strings.get(found)[0] or None for name, strings in index.cards._asdict().items()}
+        neuron = int(index.neurons[found[0]])
+        result.append(card | {"neuron": neuron, "topic": int(topics[neuron])})
+    return result
 
 
 def topic_cosines(state: State, rows: Rows) -> np.ndarray:

@@ -6,19 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.linalg import ratio, top_per_row, transposed
 from kcm.mining import regions
 from kcm.mining.embedding import embed
 from kcm.mining.index import Index
-from kcm.mining.labels import boosts, distinctiveness
-from kcm.rows import Rows, offsets
+from kcm.mining.keywords import region_keywords
+from kcm.rows import Rows
 from kcm.som.grid import Grid
 from kcm.som.sums import Sums
 from kcm.text.vocabulary import Vocabulary
 
-KEYWORDS = 20
 REPRESENTATIVES = 5
-_CANDIDATES = 60
 
 Keywords = list[tuple[str, float]]
 
@@ -67,29 +64,6 @@ def find_regions(
     count = min(n_topics or regions.natural_count(merges, usual), occupied)
     groups = regions.refine(merges.cut(count), vectors, grid.edges())
     return np.argsort(np.argsort(-np.bincount(groups, hits), kind="stable"))[groups]
-
-
-def _stem(word: str) -> str:
-    return word.casefold().replace("-", " ").removesuffix("s")
-
-
-def overlaps(word: str, other: str) -> bool:
-    """Whether one is a plural of the other or a part of it, and so adds little beside it."""
-    short, long = sorted((_stem(word), _stem(other)), key=len)
-    return f" {short} " in f" {long} " if short.isascii() and long.isascii() else short in long
-
-
-def region_keywords(
-    sums: Sums, groups: np.ndarray, vocabulary: Vocabulary, shares: np.ndarray, threads: int,
-    parents: np.ndarray | None = None,
-) -> Rows:
-    """Each region's keywords, best first."""
-    grouped = sums.grouped(groups, int(groups.max()) + 1, threads)
-    totals = grouped.totals
-    inside = totals.data * ratio(1, grouped.masses).astype(np.float32)[totals.indices]
-    owners = totals.owners
-    scores = distinctiveness(inside, shares[owners]) * boosts(vocabulary)[owners]
-    return top_per_row(transposed(totals._replace(values=scores)), KEYWORDS)
 
 
 def numbered(

@@ -18,7 +18,7 @@ from kcm.som.sums import Sums
 EPOCHS = 4
 SIGMA = 0.75
 # Epochs end narrower than the finished map, which sharpens its borders.
-FIRST_WIDTH, LAST_WIDTH = 1.45, 0.8
+FIRST_WIDTH, LAST_WIDTH = 2.0, 0.8
 SAMPLE_ROWS = 25_000
 # Past this, one row's pull on its neuron is too slight to be worth remembering its winner.
 REMEMBERED_ROWS = 2_000_000

@@ -169,3 +169,45 @@ def distinct_terms(
         rows_array, indices_array[:filled].copy(), counts_array[:filled].copy(),
         firsts_array[:filled]
     )
+
+
+cdef inline bint same_word(uint64_t a, uint64_t b) noexcept nogil:
+    """Equal keys, or those of a word and its plural in -s."""
+    return a == b or a * BASE + 115 == b or b * BASE + 115 == a
+
+
+cdef inline bint says_again(
+    const uint64_t* keys, Py_ssize_t start, Py_ssize_t size, Py_ssize_t other, Py_ssize_t other_size
+) noexcept nogil:
+    """Whether a run of tokens is part of another, or is a phrase that straddles one."""
+    cdef Py_ssize_t shift, step
+    for shift in range(other_size - size + 1):
+        for step in range(size):
+            if not same_word(keys[start + step], keys[other + shift + step]):
+                break
+        else:
+            return True
+    return size > 1 and other_size > 1 and start < other + other_size and other < start + size
+
+
+def unrepeated_runs(
+    const uint64_t[::1] keys, const int64_t[::1] indptr, const int32_t[::1] starts,
+    const int32_t[::1] sizes, Py_ssize_t most
+):
+    """A mask of each row's first `most` runs of tokens that no earlier choice already says."""
+    result = np.zeros(starts.shape[0], np.uint8)
+    cdef uint8_t[::1] chosen = result
+    cdef Py_ssize_t row, at, earlier, count
+    with nogil:
+        for row in range(indptr.shape[0] - 1):
+            count = 0
+            for at in range(indptr[row], indptr[row + 1]):
+                chosen[at] = count < most
+                for earlier in range(indptr[row], at if chosen[at] else 0):
+                    if chosen[earlier] and says_again(
+                        &keys[0], starts[at], sizes[at], starts[earlier], sizes[earlier]
+                    ):
+                        chosen[at] = False
+                        break
+                count += chosen[at]
+    return result.view(bool)

@@ -130,3 +130,13 @@ class Alphabet:
     def fold(self, text: str) -> str:
         folded = self.read_all([text])[2][1:-1]
         return from_code_points(folded[folded > 0])
+
+
+def variants(text: str, alphabet: Alphabet) -> dict[str, str]:
+    """What the Simplified and Traditional forms of a text's Han characters fold to."""
+    import opencc
+
+    own = " ".join(sorted(filter(_is_han, set(text))))
+    simplified = alphabet.fold(own)
+    forms = own + "".join(opencc.OpenCC(name).convert(simplified) for name in ("s2t", "s2tw", "s2hk"))
+    return {form: fold for form, fold in zip(forms, alphabet.fold(forms), strict=True) if form != fold}

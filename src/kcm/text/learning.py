@@ -16,7 +16,7 @@ from kcm.text.tokens import LONGEST_PHRASE, Tokens
 from kcm.text.vocabulary import Terms, Vocabulary
 
 # A pair is a phrase when it holds this share of its rarer word's documents.
-PAIR_COHESION = 0.15
+PAIR_COHESION = 0.05
 # Three words are one when they hold this share of their commoner pair's documents.
 TRIPLE_COHESION = 0.5
 FEWEST_PHRASES = 3
@@ -43,7 +43,7 @@ class Limits(NamedTuple):
     @property
     def most_terms(self) -> int:
         """Updates may take the vocabulary half as far again as a first fit."""
-        return self.max_terms * 3 // 2
+        return self.max_terms + (self.max_terms + 1) // 2
 
     def least_documents(self, documents: float) -> float:
         if self.min_df is not None:
@@ -137,6 +137,11 @@ def grow(
     """
     total = vocabulary.documents + documents
     waiting = KeySet(candidates.keys)
+    least = limits.least_documents(total)
+    if len(vocabulary) >= limits.max_terms:
+        # In a full vocabulary a new term must be commoner than those that would have to leave.
+        frequencies = np.partition(vocabulary.terms.frequencies, -limits.max_terms)
+        least = max(least, float(frequencies[-limits.max_terms]) + 1)
     levels: list[_Level] = []
     sightings = Tally()
     for size in range(1, LONGEST_PHRASE + 1 if limits.phrases else 2):
@@ -146,7 +151,6 @@ def grow(
         known = vocabulary.known.find(keys)
         counts = counts + waiting.values(candidates.counts, keys)
         counts[known >= 0] += vocabulary.terms.frequencies[known[known >= 0]]
-        least = limits.least_documents(total)
         keep = (counts >= (least if size == 1 else max(least, FEWEST_PHRASES))) | (known >= 0)
         keep = np.flatnonzero(keep)
         keep = keep[largest(counts[keep], 4 * limits.max_terms)]
@@ -155,12 +159,12 @@ def grow(
     survey = corpus.reduce(partial(_survey, levels, vocabulary.known), Spellings.merge).best()
     counts = np.max([level.frequent.values(level.counts, survey.keys) for level in levels], axis=0)
     allowed = np.flatnonzero(counts <= limits.max_df * total)
-    room = limits.max_terms if not len(vocabulary) else limits.most_terms - len(vocabulary)
+    room = limits.max_terms if not len(vocabulary) else limits.most_terms - limits.max_terms
     chosen = allowed[largest(counts[allowed], room)]
     # Commonest first keeps the busiest rows together; keys settle ties whatever the input order.
     chosen = chosen[np.lexsort((survey.keys[chosen], -counts[chosen]))]
     keys = survey.keys[chosen]
-    new = Terms(keys, waiting.values(candidates.counts, keys), survey.sizes[chosen])
+    new = Terms(keys, waiting.values(candidates.counts, keys), np.zeros(len(keys), np.float32), survey.sizes[chosen])
     spellings = Strings.join([vocabulary.spellings, Strings.of(survey.texts(chosen))])
     grown = Vocabulary(vocabulary.terms.plus(new), spellings, total)
     return grown, _still_waiting(candidates, sightings, grown.known)

@@ -7,7 +7,6 @@ import numpy as np
 
 from kcm.chunks import Chunks
 from kcm.errors import InputError
-from kcm.linalg import column_counts
 from kcm.rows import Rows
 from kcm.text import repeats
 from kcm.text.keys import KeySet
@@ -17,19 +16,27 @@ from kcm.text.tokens import Tokens
 from kcm.text.vocabulary import Vocabulary, match
 
 
+# Bylines, signatures and footers with a changing word in them stand in this many last tokens.
+TAIL_TOKENS = 20
+
+
 class Vectors(NamedTuple):
     rows: Rows  # how often each document holds each term
     unknown: np.ndarray  # float32: its tokens that are no term
     counts: np.ndarray  # bool: whether it counts in training
     weights: np.ndarray | None
+    trailing: np.ndarray | None = None  # bool: entries first used in their document's last words
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, chunk: Counted) -> "Vectors":
         tokens = chunk.tokens
         terms = match(tokens, vocabulary.known)
-        rows = tokens.rows(terms, len(vocabulary))[0]
+        rows, firsts = tokens.rows(terms, len(vocabulary))
         unknown = np.diff(np.searchsorted(np.flatnonzero(terms[0] < 0), tokens.indptr))
-        return cls(rows, unknown.astype(np.float32), chunk.counts & (rows.lengths > 0), chunk.weights)
+        tails = np.where(tokens.lengths < TAIL_TOKENS + 5, 0, np.minimum(tokens.lengths // 4, TAIL_TOKENS))
+        trailing = firsts % max(len(tokens.words), 1) >= np.repeat(tokens.indptr[1:] - tails, rows.lengths)
+        counts = chunk.counts & (rows.lengths > 0)
+        return cls(rows, unknown.astype(np.float32), counts, chunk.weights, trailing)
 
     @property
     def training(self) -> tuple[Rows, np.ndarray | None]:
@@ -42,16 +49,21 @@ class Vectors(NamedTuple):
 
 class Census(NamedTuple):
     frequencies: np.ndarray
+    trailing: np.ndarray
     documents: float  # weighted, as the frequencies are
     rows: int
 
     @classmethod
     def of(cls, vectors: Vectors) -> "Census":
-        rows, weights = vectors.training
-        if weights is None:
-            return cls(column_counts(rows), rows.height, rows.height)
-        frequencies = np.bincount(rows.indices, np.repeat(weights, rows.lengths), rows.width)
-        return cls(frequencies, float(weights.sum(dtype=np.float64)), rows.height)
+        weights = vectors.counts * (1.0 if vectors.weights is None else vectors.weights)
+        rows = vectors.rows
+        each = np.repeat(weights, rows.lengths)
+        return cls(
+            np.bincount(rows.indices, each, rows.width),
+            np.bincount(rows.indices[vectors.trailing], each[vectors.trailing], rows.width),
+            float(weights.sum(dtype=np.float64)),
+            int(vectors.counts.sum()),
+        )
 
     def merge(self, other: "Census") -> "Census":
         return Census(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))  # type: ignore[operator]
@@ -79,8 +91,8 @@ def _cleaned(notices: KeySet, chunk: Counted) -> Counted:
 
 def learn(
     lexicon: Lexicon, corpus: Chunks[Counted], documents: int, limits: Limits
-) -> tuple[Lexicon, Chunks[Vectors], int]:
-    """Extend a lexicon with `documents` more. Returns their vectors too, and how many count."""
+) -> tuple[Lexicon, Chunks[Vectors], Census]:
+    """Extend a lexicon with `documents` more. Returns their vectors too, and their census."""
     found = repeats.find_notices(corpus, documents)
     notices = KeySet(np.concatenate([found, lexicon.notices.keys])[: repeats.MOST_NOTICES])
     if len(notices):
@@ -95,6 +107,7 @@ def learn(
     census = vectors.reduce(Census.of, Census.merge)
     vocabulary = vocabulary.counted(
         vocabulary.terms.frequencies + census.frequencies,
+        vocabulary.terms.trailing + census.trailing,
         lexicon.vocabulary.documents + census.documents,
     )
-    return Lexicon(notices, vocabulary, candidates), vectors, census.rows
+    return Lexicon(notices, vocabulary, candidates), vectors, census

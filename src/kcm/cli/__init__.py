@@ -1,0 +1,68 @@
+"""The `kcm` command: arguments and printing only."""
+
+import errno
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+
+from kcm.errors import KcmError, MapFileError
+
+BAD_INPUT, BAD_USAGE, BAD_FILE, NO_ROOM = 1, 2, 3, 4
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which unwinds like Ctrl-C so that workers and drafts are cleaned up."""
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    raise _Terminated
+
+
+def _failure(error: BaseException) -> tuple[int, str]:
+    message = str(error) or "out of memory"
+    if isinstance(error, OSError) and error.strerror:
+        message = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if full or isinstance(error, MemoryError):
+        return NO_ROOM, message
+    return BAD_FILE if isinstance(error, MapFileError) else BAD_INPUT, message
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command, and return its exit code."""
+    from kcm.cli.arguments import parser
+    from kcm.cli.terminal import Messages, say
+
+    options = parser().parse_args(arguments)
+    logger, handler = logging.getLogger("kcm"), Messages()
+    logger.addHandler(handler)
+    try:
+        options.command(options)
+        sys.stdout.flush()
+    except BrokenPipeError:  # `kcm show | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (KcmError, OSError, MemoryError) as error:
+        code, message = _failure(error)
+        say(f"kcm: error: {message}")
+        return code
+    finally:
+        logger.removeHandler(handler)
+    return 0
+
+
+def main() -> int:
+    # kcm calls no BLAS routine, and OpenBLAS's threads spin on our cores as they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, _terminate)
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        return run(sys.argv[1:])
+    except KeyboardInterrupt as interrupt:
+        print("kcm: stopped", file=sys.stderr, flush=True)
+        # Everything is cleaned up by now; a normal exit would wait for busy threads.
+        os._exit(143 if isinstance(interrupt, _Terminated) else 130)

@@ -1,0 +1,55 @@
+"""`kcm annotate`, `kcm enrich` and `kcm view`."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from kcm.annotating import FIELDS, carried_name
+from kcm.cli import paths
+from kcm.cli.terminal import progress_bars, say
+from kcm.progress import Progress
+from kcm.report.tables import write_rows
+
+
+def _counted(rows: Iterator[Any], advance: Callable[[int], None]) -> Iterator[Any]:
+    for number, row in enumerate(rows, 1):
+        if number % 200 == 0:
+            advance(200)
+        yield row
+
+
+def annotate(options: Namespace) -> None:
+    model, corpus = paths.open_map(options.map, options.jobs), paths.open_inputs(options)
+    keep = [name.strip() for names in options.keep for name in names.split(",")]
+    columns = {"id": str, **FIELDS, **dict.fromkeys(map(carried_name, keep)), "error": str}
+    form = paths.row_format(options)
+    with paths.summary_output(options, corpus) as summary:
+        with (
+            paths.other_output(options.output, options, corpus) as stream,
+            progress_bars(options.quiet or stream.isatty()) as watcher,
+            (progress := Progress(watcher)).stage("annotating") as advance,
+        ):
+            rows = model.annotate(corpus, n_keywords=options.n, keep=keep)
+            write_rows(stream, _counted(rows, advance), columns, form)
+        account = corpus.account
+        counts = {"records": account.records, "unreadable": account.unreadable, "skipped_files": account.skipped}
+        summary |= {"counts": counts, "seconds": progress.seconds}
+    if not options.quiet:
+        say("annotated {records:,} documents ({unreadable:,} unreadable, {skipped_files:,} files skipped)".format(**counts))
+
+
+def enrich(options: Namespace) -> None:
+    model, corpus = paths.open_map(options.map, options.jobs), paths.open_inputs(options)
+    with progress_bars(options.quiet) as watcher:
+        counts = model.enrich(corpus, options.output, progress=watcher)
+    if not options.quiet:
+        say("wrote {written:,} pages ({unreadable:,} unreadable, {skipped_files:,} other files left out)".format(**counts))
+
+
+def view(options: Namespace) -> None:
+    model = paths.open_map(options.map, options.jobs)
+    with paths.other_output(options.output, options, None) as stream:
+        stream.write(model.to_html(options.title or Path(options.map).stem).encode(errors="xmlcharrefreplace"))
+    if not options.quiet:
+        say(f"wrote {options.output}")

@@ -1,0 +1,100 @@
+"""Open what a command reads, and guard what it writes."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import IO, TYPE_CHECKING, Any
+
+import kcm
+from kcm.errors import InputError
+from kcm.files import replacing
+from kcm.storage import stamp_of
+
+if TYPE_CHECKING:
+    from kcm.corpus.reader import Corpus
+    from kcm.model import KeywordClusterMap
+
+
+def open_map(path: str, jobs: int | None) -> "KeywordClusterMap":
+    model = kcm.load(path, n_jobs=jobs)
+    if not isinstance(model, kcm.KeywordClusterMap):
+        raise InputError(f"{path} holds a classifier, not a map: use `kcm classifier predict`")
+    return model
+
+
+def open_inputs(options: Namespace) -> "Corpus":
+    names = ("format", "encoding", "max_errors", "text_field", "title_field", "id_field", "url_field", "date_field")
+    return kcm.read(options.inputs, **{name: getattr(options, name) for name in names})
+
+
+def _guard(path: str, options: Namespace, corpus: "Corpus | None") -> None:
+    """Refuse to write over anything that the command reads."""
+    if not os.path.isfile(path):
+        return
+    read: list[Any] = [getattr(options, name, None) for name in ("user_dict", "stop_words")]
+    read += [file.path or 0 for file in corpus.files] if corpus else []
+    target = os.stat(path)
+    for source in read:
+        with suppress(OSError):
+            if source is not None and os.path.samestat(target, os.stat(source)):
+                break
+    else:
+        return
+    raise InputError(f"{path} is an input, and is never overwritten: choose another output")
+
+
+@contextmanager
+def model_output(path: str, options: Namespace, corpus: "Corpus", force: bool) -> Iterator[IO[bytes]]:
+    """Other runs that write the same file wait until this one is done."""
+    if stamp_of(path) is None:  # a model in a crawl's folder is no document
+        _guard(path, options, corpus)
+    with replacing(path) as stream:
+        if os.path.isfile(path) and not force:
+            raise InputError(f"{path} exists: add --force to replace it")
+        yield stream
+
+
+def other_output(path: str | None, options: Namespace, corpus: "Corpus | None") -> Any:
+    """A file for anything but a model; standard output for None or "-"."""
+    if path in (None, "-"):
+        return nullcontext(sys.stdout.buffer)
+    assert path
+    if stamp_of(path) is not None:
+        raise InputError(f"{path} holds a map or a classifier: choose another output")
+    _guard(path, options, corpus)
+    return replacing(path)
+
+
+@contextmanager
+def summary_output(options: Namespace, corpus: "Corpus") -> Iterator[dict[str, Any]]:
+    """A summary to fill in, which is written if `--summary` asks for it, on failure too."""
+    import json
+
+    summary: dict[str, Any] = {"status": "ok"}
+    if options.summary is None:
+        yield summary
+        return
+    if options.output and os.path.realpath(options.summary) == os.path.realpath(options.output):
+        raise InputError("--summary and --output name the same file")
+    failure = None
+    with other_output(options.summary, options, corpus) as stream:
+        try:
+            yield summary
+        except Exception as error:
+            failure, account = error, corpus.account
+            counts = {"records": account.records, "unreadable": account.unreadable}
+            summary = {"status": "failed", "error": str(error), "counts": counts}
+        stream.write(json.dumps(summary, ensure_ascii=False, indent=2).encode(errors="backslashreplace") + b"\n")
+    if failure:
+        raise failure
+
+
+def row_format(options: Namespace) -> str:
+    suffix = os.path.splitext(options.output or "")[1].lower().lstrip(".")
+    if options.output_format or suffix in ("csv", "tsv", "parquet"):
+        return options.output_format or suffix
+    if suffix in ("", "jsonl", "ndjson", "json", "txt", "out"):
+        return "jsonl"
+    raise InputError(f"cannot write .{suffix}: use .jsonl, .csv, .tsv or .parquet, or --output-format")

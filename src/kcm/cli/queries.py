@@ -1,0 +1,129 @@
+"""`kcm show`, `kcm related` and `kcm search`."""
+
+from argparse import Namespace
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from kcm.cli import terminal
+from kcm.cli.paths import open_map
+from kcm.errors import InputError
+from kcm.mining.keywords import unrepeated
+from kcm.mining.topics import Keywords
+from kcm.model import KeywordClusterMap
+from kcm.options import whole
+
+if TYPE_CHECKING:
+    from kcm.mining.directory import Branch
+
+_MOST_COLUMNS = 40
+
+
+def _words(keywords: Keywords, most: int) -> str:
+    words = [word for word, _ in keywords]
+    return ", ".join(words[n] for n in unrepeated(words, [score for _, score in keywords], most))
+
+
+def _overview(model: KeywordClusterMap, options: Namespace) -> None:
+    topics, (rows, columns) = model.topics_, model.shape_
+    documents = sum(topic.size for topic in topics)
+    if options.json:
+        listed = [asdict(topic) | {"keywords": topic.keywords[: options.n]} for topic in topics]
+        return terminal.show_json({"shape": [rows, columns], "documents": documents, "topics": listed})
+    terminal.show(f"{len(topics)} topics of {documents:,} documents, on {rows}x{columns} neurons")
+    terminal.show()
+    terminal.show("topic  documents  keywords")
+    for topic in sorted(topics, key=lambda topic: -topic.size):
+        terminal.show(f"{topic.id:5}  {topic.size:9,}  {_words(topic.keywords, options.n)}")
+    terminal.show()
+    step, width = -(-max(rows, columns) // _MOST_COLUMNS), len(str(topics[-1].id))
+    terminal.show("where the topics lie:")
+    for row in model.neuron_topics_.reshape(rows, columns)[::step, ::step].tolist():
+        terminal.show(" ".join(f"{topic:{width}}" for topic in row))
+
+
+def _print_branch(branch: "Branch", lead: str, under: str, most: int) -> None:
+    number = "" if branch.topic is None else f"[{branch.topic}] "
+    terminal.show(f"{lead}{number}{_words(branch.keywords, most)} ({branch.size:,})")
+    for child in branch.children:
+        last = child is branch.children[-1]
+        _print_branch(child, under + ("└─ " if last else "├─ "), under + ("   " if last else "│  "), most)
+
+
+def _neurons(model: KeywordClusterMap, neurons: list[int], options: Namespace, extra: dict[str, Any]) -> None:
+    hits, topics, columns = model.hits_, model.neuron_topics_, model.shape_[1]
+    rows: list[dict[str, Any]] = [
+        {
+            "neuron": neuron,
+            "row": neuron // columns,
+            "column": neuron % columns,
+            "topic": int(topics[neuron]),
+            "documents": round(hits[neuron]),
+            "keywords": model.keywords(neuron),
+        }
+        for neuron in neurons
+    ]
+    if options.json:
+        return terminal.show_json(extra | {"neurons": rows})
+    terminal.show("neuron  row  column  topic  documents  keywords")
+    for row in rows:
+        numbers = "{neuron:6}  {row:3}  {column:6}  {topic:5}  {documents:9,}".format(**row)
+        terminal.show(f"{numbers}  {_words(row['keywords'], options.n)}")
+
+
+def _topic(model: KeywordClusterMap, options: Namespace) -> None:
+    topic = next((topic for topic in model.topics_ if topic.id == options.topic), None)
+    if topic is None:
+        raise InputError(f"the map has no topic {options.topic}")
+    if not options.json:
+        terminal.show(f"topic {topic.id}, {topic.size:,} documents: {_words(topic.keywords, options.n)}")
+        for card in model.lookup(topic.documents) if topic.documents else ():
+            terminal.show(f"  {card['id']}  {card['title'] or ''}")
+        terminal.show()
+    _neurons(model, topic.neurons, options, asdict(topic))
+
+
+def show(options: Namespace) -> None:
+    model = open_map(options.map, options.jobs)
+    whole("-n", options.n)
+    if options.tree and options.json:
+        terminal.show_json({"sections": [asdict(section) for section in model.directory_]})
+    elif options.tree:
+        for section in model.directory_:
+            _print_branch(section, "", "", min(options.n, 6))
+    elif options.neurons:
+        _neurons(model, list(range(len(model.hits_))), options, {})
+    elif options.keyword is not None:
+        _neurons(model, model.neurons(options.keyword), options, {})
+    elif options.topic is not None:
+        _topic(model, options)
+    else:
+        _overview(model, options)
+
+
+def related(options: Namespace) -> None:
+    found = open_map(options.map, options.jobs).related(options.words, whole("-n", options.n))
+    if not found:
+        raise InputError(f"the map knows nothing related to {' '.join(options.words)!r}")
+    if options.json:
+        return terminal.show_json([{"keyword": word, "score": round(score, 4)} for word, score in found])
+    for word, score in found:
+        terminal.show(f"{score:.3f}  {word}")
+
+
+def search(options: Namespace) -> None:
+    if bool(options.query) == (options.like is not None):
+        raise InputError("give either a query or --like ID")
+    model, count = open_map(options.map, options.jobs), whole("-n", options.n)
+    if options.query:
+        found = model.search(" ".join(options.query), count)
+    else:
+        model.lookup([options.like])
+        found = model.similar(options.like, count)
+    cards = model.lookup([identifier for identifier, _ in found])
+    rows = [card | {"score": round(score, 4)} for card, (_, score) in zip(cards, found, strict=True)]
+    if not rows and not options.quiet:
+        terminal.say("kcm: no document matches")
+    if options.json:
+        return terminal.show_json(rows)
+    for row in rows:
+        terminal.show(f"{row['score']:.3f}  {row['id']}  {row['title'] or ''}".rstrip())

@@ -1,0 +1,58 @@
+"""Results go to standard output; progress and messages go to standard error."""
+
+import json
+import logging
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from kcm.progress import Watcher
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+
+
+def show(line: str = "") -> None:
+    """A line of results. A document's title cannot steer the terminal."""
+    print(_CONTROLS.sub(" ", line))
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def say(line: str) -> None:
+    clear = "\r\x1b[K" if sys.stderr.isatty() else ""
+    print(clear + _CONTROLS.sub(" ", line), file=sys.stderr)
+
+
+class Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"kcm: {record.getMessage()}")
+
+
+@contextmanager
+def progress_bars(quiet: bool) -> Iterator[Watcher | None]:
+    """A bar for the current stage, on a terminal only."""
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    from tqdm import tqdm
+
+    bars: dict[str, Any] = {}
+
+    def watch(stage: str, done: int, total: int | None) -> None:
+        if stage not in bars:
+            for old in bars.values():
+                old.close()
+            counted = total or stage in ("reading", "annotating", "enriching")
+            unit = " epochs" if total else " documents"
+            bars[stage] = tqdm(desc=stage, total=total, unit=unit, leave=False, bar_format=None if counted else "{desc}")
+        bars[stage].update(done - bars[stage].n)
+
+    try:
+        yield watch
+    finally:
+        for bar in bars.values():
+            bar.close()

@@ -1,0 +1,104 @@
+"""Keywords for a region of the map: distinctive, found together, and not saying a thing twice."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kcm.linalg import product, ratio, top_per_row, transposed
+from kcm.mining.labels import boosts
+from kcm.rows import Rows, offsets
+from kcm.som.sums import Sums
+from kcm.text.vocabulary import Vocabulary
+
+KEYWORDS = 20
+_CANDIDATES = 50
+# The first so many keywords are chosen to go together, at this weight against their log scores.
+_CORE, _COHERENCE = 10, 10
+# A phrase stands in for its part if it scores this share of the part.
+_PHRASE_SHARE = 0.7
+
+
+def _stem(word: str) -> str:
+    """A form in which a part, or a singular, is a substring of the whole."""
+    if not word.isascii():
+        return word.casefold()
+    return " " + word.lower().replace("-", " ").replace("s ", " ").removesuffix("s") + " "
+
+
+def unrepeated(words: Sequence[str], scores: Sequence[float], most: int) -> list[int]:
+    """Positions of the best words, without one that is a plural, part or extension of another."""
+    chosen: dict[str, int] = {}
+    for position, stem in enumerate(map(_stem, words)):
+        clashes = [other for other in chosen if other in stem or stem in other]
+        if clashes:
+            replaces = all(
+                len(other) < len(stem) and scores[position] >= _PHRASE_SHARE * scores[chosen[other]]
+                for other in clashes
+            )
+            if not replaces:
+                continue
+            for other in clashes:
+                del chosen[other]
+        elif len(chosen) == most:
+            break
+        chosen[stem] = position
+    return list(chosen.values())
+
+
+def _together(sums: Sums, terms: np.ndarray) -> np.ndarray:
+    """The NPMI of each pair of terms, as if a neuron's documents drew words independently."""
+    counts = sums.totals.take(terms)
+    shares = np.zeros((len(sums.masses), len(terms)), np.float32)
+    shares[counts.indices, counts.owners] = counts.data * ratio(1, sums.masses)[counts.indices]
+    total = sums.masses.sum()
+    joint = np.clip(product(counts, shares) / total, 1e-12, 0.99)
+    alone = np.maximum(np.einsum("nt,n->t", shares, sums.masses) / total, 1e-12)
+    npmi = np.clip(np.log(joint / alone / alone[:, None]) / -np.log(joint), -1, 1)
+    np.fill_diagonal(npmi, 0)
+    return npmi
+
+
+def _coherent(sums: Sums, terms: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """The scores, with those of the terms that fit the core least held below all of the core's."""
+    if len(terms) <= _CORE:
+        return scores
+    npmi, core = _together(sums, terms), np.arange(len(terms)) < _CORE
+    for _ in range(5):
+        merit = np.log(scores) + _COHERENCE * npmi[:, core].sum(axis=1) / (_CORE - core)
+        core = np.argsort(np.argsort(-merit, kind="stable")) < _CORE
+    return np.where(core, scores, scores * min(0.99 * scores[core].min() / scores[~core].max(), 1))
+
+
+def region_keywords(
+    sums: Sums,
+    groups: np.ndarray,
+    vocabulary: Vocabulary,
+    shares: np.ndarray,
+    threads: int,
+    parents: np.ndarray | None = None,
+) -> Rows:
+    """Each region's keywords, best first. Within `parents`, they tell it from its siblings."""
+    grouped = sums.grouped(groups, int(groups.max()) + 1, threads)
+    totals, owners = grouped.totals, grouped.totals.owners
+    inside = totals.data * ratio(1, grouped.masses).astype(np.float32)[totals.indices]
+    outside = shares[owners]
+    if parents is not None:
+        parent = np.zeros(totals.width, np.int64)
+        parent[groups] = parents
+        families = np.unique(owners * (parent.max() + 1) + parent[totals.indices], return_inverse=True)[1]
+        masses = np.bincount(parent, grouped.masses)[parent[totals.indices]]
+        outside = np.sqrt(outside * ratio(np.bincount(families, totals.data)[families], masses) + 1e-20)
+    # Leaning towards the commoner terms gives names that more of the region's documents use.
+    scores = inside**1.3 * np.log(np.maximum(inside / outside, 1.0001)) * boosts(vocabulary)[owners]
+    best = top_per_row(transposed(totals._replace(values=scores.astype(np.float32))), 2 * _CANDIDATES)
+
+    chosen_terms, chosen_scores = [], []
+    for region in range(best.height):
+        terms, scores = best.row(region)
+        keep = np.sort(unrepeated(vocabulary.spellings.get(terms), scores.tolist(), _CANDIDATES)).astype(int)
+        terms, scores = terms[keep], _coherent(sums, terms[keep], scores[keep])
+        order = np.argsort(-scores, kind="stable")[:KEYWORDS]
+        chosen_terms.append(terms[order])
+        chosen_scores.append(scores[order])
+    indptr = offsets(list(map(len, chosen_terms)))
+    return Rows(indptr, np.concatenate(chosen_terms), np.concatenate(chosen_scores), len(vocabulary))

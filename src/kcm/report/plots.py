@@ -1,0 +1,72 @@
+"""Plots, through matplotlib."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from kcm.errors import require
+from kcm.mining.directory import directory
+from kcm.report import layout
+from kcm.state import State
+
+logger = logging.getLogger("kcm")
+
+_CJK_HINTS = ("cjk", "hei", "song", "ming", "pingfang", "wqy", "han", "msyh", "msjh", "simsun", "fallback")
+
+
+def axes(ax: Any, size: tuple[float, float]) -> Any:
+    pyplot = require("matplotlib.pyplot", "matplotlib", "plotting")
+    return pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
+
+
+def font_for(text: str) -> Any:
+    """The installed font that has most of a text's Han characters; None if there are none."""
+    needed = {ord(character) for character in text if character >= "\u2e80"}
+    if not needed:
+        return None
+    fonts = require("matplotlib.font_manager", "matplotlib", "plotting")
+
+    def likelihood(path: str) -> tuple[bool, bool, bool, str]:
+        name = path.lower()
+        return not any(hint in name for hint in _CJK_HINTS), "bold" in name, "serif" in name, name
+
+    # matplotlib's own list is a cache, which lacks fonts installed since it was made.
+    best, covered = None, 0
+    for path in sorted(fonts.findSystemFonts(), key=likelihood):
+        try:
+            count = len(needed & fonts.get_font(path).get_charmap().keys())
+        except (OSError, RuntimeError):
+            continue
+        if count > covered:
+            best, covered = fonts.FontProperties(fname=path), count
+        if covered == len(needed):
+            break
+    if best is None:
+        logger.warning("no installed font has Chinese characters: install Noto Sans CJK")
+    return best
+
+
+def plot_map(state: State, ax: Any) -> Any:
+    grid = state.grid
+    ax = axes(ax, (9, min(max(9 * grid.rows / grid.columns, 2), 18)))
+    sections = directory(state, 1)
+    colours, topics = layout.colours(sections), [t for section in sections for t in section.children]
+    ids = state.topics.of_neurons
+    pixels = np.array([list(bytes.fromhex(colours[topic][1:])) for topic in ids.tolist()], np.uint8)
+    ax.imshow(pixels.reshape(*grid, 3), extent=(0, grid.columns, grid.rows, 0), interpolation="nearest")
+
+    a, b = (side[ids[grid.edges()[0]] != ids[grid.edges()[1]]] for side in grid.edges())
+    row, column = np.divmod(b, grid.columns)
+    beside = a // grid.columns == row
+    ax.vlines(column[beside], row[beside], row[beside] + 1, "white", linewidth=2)
+    ax.hlines(row[~beside], column[~beside], column[~beside] + 1, "white", linewidth=2)
+
+    names = ["\n".join(word for word, _ in topic.keywords[:3]) for topic in topics]
+    font = font_for("".join(names))
+    for topic, name in zip(topics, names, strict=True):
+        x, y, _ = layout.anchor(topic.neurons, grid)
+        size = min(7 + 60 * len(topic.neurons) / grid.size, 14)
+        ax.text(x, y, name, ha="center", va="center", fontproperties=font, size=size, parse_math=False)
+    ax.set_axis_off()
+    return ax

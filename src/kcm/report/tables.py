@@ -1,0 +1,101 @@
+"""Rows to JSON Lines, CSV or Parquet, as they come."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import IO, Any
+
+import orjson
+
+from kcm.errors import InputError, require
+
+Row = dict[str, Any]
+FORMATS = ("jsonl", "csv", "tsv", "parquet")
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"-\d+([.,]\d+)?")
+_PARQUET_ROWS = 10_000
+
+
+def json_bytes(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value, str, orjson.OPT_SERIALIZE_NUMPY)
+    except orjson.JSONEncodeError:  # a lone surrogate, or a number beyond 64 bits
+        return json.dumps(value, default=str).encode()
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json_bytes(value).decode()
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet runs a cell that looks like a formula, unless an apostrophe leads it."""
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        value = "; ".join(value)
+    elif isinstance(value, list | dict):
+        value = _text(value)
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return "'" + value
+    return value
+
+
+def _write_delimited(stream: IO[bytes], rows: Iterable[Row], names: list[str], separator: str) -> None:
+    # Excel needs the BOM to read Chinese.
+    stream.write("\ufeff".encode())
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=separator)
+    for cells in chain([names], ([row.get(name) for name in names] for row in rows)):
+        writer.writerow(map(_cell, cells))
+        stream.write(text.getvalue().encode(errors="backslashreplace"))
+        text.seek(0)
+        text.truncate()
+
+
+def _write_parquet(stream: IO[bytes], rows: Iterator[Row], columns: dict[str, Any]) -> None:
+    arrow = require("pyarrow", "pyarrow", "writing Parquet")
+    parquet = require("pyarrow.parquet", "pyarrow", "writing Parquet")
+    known = {
+        str: arrow.string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_(),
+        list: arrow.list_(arrow.string()),
+    }
+    misfits = (arrow.ArrowException, OverflowError, UnicodeError)
+
+    def inferred(values: list[Any]) -> Any:
+        try:
+            kind = arrow.array(values).type
+        except misfits:
+            return arrow.string()
+        return arrow.string() if "null" in str(kind) or arrow.types.is_struct(kind) else kind
+
+    def column(field: Any, values: list[Any]) -> Any:
+        if field.type == arrow.string():
+            encoded = [None if v is None else _text(v).encode(errors="backslashreplace") for v in values]
+            return arrow.array(encoded, field.type)
+        try:
+            return arrow.array(values).cast(field.type)  # a cast refuses to drop a fraction
+        except misfits as error:
+            raise InputError(f"the field {field.name!r} changes its type, so write JSON Lines: {error}") from None
+
+    batch = list(islice(rows, _PARQUET_ROWS))
+    schema = arrow.schema(
+        (name, known.get(kind) or inferred([row.get(name) for row in batch]))
+        for name, kind in columns.items()
+    )
+    with parquet.ParquetWriter(stream, schema) as writer:
+        while batch:
+            arrays = [column(field, [row.get(field.name) for row in batch]) for field in schema]
+            writer.write_table(arrow.table(arrays, schema=schema))
+            batch = list(islice(rows, _PARQUET_ROWS))
+
+
+def write_rows(stream: IO[bytes], rows: Iterable[Row], columns: dict[str, Any], format: str) -> None:
+    """`columns` gives each column's Python type, or None where the values decide."""
+    if format == "parquet":
+        _write_parquet(stream, iter(rows), columns)
+    elif format == "jsonl":
+        for row in rows:
+            stream.write(json_bytes(row) + b"\n")
+    else:
+        _write_delimited(stream, rows, list(columns), "," if format == "csv" else "\t")
