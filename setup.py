@@ -20,23 +20,20 @@ VARIANTS = {
 }
 
 
-def extension(name, flags=(), depends=()):
+def extension(name, flags=()):
     return Extension(
         name,
         [f"src/{name.replace('.', '/')}.pyx"],
         extra_compile_args=[*COMMON, *flags],
-        depends=list(depends),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
         py_limited_api=True,
     )
 
 
-extensions = [extension("kcm._core"), extension("kcm.text._terms")]
-if X86:
-    extensions += [
-        extension(f"kcm._core_{name}", flags, ["src/kcm/_core.pyx"])
-        for name, flags in VARIANTS.items()
-    ]
+extensions = [extension("kcm.text._terms")]
+for kernels in ("kcm._core", "kcm.classifier._network"):
+    extensions.append(extension(kernels))
+    extensions += [extension(f"{kernels}_{name}", VARIANTS[name]) for name in VARIANTS if X86]
 
 setup(
     ext_modules=cythonize(

@@ -11,15 +11,7 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-cdef extern from *:
-    """
-    #if defined(__GNUC__)
-    #define prefetch(address) __builtin_prefetch(address)
-    #else
-    #define prefetch(address) ((void)(address))
-    #endif
-    """
-    void prefetch(const void* address) noexcept nogil
+include "_prefetch.pxi"
 
 cdef enum:
     TAPS = 2  # a smoothing pass reaches this many cells each way

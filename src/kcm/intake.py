@@ -11,7 +11,7 @@ import xxhash
 
 from kcm.corpus import columns
 from kcm.corpus.document import Document, Page, Record
-from kcm.corpus.reader import Account, Corpus, parsed
+from kcm.corpus.reader import MAX_ERRORS, Account, Corpus, parsed
 from kcm.text.tokenizer import Content, Tokenizer
 from kcm.text.tokens import Tokens
 from kcm.workers import parallel_map
@@ -73,12 +73,12 @@ def _chunked(records: Iterable[Record]) -> Iterator[list[Record]]:
 class Intake:
     """One pass over an input. Documents without an id are numbered from `first`."""
 
-    def __init__(self, data: Any, tokenizer: Tokenizer, jobs: int, first: int = 0) -> None:
+    def __init__(self, data: Any, tokenizer: Tokenizer, jobs: int, first: int = 0, max_errors: float = MAX_ERRORS) -> None:
         self._records: Iterator[Record]
         if isinstance(data, Corpus):
             self._records, self.account = data.records(), data.account
         else:
-            self._records, self.account = columns.documents(data, first), Account()
+            self._records, self.account = columns.documents(data, first), Account(max_errors)
         self._tokenizer, self._jobs = tokenizer, jobs
 
     def __iter__(self) -> Iterator[Batch]:

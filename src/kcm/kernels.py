@@ -1,4 +1,4 @@
-"""Choose the build of `_core.pyx` that suits this CPU."""
+"""Choose the build of the kernels that suits this CPU."""
 
 import importlib
 import importlib.util
@@ -9,20 +9,24 @@ from numpy._core._multiarray_umath import __cpu_features__
 
 from kcm.errors import InputError
 
-# Widest first: the module, and the CPU features that its compiler flags assume.
-_VARIANTS = {
-    "avx512": ("kcm._core_avx512", ("AVX512F", "AVX512BW", "AVX512VL", "AVX512DQ")),
-    "avx2": ("kcm._core_avx2", ("AVX2",)),
-    "baseline": ("kcm._core", ()),
+# Widest first, with the CPU features that each one's compiler flags assume.
+_FEATURES = {
+    "avx512": ("AVX512F", "AVX512BW", "AVX512VL", "AVX512DQ"),
+    "avx2": ("AVX2",),
+    "baseline": (),
 }
+
+
+def module_name(kernels: str, variant: str) -> str:
+    return kernels if variant == "baseline" else f"{kernels}_{variant}"
 
 
 def available_variants() -> list[str]:
     """The variants that are both installed and able to run here, fastest first."""
     return [
         name
-        for name, (module, features) in _VARIANTS.items()
-        if all(map(__cpu_features__.get, features)) and importlib.util.find_spec(module)
+        for name, features in _FEATURES.items()
+        if all(map(__cpu_features__.get, features)) and importlib.util.find_spec(module_name("kcm._core", name))
     ]
 
 
@@ -39,6 +43,6 @@ VARIANT = _chosen_variant()
 if TYPE_CHECKING:
     from kcm import _core as core
 else:
-    core = importlib.import_module(_VARIANTS[VARIANT][0])
+    core = importlib.import_module(module_name("kcm._core", VARIANT))
 
-__all__ = ["VARIANT", "available_variants", "core"]
+__all__ = ["VARIANT", "available_variants", "core", "module_name"]

@@ -6,6 +6,7 @@ from typing import Any
 
 from kcm import storage
 from kcm.files import PathLike
+from kcm.saving import parameter
 
 _KINDS = {
     "map": ("kcm.model", "KeywordClusterMap"),
@@ -24,7 +25,7 @@ def load(path: PathLike, *, segmenter: Any = None, n_jobs: int | None = None) ->
     with storage.opened(path) as file:
         module, name = _KINDS[file.kind]
         kind = getattr(import_module(module), name)
-        params = {k: tuple(v) if isinstance(v, list) else v for k, v in file.meta["params"].items()}
+        params = {name: parameter(value) for name, value in file.meta["params"].items()}
         model = kind(**params, n_jobs=n_jobs)
         model._read(file, segmenter)
     model._file = os.path.realpath(path), file.stamp

@@ -264,7 +264,7 @@ class KeywordClusterMap(Saved):
         return search.by_example(self._fitted, document, whole("n", n, 0), self._threads)
 
     def lookup(self, ids: Sequence[str]) -> list[dict[str, Any]]:
-        """The id, title, url, neuron and topic of indexed documents."""
+        """The id, title, url, neuron, topic and top terms of indexed documents."""
         return search.cards(self._fitted, ids)
 
     # The map

@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
@@ -16,9 +17,17 @@ def _plain(value: Any) -> Any:
     """A parameter as JSON, or None if it is an object. Word lists are stored with the tokenizer."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
-    if isinstance(value, tuple | list | range):
+    if isinstance(value, tuple | list | range | set):
         return [_plain(item) for item in value]
+    if isinstance(value, Mapping):  # JSON's own keys could only be strings
+        return {"pairs": [_plain(pair) for pair in value.items()]}
     return value if isinstance(value, str | int | float) else None
+
+
+def parameter(stored: Any) -> Any:
+    if isinstance(stored, dict):
+        return dict(stored["pairs"])
+    return tuple(stored) if isinstance(stored, list) else stored
 
 
 class Saved(Estimator, ABC):

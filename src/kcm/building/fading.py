@@ -36,7 +36,7 @@ def weights(days: np.ndarray, now: int, half_life: float) -> np.ndarray:
 def faded_lexicon(lexicon: Lexicon, factor: float) -> Lexicon:
     vocabulary, candidates = lexicon.vocabulary, lexicon.candidates
     return lexicon._replace(
-        vocabulary=vocabulary.counted(vocabulary.terms.frequencies * factor, vocabulary.terms.trailing * factor, vocabulary.documents * factor),
+        vocabulary=vocabulary.counted(vocabulary.terms.frequencies * factor, vocabulary.terms.marginal * factor, vocabulary.documents * factor),
         candidates=candidates._replace(counts=candidates.counts * np.float32(factor)),
     )
 

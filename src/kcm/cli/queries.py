@@ -23,6 +23,10 @@ def _words(keywords: Keywords, most: int) -> str:
     return ", ".join(words[n] for n in unrepeated(words, [score for _, score in keywords], most))
 
 
+def _caption(card: dict[str, Any]) -> str:
+    return card["title"] or f"[{' '.join(card['terms'])}]"
+
+
 def _overview(model: KeywordClusterMap, options: Namespace) -> None:
     topics, (rows, columns) = model.topics_, model.shape_
     documents = sum(topic.size for topic in topics)
@@ -77,7 +81,7 @@ def _topic(model: KeywordClusterMap, options: Namespace) -> None:
     if not options.json:
         terminal.show(f"topic {topic.id}, {topic.size:,} documents: {_words(topic.keywords, options.n)}")
         for card in model.lookup(topic.documents) if topic.documents else ():
-            terminal.show(f"  {card['id']}  {card['title'] or ''}")
+            terminal.show(f"  {card['id']}  {_caption(card)}")
         terminal.show()
     _neurons(model, topic.neurons, options, asdict(topic))
 
@@ -126,4 +130,4 @@ def search(options: Namespace) -> None:
     if options.json:
         return terminal.show_json(rows)
     for row in rows:
-        terminal.show(f"{row['score']:.3f}  {row['id']}  {row['title'] or ''}".rstrip())
+        terminal.show(f"{row['score']:.3f}  {row['id']}  {_caption(row)}")

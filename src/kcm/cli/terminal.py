@@ -18,6 +18,14 @@ def show(line: str = "") -> None:
     print(_CONTROLS.sub(" ", line))
 
 
+def show_table(header: list[str], rows: list[list[Any]]) -> None:
+    """Right-aligned columns, but for the last, which is text of any width."""
+    cells = [header, *([f"{c:.4f}" if isinstance(c, float) else str(c) for c in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        show("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip())
+
+
 def show_json(value: Any) -> None:
     print(json.dumps(value, ensure_ascii=False, indent=2))
 

@@ -48,9 +48,9 @@ def _subtopics(state: State, vectors: np.ndarray) -> np.ndarray:
 def directory(state: State, threads: int) -> list[Branch]:
     groups, count = state.topics.groups, len(state.topics.ids)
     vectors = embed(state.sums, state.grid, state.hits, 2 * count, threads)
-    merges = regions.agglomerate(
-        regions.group_sums(vectors, groups), regions.between_groups(groups, state.grid.edges())
-    )
+    # Topics on one subject go together wherever they lie, so any two may join.
+    left, right = np.triu_indices(count, 1)
+    merges = regions.agglomerate(regions.group_sums(vectors, groups), (left, right))
     sections = merges.cut(round(1.3 * math.sqrt(count)))[groups]
 
     def level(parts: np.ndarray, parents: np.ndarray | None = None) -> list[Branch]:

@@ -80,6 +80,10 @@ class Index(NamedTuple):
         terms = np.minimum(entries >> 8, width - 1).astype(np.int32)
         return Rows(offsets([len(terms)]), terms, (entries & 255).astype(np.float32) / 255, width)
 
+    def gist(self, document: int, spellings: Strings) -> list[str]:
+        """A document's most telling terms, which stand in for a title that it lacks."""
+        return spellings.get(self.terms(document, spellings.size).indices[:6])
+
     def cosines(self, query: Rows, threads: int) -> np.ndarray:
         """Each document's cosine with a unit-length query."""
         dense = np.zeros(query.width, np.float32)

@@ -34,9 +34,9 @@ class Labelling(NamedTuple):
 
 
 def boosts(vocabulary: Vocabulary) -> np.ndarray:
-    """How fit each term is to be a keyword. One that mostly trails documents is boilerplate."""
+    """How fit each term is to be a keyword. One that keeps to the margins is boilerplate."""
     terms = vocabulary.terms
-    in_body = 1 - np.minimum(terms.trailing / (terms.frequencies + 1), 0.9)
+    in_body = 1 - np.minimum(terms.marginal / (terms.frequencies + 1), 0.9)
     return (np.where(terms.sizes == 0, LONE_CHARACTER, 1) * in_body**2).astype(np.float32)
 
 

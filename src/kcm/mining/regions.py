@@ -143,13 +143,6 @@ def refine(groups: np.ndarray, vectors: np.ndarray, edges: Edges) -> np.ndarray:
     return connect(groups, vectors, edges)
 
 
-def between_groups(groups: np.ndarray, edges: Edges) -> Edges:
-    """The edges of the graph whose cells are the groups."""
-    pairs = np.unique(np.sort(np.stack([groups[side] for side in edges]), axis=0), axis=1)
-    a, b = pairs[:, pairs[0] != pairs[1]]
-    return a, b
-
-
 def within(cells: np.ndarray, edges: Edges) -> Edges:
     """The edges among some sorted cells, renumbered by their position there."""
     inside = np.isin(edges[0], cells) & np.isin(edges[1], cells)

@@ -75,7 +75,7 @@ def cards(state: State, ids: Sequence[str]) -> list[dict[str, Any]]:
             raise InputError(f"no indexed document has the id {identifier!r}")
         card = {name[:-1]: strings.get(found)[0] or None for name, strings in index.cards._asdict().items()}
         neuron = int(index.neurons[found[0]])
-        result.append(card | {"neuron": neuron, "topic": int(topics[neuron])})
+        result.append(card | {"neuron": neuron, "topic": int(topics[neuron]), "terms": index.gist(found[0], state.vocabulary.spellings)})
     return result
 
 

@@ -21,27 +21,25 @@ def colours(sections: list[Branch]) -> dict[int, str]:
 
 
 def anchor(neurons: list[int], grid: Grid) -> tuple[float, float, float]:
-    """The x and y of a region's roomiest point, and the width there, in cells."""
-    inside = np.zeros((grid.rows + 2, grid.columns + 2), bool)
+    """The centre and width, in cells, of the rectangle in a region that best holds its name."""
+    inside = np.zeros(grid.size, bool)
+    inside[neurons] = True
+    band = inside = inside.reshape(grid)
     rows, columns = np.divmod(np.array(neurons), grid.columns)
-    inside[rows + 1, columns + 1] = True
-    # Each cell's width is that of the run of cells across it.
-    left, right, up, down = (
-        np.where(inside, _run(inside, axis, backwards), 0)[rows + 1, columns + 1]
-        for axis in (1, 0)
-        for backwards in (False, True)
-    )
-    widths = left + right - 1
-    room = np.minimum(left, right) * np.minimum(np.minimum(up, down), 4) + 0.01 * widths
-    best = (room - 0.02 * np.hypot(rows - rows.mean(), columns - columns.mean())).argmax()
-    x = columns[best] + 0.5 + np.clip((right[best] - left[best]) / 2, -1, 1)
-    y = rows[best] + 0.5 + np.clip((down[best] - up[best]) / 2, -0.5, 0.5)
-    return float(x), float(y), float(widths[best])
-
-
-def _run(inside: np.ndarray, axis: int, backwards: bool) -> np.ndarray:
-    """How many cells in a row are inside, up to and including each."""
-    inside = np.flip(inside, axis) if backwards else inside
-    count = np.cumsum(inside, axis)
-    count -= np.maximum.accumulate(np.where(inside, 0, count), axis)
-    return np.flip(count, axis) if backwards else count
+    best, found = -np.inf, (0.0, 0.0, 0.0)
+    for height in range(1, grid.rows + 1):
+        # `band` marks the cells with `height` cells of the region from there down.
+        band = band[: grid.rows - height + 1] & inside[height - 1 :]
+        if not band.any():
+            break
+        count = np.cumsum(band, axis=1)
+        widths = count - np.maximum.accumulate(np.where(band, 0, count), axis=1)
+        top, right = np.nonzero(band)
+        width = widths[top, right]
+        x, y = right + 1 - width / 2, top + height / 2
+        away = np.hypot(x - columns.mean() - 0.5, y - rows.mean() - 0.5)
+        merit = np.minimum(width, 2.2 * height) + 0.02 * width * height - 0.1 * away
+        if merit.max() > best:
+            best, at = merit.max(), merit.argmax()
+            found = float(x[at]), float(y[at]), float(width[at])
+    return found

@@ -35,7 +35,10 @@ def _documents(state: State) -> list[list[list[str]]]:
     bounds = offsets(np.bincount(index.neurons[placed], minlength=state.grid.size))
     best = top_per_row(Rows(bounds, placed, index.fits[placed] + np.float32(1), 0), DOCUMENTS_A_NEURON)
     cards = zip(*(strings.get(best.indices) for strings in index.cards), strict=True)
-    shown = [[title or identifier, web_url(url, identifier) or ""] for identifier, title, url in cards]
+    shown = [
+        [title or f"{identifier}: {' '.join(index.gist(at, state.vocabulary.spellings))}", web_url(url, identifier) or ""]
+        for at, (identifier, title, url) in zip(best.indices.tolist(), cards, strict=True)
+    ]
     return [shown[low:high] for low, high in zip(best.indptr[:-1], best.indptr[1:], strict=True)]
 
 

@@ -70,3 +70,20 @@ def plot_map(state: State, ax: Any) -> Any:
         ax.text(x, y, name, ha="center", va="center", fontproperties=font, size=size, parse_math=False)
     ax.set_axis_off()
     return ax
+
+
+def plot_sweep(sweep: list[dict[str, Any]], chosen: int, ax: Any) -> Any:
+    ax = axes(ax, (7, 4.5))
+    errors, sizes = ax.twinx(), [row["n_hidden"] for row in sweep]
+    lines = []
+    for part, style in (("training", "o--"), ("validation", "o-")):
+        accuracy = [100 * row[f"{part}_accuracy"] for row in sweep]
+        lines += ax.plot(sizes, accuracy, style, color="#2563a8", markersize=4, label=f"{part} accuracy")
+        error = [row[f"{part}_error"] for row in sweep]
+        lines += errors.plot(sizes, error, style, color="#c2410c", markersize=4, label=f"{part} error")
+    ax.axvline(chosen, color="#9ca3af", linewidth=1)
+    ax.set(xlabel="hidden neurons", ylabel="performance (%)")
+    ax.xaxis.get_major_locator().set_params(integer=True)
+    errors.set_ylabel("mean squared error")
+    errors.legend(handles=lines, loc="center right", frameon=False)
+    return ax

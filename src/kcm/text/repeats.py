@@ -45,17 +45,24 @@ def agree(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.count_nonzero(left == right, axis=-1) >= REPRINT_AGREEMENT * SIGNATURE_BYTES
 
 
+def repeated_in_band(signatures: np.ndarray, band: int) -> np.ndarray:
+    """Which signatures agree with the first one that has the same eight bytes in a band."""
+    numbers, firsts = number(signatures.view(np.uint64)[:, band])
+    repeated = firsts[numbers] != np.arange(len(signatures))
+    repeated[repeated] = agree(signatures[repeated], signatures[firsts[numbers[repeated]]])
+    return repeated
+
+
 def reprints(new: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Which `new` signatures repeat a `known` or an earlier one."""
     repeated = np.zeros(len(new), bool)
     for band in range(BANDS):
-        numbers, firsts = number(new.view(np.uint64)[:, band])
-        later = np.flatnonzero(firsts[numbers] != np.arange(len(new)))
-        repeated[later] |= agree(new[later], new[firsts[numbers[later]]])
+        repeated |= repeated_in_band(new, band)
         # Probing tonight's small table with the old keys is far cheaper than the reverse.
-        matches = KeySet(new.view(np.uint64)[:, band]).find(known.view(np.uint64)[:, band])
-        partner = np.full(len(firsts) + 1, -1)
-        partner[matches] = np.arange(len(known))
+        tonight = KeySet(new.view(np.uint64)[:, band])
+        partner = np.full(len(tonight) + 1, -1)
+        partner[tonight.find(known.view(np.uint64)[:, band])] = np.arange(len(known))
+        numbers = tonight.find(new.view(np.uint64)[:, band])
         paired = np.flatnonzero(partner[numbers] >= 0)
         repeated[paired] |= agree(new[paired], known[partner[numbers[paired]]])
     return repeated

@@ -47,7 +47,7 @@ def restore(file: Container, meta: dict[str, Any], segmenter: Any) -> tuple[Toke
     terms = Terms(
         keys,
         file.array("terms.frequencies", np.float32, len(keys), within=(0, 1e18)),
-        file.array("terms.trailing", np.float32, len(keys), within=(0, 1e18)),
+        file.array("terms.marginal", np.float32, len(keys), within=(0, 1e18)),
         file.array("terms.sizes", np.uint8, len(keys)),
     )
     documents = positive("documents", meta["documents"], 1e18)

@@ -7,17 +7,29 @@ import numpy as np
 
 from kcm.chunks import Chunks
 from kcm.errors import InputError
-from kcm.rows import Rows
+from kcm.rows import Rows, spans
 from kcm.text import repeats
 from kcm.text.keys import KeySet
 from kcm.text.learning import Candidates, Limits, grow
 from kcm.text.repeats import Counted
-from kcm.text.tokens import Tokens
+from kcm.text.tokens import IN_TITLE, LONGEST_PHRASE, Tokens
 from kcm.text.vocabulary import Vocabulary, match
 
 
-# Bylines, signatures and footers with a changing word in them stand in this many last tokens.
-TAIL_TOKENS = 20
+# Datelines, bylines, signatures and footers with a changing word in them stand in these margins.
+HEAD_TOKENS, TAIL_TOKENS = 5, 20
+
+
+def _in_margins(tokens: Tokens, rows: Rows, firsts: np.ndarray) -> np.ndarray:
+    """Which entries are used once at the very start of a body, or first in its last words."""
+    tails = np.where(tokens.lengths < HEAD_TOKENS + TAIL_TOKENS, 0, np.minimum(tokens.lengths // 4, TAIL_TOKENS))
+    titles = np.diff(np.searchsorted(np.flatnonzero(tokens.flags & IN_TITLE > 0), tokens.indptr))
+    margins = np.zeros(len(tokens.words), np.uint8)
+    heads = np.clip(np.minimum(tails, tokens.lengths - titles), 0, HEAD_TOKENS)
+    margins[spans(tokens.indptr[:-1] + titles, heads)] = 1
+    margins[spans(tokens.indptr[1:] - tails, tails)] = 2
+    found = np.tile(margins, LONGEST_PHRASE).take(firsts)
+    return found + (rows.data == 1) > 1
 
 
 class Vectors(NamedTuple):
@@ -25,18 +37,16 @@ class Vectors(NamedTuple):
     unknown: np.ndarray  # float32: its tokens that are no term
     counts: np.ndarray  # bool: whether it counts in training
     weights: np.ndarray | None
-    trailing: np.ndarray | None = None  # bool: entries first used in their document's last words
+    marginal: np.ndarray | None = None  # bool: entries that stand only in their document's margins
 
     @classmethod
-    def of(cls, vocabulary: Vocabulary, chunk: Counted) -> "Vectors":
+    def of(cls, vocabulary: Vocabulary, chunk: Counted, learning: bool = False) -> "Vectors":
         tokens = chunk.tokens
         terms = match(tokens, vocabulary.known)
         rows, firsts = tokens.rows(terms, len(vocabulary))
         unknown = np.diff(np.searchsorted(np.flatnonzero(terms[0] < 0), tokens.indptr))
-        tails = np.where(tokens.lengths < TAIL_TOKENS + 5, 0, np.minimum(tokens.lengths // 4, TAIL_TOKENS))
-        trailing = firsts % max(len(tokens.words), 1) >= np.repeat(tokens.indptr[1:] - tails, rows.lengths)
         counts = chunk.counts & (rows.lengths > 0)
-        return cls(rows, unknown.astype(np.float32), counts, chunk.weights, trailing)
+        return cls(rows, unknown.astype(np.float32), counts, chunk.weights, _in_margins(tokens, rows, firsts) if learning else None)
 
     @property
     def training(self) -> tuple[Rows, np.ndarray | None]:
@@ -49,7 +59,7 @@ class Vectors(NamedTuple):
 
 class Census(NamedTuple):
     frequencies: np.ndarray
-    trailing: np.ndarray
+    marginal: np.ndarray
     documents: float  # weighted, as the frequencies are
     rows: int
 
@@ -60,7 +70,7 @@ class Census(NamedTuple):
         each = np.repeat(weights, rows.lengths)
         return cls(
             np.bincount(rows.indices, each, rows.width),
-            np.bincount(rows.indices[vectors.trailing], each[vectors.trailing], rows.width),
+            np.bincount(rows.indices[vectors.marginal], each[vectors.marginal], rows.width),
             float(weights.sum(dtype=np.float64)),
             int(vectors.counts.sum()),
         )
@@ -103,11 +113,11 @@ def learn(
             "the documents hold no usable words: they are empty, all stop words, or share too few "
             "(see min_df)"
         )
-    vectors = corpus.map(partial(Vectors.of, vocabulary))
+    vectors = corpus.map(partial(Vectors.of, vocabulary, learning=True))
     census = vectors.reduce(Census.of, Census.merge)
     vocabulary = vocabulary.counted(
         vocabulary.terms.frequencies + census.frequencies,
-        vocabulary.terms.trailing + census.trailing,
+        vocabulary.terms.marginal + census.marginal,
         lexicon.vocabulary.documents + census.documents,
     )
     return Lexicon(notices, vocabulary, candidates), vectors, census

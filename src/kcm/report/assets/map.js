@@ -388,5 +388,5 @@ for (const section of data.sections) {
   }
 }
 const total = topics.reduce((sum, topic) => sum + topic.size, 0);
-byId("totals").textContent = `${count(total, "document")} · ${count(topics.length, "topic")} · ${rows}×${columns} neurons`;
+byId("totals").textContent = `${count(total, "document")} · ${count(topics.length, "topic")} · ${rows}×${columns}`;
 new ResizeObserver(resize).observe(canvas);

@@ -1,0 +1,1 @@
+"""A two-layer tanh network for tables and documents, with its sweep and feature relevance."""

@@ -1,0 +1,250 @@
+"""`kcm.PatternClassifier`: the network as a scikit-learn classifier."""
+
+from collections.abc import Iterable, Mapping
+from typing import IO, Any, Self
+
+import numpy as np
+
+from kcm import storage
+from kcm.classifier import labels, relevance
+from kcm.classifier.network import Network, padded_width
+from kcm.classifier.scaling import Scaling
+from kcm.classifier.training import OPTIMIZERS, Task, Trainee, scorer, split
+from kcm.errors import InputError
+from kcm.estimator import checked_matrix, not_fitted, value_range
+from kcm.machine import thread_count
+from kcm.options import choice, positive, seed_from, whole
+from kcm.rows import Rows
+from kcm.saving import Saved
+from kcm.storage import Container, expect
+from kcm.threads import ordered_map
+
+TABLE_SIZES, SPARSE_SIZES = (4, 8, 16, 32, 64), (15, 63)
+MOST_CLASSES = 2000
+_LARGEST_VALUE = 1e28
+
+
+class PatternClassifier(Saved):
+    """One hidden layer and one output a class, all tanh, trained towards +1 and -1.
+
+    Args:
+        n_hidden: Hidden neurons: a number, some sizes to choose from, or "auto".
+        select_on: Whether "validation" or, as in the paper, "training" data chooses the size.
+        optimizer: "adam", or "momentum" for gradient descent with momentum and an adaptive rate.
+        max_epochs: The most passes before early stopping ends them.
+        validation_fraction: The share of rows held out to stop early and to choose the size.
+        class_weight: "balanced", or a weight for each class.
+        merge: Classes to treat as one, such as {"SI": ["LSI", "NLSI"]}.
+        random_state: The seed.
+        n_jobs: Threads. Sizes train side by side.
+
+    Attributes:
+        classes_, n_hidden_, n_iter_: The classes, the chosen size and its epochs.
+        sweep_: For each size, its accuracy and error on training and validation data.
+        validation_: What `evaluate` gave on the held-out rows, before they were trained on.
+    """
+
+    def __init__(
+        self,
+        n_hidden: int | str | Iterable[int] = "auto",
+        *,
+        select_on: str = "validation",
+        optimizer: str = "adam",
+        max_epochs: int = 2000,
+        validation_fraction: float = 0.15,
+        class_weight: str | Mapping[Any, float] | None = None,
+        merge: Mapping[Any, Any] | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_hidden = n_hidden
+        self.select_on = select_on
+        self.optimizer = optimizer
+        self.max_epochs = max_epochs
+        self.validation_fraction = validation_fraction
+        self.class_weight = class_weight
+        self.merge = merge
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _sizes(self, sparse: bool) -> list[int]:
+        if isinstance(self.n_hidden, str):
+            choice("n_hidden", self.n_hidden, ("auto",))
+            return list(SPARSE_SIZES if sparse else TABLE_SIZES)
+        sizes = list(self.n_hidden) if isinstance(self.n_hidden, Iterable) else [self.n_hidden]
+        return sorted({whole("n_hidden", size, 1, 10_000) for size in sizes or [0]})
+
+    def fit(self, X: Any, y: Any) -> Self:
+        choice("select_on", self.select_on, ("validation", "training"))
+        optimizer, seed = choice("optimizer", self.optimizer, OPTIMIZERS), seed_from(self.random_state)
+        share = positive("validation_fraction", self.validation_fraction, 0.9)
+        max_epochs, names = whole("max_epochs", self.max_epochs), _column_names(X)
+        X = checked_matrix(X, self, fitting=True)
+        value_range(X, _LARGEST_VALUE)
+        labels.check_merge(self.merge, y)
+        y = labels.checked_labels(y, X.shape[0], self.merge)
+        classes, numbers = np.unique(y, return_inverse=True)
+        if not 2 <= len(classes) <= MOST_CLASSES:
+            raise InputError(f"y has {len(classes)} class(es), and a classifier needs from 2 to {MOST_CLASSES}")
+
+        scaling, weights = Scaling.of(X), labels.row_weights(numbers, classes, self.class_weight)
+        parts = split(numbers, share, np.random.default_rng(seed))
+        task = Task(scaling(X), numbers.astype(np.int32), weights, len(classes), *parts, scaling.sparse)
+        on_training = scorer(task, task.training)
+        sweep, best = [], None
+        for trainee in ordered_map(
+            lambda size: Trainee(task, size, optimizer, max_epochs, seed), self._sizes(scaling.sparse), self._threads
+        ):
+            trained, held = on_training(trainee.network), trainee.validation
+            sweep.append({
+                "n_hidden": trainee.network.neurons, "epochs": trainee.epochs,
+                "training_accuracy": trained.accuracy, "training_error": trained.error,
+                "validation_accuracy": held.accuracy, "validation_error": held.error,
+            })
+            # On a few held-out rows, the error is a steadier guide than the accuracy.
+            rank = (held.error,) if self.select_on == "validation" else (-trained.accuracy, trained.error)
+            best = (rank, trainee) if best is None or rank < best[0] else best
+        assert best
+        chosen, held_out = best[1], len(task.training) < len(numbers)
+        outputs = np.tanh(chosen.network.sums(task.rows.take(task.validation)))
+        self.validation_ = labels.report(y[task.validation], outputs, classes) | {"held_out": held_out}
+        self.sweep_, self.n_iter_ = sweep, chosen.epochs
+        self._adopt(chosen.finish(), scaling, classes, names)
+        return self
+
+    def _adopt(self, network: Network, scaling: Scaling, classes: np.ndarray, names: list[str] | None) -> None:
+        self._network, self._scaling, self.classes_ = network, scaling, classes
+        self.n_features_in_, self.n_hidden_ = network.inputs, network.neurons
+        vars(self).pop("feature_names_in_", None)
+        if names:
+            self.feature_names_in_ = np.array(names, object)
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
+
+    def _matrix(self, X: Any) -> Any:
+        """The checked input. A frame's columns are matched by name."""
+        if not hasattr(self, "_network"):
+            raise not_fitted(self)
+        if hasattr(self, "feature_names_in_") and (names := _column_names(X)):
+            if missing := [name for name in self.feature_names_in_ if name not in names]:
+                raise InputError(f"the column {missing[0]!r} is missing")
+            X = X[self.feature_names_in_.tolist()]
+        X = checked_matrix(X, self, fitting=False)
+        value_range(X, _LARGEST_VALUE)
+        return X
+
+    def _rows(self, X: Any) -> Rows:
+        matrix = self._matrix(X)
+        return self._scaling(matrix)
+
+    def _sums(self, X: Any) -> np.ndarray:
+        rows = self._rows(X)
+        return self._network.sums(rows, self._threads)
+
+    def outputs(self, X: Any) -> np.ndarray:
+        """Each class's output neuron, from -1 to 1."""
+        return np.tanh(self._sums(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class with the largest output."""
+        winners = self._sums(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def verdicts(self, X: Any) -> np.ndarray:
+        """For each row, whether "none", "one" or "several" of the outputs are positive."""
+        return labels.verdicts(self.outputs(X))
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The outputs, moved to between 0 and 1 and made to sum to 1."""
+        shares = 1 / (1 + np.exp(-2 * np.clip(self._sums(X), -300, 300)))
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
+        """Accuracy, confusion matrix, per-class recall and precision, and doubtful verdicts."""
+        outputs = self.outputs(X)
+        return labels.report(labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        said = self.predict(X)
+        return float(np.average(said == labels.checked_labels(y, len(said), self.merge), weights=sample_weight))
+
+    def relevance(self, X: Any) -> np.ndarray:
+        """Each feature's mean squared change in the outputs when it is replaced by its mean.
+
+        For a network trained on sparse data it is the mean square of `signed_relevance`.
+        """
+        matrix = self._matrix(X)
+        if self._scaling.sparse:
+            return (self.signed_relevance(matrix) ** 2).mean(axis=1)
+        means = self._scaling(np.asarray(matrix.mean(axis=0)).reshape(1, -1))
+        return relevance.by_replacement(self._network, self._scaling(matrix), means, self._threads)
+
+    def signed_relevance(self, X: Any) -> np.ndarray:
+        """A first-order estimate, by feature and class: positive where it speaks for the class."""
+        rows = self._rows(X)
+        return relevance.first_order(self._network, rows, self._threads)
+
+    def eliminate(self, X: Any, y: Any) -> list[dict[str, Any]]:
+        """Retrain on fewer and fewer of the most relevant features, and score each set."""
+        matrix = self._matrix(X)
+        ranking, count = np.argsort(-self.relevance(matrix), kind="stable"), matrix.shape[1]
+        names = getattr(self, "feature_names_in_", np.arange(count))
+        # One at a time, but by halves while there are many.
+        halves = [count >> step for step in range(count.bit_length()) if count >> step > 32]
+
+        def retrained(kept: int) -> dict[str, Any]:
+            smaller = PatternClassifier(**self.get_params() | {"n_hidden": self.n_hidden_, "n_jobs": 1})
+            return {"features": names[ranking[:kept]].tolist(), **smaller.fit(matrix[:, np.sort(ranking[:kept])], y).sweep_[0]}
+
+        return list(ordered_map(retrained, [*halves, *range(min(count, 32), 0, -1)], self._threads))
+
+    def plot_sweep(self, ax: Any = None) -> Any:
+        """The paper's graph of hidden neurons against performance and error."""
+        from kcm.report.plots import plot_sweep
+
+        if not hasattr(self, "_network"):
+            raise not_fitted(self)
+        return plot_sweep(self.sweep_, self.n_hidden_, ax)
+
+    def _parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        if not hasattr(self, "_network"):
+            raise not_fitted(self)
+        meta = {
+            "classes": self.classes_.tolist(),
+            "names": self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None,
+            "hidden": self.n_hidden_,
+            "results": [self.n_iter_, self.sweep_, self.validation_],
+        }
+        return meta, {"network": self._network.weights, "scaling": self._scaling}
+
+    def _write(self, stream: IO[bytes], params: dict[str, Any]) -> int:
+        meta, arrays = self._parts()
+        return storage.write(stream, "pattern classifier", meta | {"params": params}, arrays)
+
+    def _read(self, file: Container, segmenter: Any) -> None:
+        classes, neurons, names = np.array(file.meta["classes"]), whole("hidden", file.meta["hidden"]), file.meta["names"]
+        spreads = file.array("scaling.spreads", np.float64, within=(1e-100, 1e100))
+        centres = file.array("scaling.centres", np.float64)
+        expect(classes.ndim == 1 and len(classes) > 1 and len(spreads), "it has no classes or inputs")
+        expect(len(centres) in (0, len(spreads)) and len(names or spreads) == len(spreads), "its inputs disagree")
+        means = file.array("scaling.means", np.float64, len(centres))
+        deviations = file.array("scaling.deviations", np.float64, len(centres), within=(1e-9, 1e9))
+        weights = file.array("network", np.float32, len(spreads) + 1 + len(classes), padded_width(neurons))
+        self.n_iter_, self.sweep_, self.validation_ = file.meta["results"]
+        self._adopt(Network(weights, len(spreads), neurons), Scaling(centres, spreads, means, deviations), classes, names)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        tags.target_tags.required = tags.input_tags.sparse = True
+        return tags
+
+
+def _column_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None

@@ -1,0 +1,55 @@
+"""Bring inputs to the range in which tanh neurons learn."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kcm.rows import Rows
+
+# A sparse matrix this full is a table of measurements that happens to hold zeros.
+_DENSE_FROM = 0.3
+
+
+class Scaling(NamedTuple):
+    """A table: standardised asinh((x - centre) / spread). Sparse data: x / spread alone."""
+
+    centres: np.ndarray  # empty for sparse data
+    spreads: np.ndarray
+    means: np.ndarray
+    deviations: np.ndarray
+
+    @property
+    def sparse(self) -> bool:
+        return not len(self.centres)
+
+    @classmethod
+    def of(cls, X: Any) -> "Scaling":
+        if hasattr(X, "tocsr") and X.nnz < _DENSE_FROM * X.shape[0] * X.shape[1]:
+            # Columns within 1, as tf-idf's are, keep their proportions.
+            spreads = np.ones(X.shape[1])
+            np.maximum.at(spreads, X.indices, abs(X.data.astype(np.float64)))
+            length = np.sqrt(((X.data / spreads[X.indices]) ** 2).sum() / X.shape[0])
+            none = np.empty(0)
+            return cls(none, spreads * (length or 1), none, none)
+        table = _table(X)
+        low, centres, high = np.quantile(table, [0.25, 0.5, 0.75], axis=0)
+        # asinh is linear in the bulk and logarithmic beyond, so outliers cannot flatten the rest.
+        spreads = np.where(high > low, high - low, table.std(axis=0))
+        spreads[spreads < 1e-100] = 1
+        squashed = np.arcsinh((table - centres) / spreads)
+        deviations = squashed.std(axis=0)
+        return cls(centres, spreads, squashed.mean(axis=0), np.where(deviations > 1e-9, deviations, 1))
+
+    def __call__(self, X: Any) -> Rows:
+        if not self.sparse:
+            squashed = np.arcsinh((_table(X) - self.centres) / self.spreads)
+            return Rows.from_dense((squashed - self.means) / self.deviations)
+        from scipy.sparse import csr_array
+
+        X = csr_array(X)
+        values = np.clip(X.data / self.spreads[X.indices], -1e6, 1e6)
+        return Rows.from_scipy(csr_array((values, X.indices, X.indptr), X.shape))
+
+
+def _table(X: Any) -> np.ndarray:
+    return np.asarray(X.toarray() if hasattr(X, "tocsr") else X, np.float64)

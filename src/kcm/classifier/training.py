@@ -1,0 +1,147 @@
+"""Error backpropagation with early stopping."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.classifier.network import Network
+from kcm.kernels import core
+from kcm.rows import Rows
+
+OPTIMIZERS = ("adam", "momentum")
+# Weight updates in one kernel call, which Ctrl-C has to wait for.
+_GRAIN = 3e8
+
+
+class Habits(NamedTuple):
+    """What suits a kind of input."""
+
+    batch: int
+    rate: float
+    decay: float
+    dropout: float
+    patience: int  # rounds without a better validation error
+
+
+TABLES = Habits(batch=32, rate=0.01, decay=0.03, dropout=0.0, patience=10)
+SPARSE = Habits(batch=64, rate=0.004, decay=0.0, dropout=0.5, patience=3)
+# A small table takes several epochs a round, so that a round is at least this many steps.
+_ROUND_STEPS = 40
+
+
+class Task(NamedTuple):
+    rows: Rows
+    labels: np.ndarray  # int32
+    weights: np.ndarray  # float32
+    classes: int
+    training: np.ndarray  # positions
+    validation: np.ndarray  # the same as `training` where there are too few rows to spare
+    sparse: bool
+
+
+class Score(NamedTuple):
+    accuracy: float
+    error: float  # the mean squared difference between outputs and targets
+
+
+def split(labels: np.ndarray, share: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Training and validation positions, with each class in proportion."""
+    order = rng.permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    counts = np.bincount(labels)
+    rank = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
+    held = rank < np.repeat(np.minimum(np.round(share * counts), counts - 1), counts)
+    if np.count_nonzero(held) < max(10, len(counts)):
+        return np.sort(order), np.sort(order)
+    return np.sort(order[~held]), np.sort(order[held])
+
+
+def scorer(task: Task, which: np.ndarray) -> Callable[[Network], Score]:
+    rows, labels, weights = task.rows.take(which), task.labels[which], task.weights[which]
+    targets = np.where(labels[:, None] == np.arange(task.classes), 1, -1)
+    weights = weights / max(weights.sum(), 1e-30)
+
+    def score(network: Network) -> Score:
+        sums = network.sums(rows)
+        errors = ((np.tanh(sums) - targets) ** 2).mean(axis=1)
+        return Score(float(np.mean(sums.argmax(axis=1) == labels)), float((errors * weights).sum()))
+
+    return score
+
+
+class _Adam:
+    def __init__(self, network: Network, task: Task, habits: Habits, rng: np.random.Generator) -> None:
+        self._pass, self._task, self._habits, self._rng = network.on(task.rows), task, habits, rng
+        height, width = network.weights.shape
+        self._state = core.aligned_rows(3 * height, width).reshape(3, height, width)
+        self._calls = int(len(task.rows.indices) * width / _GRAIN) + 1
+        self.epochs = -(-_ROUND_STEPS * habits.batch // len(task.training))
+        self.patience = habits.patience
+
+    def round(self, which: np.ndarray, pace: float) -> None:
+        batch, rate, decay, dropout, _ = self._habits
+        order = np.concatenate([self._rng.permutation(which) for _ in range(self.epochs)])
+        for part in np.array_split(order, self._calls):
+            self._pass.adam(part, self._task.labels, self._task.weights, self._state, batch, rate * pace, decay, dropout)
+
+
+class _Momentum:
+    """Full-batch gradient descent with momentum. The rate rises while the error falls."""
+
+    epochs, patience = 10, 15
+
+    def __init__(self, network: Network, task: Task, habits: Habits, rng: np.random.Generator) -> None:
+        self._pass, self._task, self._weights = network.on(task.rows), task, network.weights
+        self._velocity, self._rate = np.zeros_like(network.weights), 0.1
+
+    def _gradient(self, which: np.ndarray) -> tuple[float, np.ndarray]:
+        gradient = np.zeros_like(self._weights)
+        error = self._pass.gradient(which, self._task.labels, self._task.weights, gradient)
+        return error, gradient / len(which)
+
+    def round(self, which: np.ndarray, pace: float) -> None:
+        error, gradient = self._gradient(which)
+        for _ in range(self.epochs):
+            self._velocity = 0.9 * self._velocity - np.float32(self._rate * pace) * gradient
+            self._weights += self._velocity
+            new_error, new_gradient = self._gradient(which)
+            if new_error > 1.04 * error:
+                self._weights -= self._velocity
+                self._velocity[:] = 0
+                self._rate *= 0.7
+            else:
+                self._rate = min(self._rate * (1.05 if new_error < error else 1), 100)
+                error, gradient = new_error, new_gradient
+
+
+class Trainee:
+    """One network, trained until its validation error stops falling."""
+
+    def __init__(self, task: Task, neurons: int, optimizer: str, max_epochs: int, seed: int) -> None:
+        rng = np.random.default_rng([seed, neurons])
+        priors = np.bincount(task.labels, task.weights, task.classes) / task.weights.sum()
+        spread = 0.05 if task.sparse else 1 / np.sqrt(task.rows.width)
+        self.network = Network.random(task.rows.width, neurons, priors, spread, rng)
+        kind = _Adam if optimizer == "adam" else _Momentum
+        self._optimizer = kind(self.network, task, SPARSE if task.sparse else TABLES, rng)
+        self._task, self.epochs, self._rounds = task, 0, 0
+        self._optimizer.epochs = min(self._optimizer.epochs, max_epochs)
+
+        validate = scorer(task, task.validation)
+        self.validation, best, stale = Score(0, np.inf), self.network.weights.copy(), 0
+        while stale < self._optimizer.patience and self.epochs < max_epochs:
+            self._optimizer.round(task.training, 1)
+            self.epochs, stale = self.epochs + self._optimizer.epochs, stale + 1
+            if (score := validate(self.network)).error < self.validation.error:
+                stale = 0 if score.error < self.validation.error - 2e-4 else stale
+                self.validation, best[:] = score, self.network.weights
+                self._rounds = self.epochs // self._optimizer.epochs
+        self.network.weights[:] = best
+
+    def finish(self) -> Network:
+        """Go on over every row, the held-out ones too, at a rate that falls to nothing."""
+        everything, rounds = np.arange(self._task.rows.height), max(self._rounds // 2, 3)
+        for done in range(rounds):
+            self._optimizer.round(everything, 1 - (done + 0.5) / rounds)
+        return self.network

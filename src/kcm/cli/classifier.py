@@ -1,0 +1,173 @@
+"""`kcm classifier train | predict | sweep | relevance`."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import kcm
+from kcm.classifier.estimator import PatternClassifier
+from kcm.classifier.labels import verdicts
+from kcm.classifier.text import TextClassifier
+from kcm.cli import paths
+from kcm.cli.building import text_params
+from kcm.cli.terminal import say, show, show_json, show_table
+from kcm.corpus.document import Document
+from kcm.corpus.fields import USUAL, as_string, plain
+from kcm.corpus.measurements import LABELS, holds_documents, read_table
+from kcm.corpus.reader import Corpus
+from kcm.errors import InputError
+from kcm.options import whole
+from kcm.report.tables import write_rows
+
+_NO_LABEL = "no column holds the classes: name it with --label"
+_SCORES = ("training_accuracy", "training_error", "validation_accuracy", "validation_error")
+
+
+def _params(options: Namespace, hidden: Any) -> dict[str, Any]:
+    merge = {}
+    for rule in options.merge:
+        new, _, olds = rule.partition("=")
+        if not new or not olds:
+            raise InputError(f"--merge takes NEW=A,B, not {rule!r}")
+        merge[new.strip()] = [old.strip() for old in olds.split(",")]
+    return {
+        "select_on": options.select_on,
+        "optimizer": options.optimizer,
+        "class_weight": "balanced" if options.balanced else None,
+        "merge": merge or None,
+        "random_state": options.seed,
+        "n_jobs": options.jobs,
+    } | ({} if hidden is None else {"n_hidden": hidden})
+
+
+def _label_of(name: str | None, document: Document) -> str:
+    """A record's label field, or the folder that a file is in."""
+    if not document.fields and "/" in (document.origin or ""):
+        return str(document.origin).split("/")[0]
+    fields = {plain(field): value for field, value in document.fields.items()}
+    field = next((n for n in (LABELS if name is None else [plain(name)]) if n in fields), None)
+    if not (label := field and (as_string(fields[field]) or "").strip()):
+        raise InputError(f"{document.origin}: {'its label is empty' if field else _NO_LABEL}")
+    return label
+
+
+def _fitted(options: Namespace, corpus: Corpus, hidden: Any) -> tuple[Any, Any, Any]:
+    """A classifier and, for a table, its features and labels."""
+    params = _params(options, hidden)
+    if not options.features and holds_documents(corpus):
+        model = TextClassifier(**params, **text_params(options))
+        return model.fit(corpus, partial(_label_of, options.label)), None, None
+    wanted = [name.strip() for name in options.features.split(",")] if options.features else []
+    table = read_table(corpus, [*wanted, *filter(None, [options.label])])
+    if (label := table.column(options.label, LABELS)) is None:
+        raise InputError(f"{_NO_LABEL}; the columns are {', '.join(table.columns.values())}")
+    others = (label, table.column(options.id_field, USUAL["id"]), "")
+    columns = [str(table.column(name)) for name in wanted] or [c for c in table.columns if c not in others]
+    if label in columns:
+        raise InputError("the column of classes cannot be a feature too")
+    X, y = table.numbers(columns, options.decimal), table.strings(label)
+    classifier = PatternClassifier(**params).fit(X, y)
+    classifier.feature_names_in_ = np.array([table.columns[column] for column in columns], object)
+    return classifier, X, y
+
+
+def _network(model: Any) -> PatternClassifier:
+    return getattr(model, "network_", model)
+
+
+def train(options: Namespace) -> None:
+    corpus = paths.open_inputs(options)
+    with paths.model_output(options.output, options, corpus, options.force) as stream:
+        model = _fitted(options, corpus, options.hidden)[0]
+        model.save(stream)
+    report = _network(model).validation_ | {"n_hidden": _network(model).n_hidden_}
+    if options.json:
+        return show_json(report)
+    rows = f"{np.sum(report['confusion']):,} {'held-out' if report['held_out'] else 'training'} rows"
+    show(f"{report['n_hidden']} hidden neurons; accuracy {report['accuracy']:.3f} on {rows}")
+    show(f"no output positive: {report['none_positive']}; more than one: {report['several_positive']}")
+    show()
+    lines = zip(report["confusion"], report["recall"], report["precision"], report["classes"], strict=True)
+    show_table(
+        ["", *map(str, range(1, len(report["classes"]) + 1)), "recall", "precision", "true class"],
+        [[number, *counts, *rest] for number, (counts, *rest) in enumerate(lines, 1)],
+    )
+
+
+def sweep(options: Namespace) -> None:
+    corpus = paths.open_inputs(options)
+    network = _network(_fitted(options, corpus, options.sizes or "auto")[0])
+    if options.plot:
+        figure, form = network.plot_sweep().figure, os.path.splitext(options.plot)[1][1:].lower() or "png"
+        if form not in figure.canvas.get_supported_filetypes():
+            raise InputError(f"cannot draw a .{form} file: use .png, .svg or .pdf")
+        with paths.other_output(options.plot, options, corpus) as stream:
+            figure.savefig(stream, format=form, dpi=150)
+    if options.json:
+        return show_json({"chosen": network.n_hidden_, "sweep": network.sweep_})
+    show_table(
+        ["neurons", *(name.replace("_", " ") for name in _SCORES), ""],
+        [[row["n_hidden"], *(row[name] for name in _SCORES), "chosen" * (row["n_hidden"] == network.n_hidden_)] for row in network.sweep_],
+    )
+
+
+def relevance(options: Namespace) -> None:
+    model, X, y = _fitted(options, paths.open_inputs(options), options.hidden)
+    if X is None:
+        keywords = model.keywords(whole("-n", options.n, 1, 100))
+        if options.json:
+            return show_json(keywords)
+        for name, words in keywords.items():
+            show(f"{name}: {', '.join(word for word, _ in words)}")
+        return
+    scores, sets = dict(zip(model.feature_names_in_, model.relevance(X).tolist(), strict=True)), model.eliminate(X, y)
+    ranked = {name: scores[name] for name in sets[0]["features"]}
+    if options.json:
+        return show_json({"relevance": ranked, "sets": sets})
+    show_table(["relevance", "feature"], [[score, name] for name, score in ranked.items()])
+    show()
+    show_table(
+        ["features", "training accuracy", "validation accuracy", "least relevant"],
+        [[len(s["features"]), s["training_accuracy"], s["validation_accuracy"], s["features"][-1]] for s in sets],
+    )
+
+
+def _batches(model: Any, corpus: Corpus, options: Namespace) -> Iterator[tuple[list[Document], np.ndarray]]:
+    if isinstance(model, TextClassifier):
+        yield from model.stream(corpus)
+        return
+    names = list(getattr(model, "feature_names_in_", []))
+    if not names:
+        raise InputError("this classifier was trained without column names, so use it from Python")
+    table = read_table(corpus, names)
+    key = table.column(options.id_field, USUAL["id"])
+    ids = [(key and as_string(row.cells.get(key))) or row.origin.replace(": row ", ":") for row in table.rows]
+    X = table.numbers([str(table.column(name)) for name in names], options.decimal)
+    yield list(map(Document, ids)), model.outputs(X)
+
+
+def predict(options: Namespace) -> None:
+    model, corpus = kcm.load(options.model, n_jobs=options.jobs), paths.open_inputs(options)
+    if not isinstance(model, PatternClassifier | TextClassifier):
+        raise InputError(f"{options.model} holds a map, not a classifier: use `kcm annotate`")
+    classes, count = model.classes_.tolist(), 0
+
+    def rows() -> Iterator[dict[str, Any]]:
+        nonlocal count
+        for documents, outputs in _batches(model, corpus, options):
+            count += len(documents)
+            columns = outputs.argmax(axis=1).tolist(), outputs.max(axis=1).round(4).tolist(), verdicts(outputs).tolist()
+            for document, best, output, verdict in zip(documents, *columns, strict=True):
+                answer = {"class": classes[best], "output": output, "positive": verdict}
+                yield {"id": document.id} | (dict.fromkeys(answer) | {"error": document.error} if document.error else answer)
+
+    columns = {"id": str, "class": type(classes[0]), "output": float, "positive": str, "error": str}
+    form = paths.row_format(options)
+    with paths.other_output(options.output, options, corpus) as stream:
+        write_rows(stream, rows(), columns, form)
+    if not options.quiet:
+        say(f"classified {count:,} rows")
