@@ -99,9 +99,12 @@ cdef class Pass:
             self.sums[i] = dot(hidden, weights + (self.inputs + 1 + i) * width, width)
 
     cdef inline double backward(
-        self, Py_ssize_t row, int32_t label, float weight, float* gradient
+        self, Py_ssize_t row, int32_t label, float weight, float slope, float* gradient
     ) noexcept nogil:
-        """Add the gradient of weight * sum((output - target)^2) / 2, and return that error."""
+        """Add the gradient of weight * sum((output - target)^2) / 2, and return that error.
+
+        A `slope` below 1 lifts tanh's flat ends, so that a confidently wrong output still learns.
+        """
         cdef Py_ssize_t width = self.width, first = self.indptr[row], at, i, place
         cdef float* hidden = &self.hidden[0]
         cdef float* blame = &self.blame[0]
@@ -112,7 +115,7 @@ cdef class Pass:
             output = fast_tanh(self.sums[i])
             miss = output - (1 if i == label else -1)
             error += 0.5 * weight * miss * miss
-            delta, place = weight * miss * (1 - output * output), (self.inputs + 1 + i) * width
+            delta, place = weight * miss * (1 - slope * output * output), (self.inputs + 1 + i) * width
             add_scaled(blame, &self.weights[0, 0] + place, delta, width)
             add_scaled(gradient + place, hidden, delta, width)
         for i in range(width):
@@ -143,11 +146,12 @@ cdef class Pass:
             for step in range(order.shape[0]):
                 row = order[step]
                 self.forward(row, 0)
-                error += self.backward(row, labels[row], weights[row], &gradient[0, 0])
+                error += self.backward(row, labels[row], weights[row], 1, &gradient[0, 0])
         return error
 
     def adam(self, const int64_t[::1] order, const int32_t[::1] labels, const float[::1] weights,
-             float[:, :, ::1] state, Py_ssize_t batch, float rate, float decay, float dropout):
+             float[:, :, ::1] state, Py_ssize_t batch, float rate, float decay, float dropout,
+             float damping):
         """Adam steps over the rows in `order`. `state` is the gradient and its two moments.
 
         Only the weights of inputs that a batch uses are touched, so the cost follows the
@@ -170,7 +174,7 @@ cdef class Pass:
                 for step in range(start, min(start + batch, order.shape[0])):
                     row = order[step]
                     self.forward(row, dropout)
-                    self.backward(row, labels[row], weights[row] / batch, &state[0, 0, 0])
+                    self.backward(row, labels[row], weights[row] / batch, 0.9, &state[0, 0, 0])
                     for at in range(self.indptr[row], self.indptr[row + 1] if count < total else 0):
                         touched[count] = self.indices[at]
                         count += not used[self.indices[at]]
@@ -184,6 +188,6 @@ cdef class Pass:
                         # The tiny terms keep idle moments from becoming denormal, and slow.
                         mean[i] = <float>0.9 * mean[i] + <float>0.1 * g[i] + <float>1e-20 - <float>1e-20
                         square[i] = <float>0.99 * square[i] + <float>0.01 * g[i] * g[i] + <float>1e-20
-                        w[i] = shrink * w[i] - rate * mean[i] / (sqrtf(square[i]) + <float>1e-6)
+                        w[i] = shrink * w[i] - rate * mean[i] / (sqrtf(square[i]) + damping)
                         g[i] = 0
                 start += batch

@@ -19,7 +19,7 @@ from kcm.saving import Saved
 from kcm.storage import Container, expect
 from kcm.threads import ordered_map
 
-TABLE_SIZES, SPARSE_SIZES = (4, 8, 16, 32, 64), (15, 63)
+TABLE_SIZES, SPARSE_SIZES = (8, 16, 32, 64, 128), (16, 32)
 MOST_CLASSES = 2000
 _LARGEST_VALUE = 1e28
 
@@ -87,14 +87,18 @@ class PatternClassifier(Saved):
         if not 2 <= len(classes) <= MOST_CLASSES:
             raise InputError(f"y has {len(classes)} class(es), and a classifier needs from 2 to {MOST_CLASSES}")
 
-        scaling, weights = Scaling.of(X), labels.row_weights(numbers, classes, self.class_weight)
         parts = split(numbers, share, np.random.default_rng(seed))
+        scaling, weights = Scaling.of(X, numbers, parts[0]), labels.row_weights(numbers, classes, self.class_weight)
         task = Task(scaling(X), numbers.astype(np.int32), weights, len(classes), *parts, scaling.sparse)
         on_training = scorer(task, task.training)
         sweep, best = [], None
-        for trainee in ordered_map(
-            lambda size: Trainee(task, size, optimizer, max_epochs, seed), self._sizes(scaling.sparse), self._threads
-        ):
+        sizes = self._sizes(scaling.sparse)
+
+        def train(size: int) -> Trainee:
+            trainee = Trainee(task, size, optimizer, max_epochs, seed)
+            return trainee.settle() if len(sizes) > 1 else trainee
+
+        for trainee in ordered_map(train, sizes, self._threads):
             trained, held = on_training(trainee.network), trainee.validation
             sweep.append({
                 "n_hidden": trainee.network.neurons, "epochs": trainee.epochs,
@@ -232,9 +236,10 @@ class PatternClassifier(Saved):
         expect(len(centres) in (0, len(spreads)) and len(names or spreads) == len(spreads), "its inputs disagree")
         means = file.array("scaling.means", np.float64, len(centres))
         deviations = file.array("scaling.deviations", np.float64, len(centres), within=(1e-9, 1e9))
+        emphasis = file.array("scaling.emphasis", np.float64, len(spreads) - len(centres), within=(1e-3, 1e3))
         weights = file.array("network", np.float32, len(spreads) + 1 + len(classes), padded_width(neurons))
         self.n_iter_, self.sweep_, self.validation_ = file.meta["results"]
-        self._adopt(Network(weights, len(spreads), neurons), Scaling(centres, spreads, means, deviations), classes, names)
+        self._adopt(Network(weights, len(spreads), neurons), Scaling(centres, spreads, means, deviations, emphasis), classes, names)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags

@@ -14,7 +14,7 @@ from kcm.corpus.reader import Corpus
 from kcm.errors import InputError
 from kcm.estimator import not_fitted
 from kcm.intake import Intake
-from kcm.linalg import ratio, scaled
+from kcm.linalg import ratio, scaled, top_per_row
 from kcm.machine import thread_count
 from kcm.mining.labels import boosts
 from kcm.rows import Rows
@@ -28,6 +28,7 @@ from kcm.text.repeats import Counted
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.tokens import Tokens
 from kcm.text.vectors import Lexicon, learn
+from kcm.text.vocabulary import Vocabulary
 
 _NETWORK_PARAMS = ("n_hidden", "select_on", "optimizer", "class_weight", "merge", "random_state", "n_jobs")
 _KEYWORDS_KEPT = 100
@@ -37,6 +38,14 @@ def _tf_idf(counts: Rows, lexicon: Lexicon) -> Rows:
     idf = 1 + inverse_frequencies(lexicon.vocabulary.terms.frequencies, lexicon.vocabulary.documents)
     weighted = counts._replace(values=(1 + np.log(counts.data)) * idf.take(counts.indices))
     return scaled(weighted, ratio(1, np.sqrt(squared_lengths(weighted, np.ones_like(idf)))))
+
+
+def _deciding(relevance: np.ndarray, vocabulary: Vocabulary, usual: Tokenizer) -> Rows:
+    """Each class's most relevant terms, but for those with a stop word in them."""
+    best = top_per_row(Rows.from_dense(relevance.T * boosts(vocabulary)), 4 * _KEYWORDS_KEPT)
+    tokens = usual([("", word) for word in vocabulary.spellings.get(best.indices)])
+    whole = tokens.lengths >= np.maximum(vocabulary.terms.sizes[best.indices], 1)
+    return top_per_row(best.where(whole), _KEYWORDS_KEPT)
 
 
 class TextClassifier(Saved):
@@ -51,14 +60,14 @@ class TextClassifier(Saved):
 
     def __init__(
         self,
-        n_hidden: int | str | Iterable[int] = 63,
+        n_hidden: int | str | Iterable[int] = 31,
         *,
         select_on: str = "validation",
         optimizer: str = "adam",
         class_weight: str | Mapping[Any, float] | None = None,
         merge: Mapping[Any, Any] | None = None,
         min_df: int | None = None,
-        max_terms: int = 100_000,
+        max_terms: int = 200_000,
         phrases: bool = True,
         user_dict: WordSource = None,
         stop_words: WordSource = None,
@@ -86,6 +95,8 @@ class TextClassifier(Saved):
     def fit(self, documents: Any, y: Any) -> Self:
         """`y` is a label for each document, or a function that gives a `Document`'s label."""
         tokenizer, threads = Tokenizer.of(self.segmenter, self.user_dict, self.stop_words), thread_count(self.n_jobs)
+        # Function words and standing notices name no subject, but they do tell categories apart.
+        usual, tokenizer = tokenizer, Tokenizer(tokenizer.settings._replace(packaged_stop_words=()))
         limits = Limits.checked(self.min_df, 1.0, self.max_terms, self.phrases)
         masks, found = [], []
 
@@ -103,15 +114,13 @@ class TextClassifier(Saved):
             # Iterating a corpus skips what is unreadable, so labels drawn from it lack those.
             skipped = isinstance(documents, Corpus) and len(y) == readable.sum()
             found = y if skipped else labels.checked_labels(y, len(readable), None)[readable]
-        lexicon, vectors, _ = learn(Lexicon.blank(), corpus, int(readable.sum()), limits)
+        lexicon, vectors, _ = learn(Lexicon.blank(), corpus, int(readable.sum()), limits, notices=False)
         counts = Rows.stack(vectors.reduce(lambda chunk: [chunk.rows], list.__add__)).take(readable)
         matrix = _tf_idf(counts, lexicon).to_scipy()
         network = self._blank_network().fit(matrix, found)
 
-        scores = network.signed_relevance(matrix) * boosts(lexicon.vocabulary)[:, None]
-        best = np.argsort(-scores, axis=0, kind="stable")[:_KEYWORDS_KEPT].T
-        deciding = Rows.from_dense(np.take_along_axis(scores.T, best, 1))._replace(indices=best.ravel().astype(np.int32))
-        self._adopt(tokenizer, lexicon._replace(candidates=Candidates()), network, deciding.where(deciding.data > 0))
+        deciding = _deciding(network.signed_relevance(matrix), lexicon.vocabulary, usual)
+        self._adopt(tokenizer, lexicon._replace(candidates=Candidates()), network, deciding)
         return self
 
     def _adopt(self, tokenizer: Tokenizer, lexicon: Lexicon, network: PatternClassifier, deciding: Rows) -> None:

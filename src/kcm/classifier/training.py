@@ -21,11 +21,20 @@ class Habits(NamedTuple):
     rate: float
     decay: float
     dropout: float
+    damping: float  # gradients below this take plain steps, not Adam's equal ones
     patience: int  # rounds without a better validation error
 
 
-TABLES = Habits(batch=32, rate=0.01, decay=0.03, dropout=0.0, patience=10)
-SPARSE = Habits(batch=64, rate=0.004, decay=0.0, dropout=0.5, patience=3)
+def _habits(task: "Task") -> Habits:
+    if task.sparse:
+        return Habits(batch=64, rate=0.006, decay=0.2, dropout=0.1, damping=2e-4, patience=2)
+    # Dropping inputs helps only where others can stand in for them.
+    dropout = min(max(task.rows.width - 8, 0) / 250, 0.1)
+    return Habits(batch=32, rate=0.01, decay=0.15, dropout=dropout, damping=1e-6, patience=8)
+
+
+# The last rounds, at a falling rate, take at least this many steps.
+_FINISHING_STEPS = 2500
 # A small table takes several epochs a round, so that a round is at least this many steps.
 _ROUND_STEPS = 40
 
@@ -80,10 +89,10 @@ class _Adam:
         self.patience = habits.patience
 
     def round(self, which: np.ndarray, pace: float) -> None:
-        batch, rate, decay, dropout, _ = self._habits
+        batch, rate, decay, dropout, damping, _ = self._habits
         order = np.concatenate([self._rng.permutation(which) for _ in range(self.epochs)])
         for part in np.array_split(order, self._calls):
-            self._pass.adam(part, self._task.labels, self._task.weights, self._state, batch, rate * pace, decay, dropout)
+            self._pass.adam(part, self._task.labels, self._task.weights, self._state, batch, rate * pace, decay, dropout, damping)
 
 
 class _Momentum:
@@ -121,27 +130,45 @@ class Trainee:
     def __init__(self, task: Task, neurons: int, optimizer: str, max_epochs: int, seed: int) -> None:
         rng = np.random.default_rng([seed, neurons])
         priors = np.bincount(task.labels, task.weights, task.classes) / task.weights.sum()
-        spread = 0.05 if task.sparse else 1 / np.sqrt(task.rows.width)
+        spread = 0.02 if task.sparse else 1 / np.sqrt(task.rows.width)
         self.network = Network.random(task.rows.width, neurons, priors, spread, rng)
         kind = _Adam if optimizer == "adam" else _Momentum
-        self._optimizer = kind(self.network, task, SPARSE if task.sparse else TABLES, rng)
+        self._optimizer = kind(self.network, task, _habits(task), rng)
         self._task, self.epochs, self._rounds = task, 0, 0
         self._optimizer.epochs = min(self._optimizer.epochs, max_epochs)
+        self._most_rounds = max_epochs // self._optimizer.epochs
 
-        validate = scorer(task, task.validation)
+        self._validate = scorer(task, task.validation)
         self.validation, best, stale = Score(0, np.inf), self.network.weights.copy(), 0
         while stale < self._optimizer.patience and self.epochs < max_epochs:
             self._optimizer.round(task.training, 1)
             self.epochs, stale = self.epochs + self._optimizer.epochs, stale + 1
-            if (score := validate(self.network)).error < self.validation.error:
+            if (score := self._validate(self.network)).error < self.validation.error:
                 stale = 0 if score.error < self.validation.error - 2e-4 else stale
                 self.validation, best[:] = score, self.network.weights
                 self._rounds = self.epochs // self._optimizer.epochs
         self.network.weights[:] = best
 
+    def _anneal(self, which: np.ndarray) -> None:
+        rounds = max(self._rounds // 2, 3)
+        if isinstance(self._optimizer, _Adam) and not self._task.sparse:
+            steps = max(len(which) / _habits(self._task).batch, _ROUND_STEPS)
+            rounds = max(rounds, int(_FINISHING_STEPS / steps))
+        rounds = min(rounds, self._most_rounds)
+        for done in range(rounds):
+            self._optimizer.round(which, 1 - (done + 0.5) / rounds)
+
+    def settle(self) -> "Trainee":
+        """Let the noise of the steps die down, so that sizes can be compared fairly."""
+        stopped = self.network.weights.copy()
+        self._anneal(self._task.training)
+        if (score := self._validate(self.network)).error < 1.05 * self.validation.error:
+            self.validation = score
+        else:
+            self.network.weights[:] = stopped
+        return self
+
     def finish(self) -> Network:
         """Go on over every row, the held-out ones too, at a rate that falls to nothing."""
-        everything, rounds = np.arange(self._task.rows.height), max(self._rounds // 2, 3)
-        for done in range(rounds):
-            self._optimizer.round(everything, 1 - (done + 0.5) / rounds)
+        self._anneal(np.arange(self._task.rows.height))
         return self.network

@@ -68,7 +68,7 @@ def _text_options(command: Any) -> None:
     add("--stop-words", metavar="FILE", help="more stop words, one a line, stored in the model")
     add("--segmenter", choices=("rjieba", "jieba"), default="rjieba", help="(default: rjieba)")
     add("--min-df", type=int, metavar="N", help="fewest documents for a term (default: grows with the corpus)")
-    add("--max-terms", type=int, default=100_000, metavar="N", help="(default: 100000)")
+    add("--max-terms", type=int, metavar="N", help="(default: 100000 for a map, 200000 for a classifier)")
     add("--no-phrases", action="store_true", help="learn single words only")
 
 

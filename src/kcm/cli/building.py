@@ -21,7 +21,8 @@ _COUNTS = {
 
 def text_params(options: Namespace) -> dict[str, Any]:
     names = ("user_dict", "stop_words", "segmenter", "min_df", "max_terms")
-    return {name: getattr(options, name) for name in names} | {"phrases": not options.no_phrases}
+    given = {name: value for name in names if (value := getattr(options, name)) is not None}
+    return given | {"phrases": not options.no_phrases}
 
 
 def _closing_line(path: str, summary: dict[str, Any]) -> str:

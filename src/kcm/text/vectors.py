@@ -9,7 +9,7 @@ from kcm.chunks import Chunks
 from kcm.errors import InputError
 from kcm.rows import Rows, spans
 from kcm.text import repeats
-from kcm.text.keys import KeySet
+from kcm.text.keys import NO_KEYS, KeySet
 from kcm.text.learning import Candidates, Limits, grow
 from kcm.text.repeats import Counted
 from kcm.text.tokens import IN_TITLE, LONGEST_PHRASE, Tokens
@@ -100,13 +100,13 @@ def _cleaned(notices: KeySet, chunk: Counted) -> Counted:
 
 
 def learn(
-    lexicon: Lexicon, corpus: Chunks[Counted], documents: int, limits: Limits
+    lexicon: Lexicon, corpus: Chunks[Counted], documents: int, limits: Limits, notices: bool = True
 ) -> tuple[Lexicon, Chunks[Vectors], Census]:
     """Extend a lexicon with `documents` more. Returns their vectors too, and their census."""
-    found = repeats.find_notices(corpus, documents)
-    notices = KeySet(np.concatenate([found, lexicon.notices.keys])[: repeats.MOST_NOTICES])
-    if len(notices):
-        corpus = corpus.map(partial(_cleaned, notices))
+    found = repeats.find_notices(corpus, documents) if notices else NO_KEYS
+    standing = KeySet(np.concatenate([found, lexicon.notices.keys])[: repeats.MOST_NOTICES])
+    if len(standing):
+        corpus = corpus.map(partial(_cleaned, standing))
     vocabulary, candidates = grow(lexicon.vocabulary, lexicon.candidates, corpus, documents, limits)
     if not len(vocabulary):
         raise InputError(
@@ -120,4 +120,4 @@ def learn(
         vocabulary.terms.marginal + census.marginal,
         lexicon.vocabulary.documents + census.documents,
     )
-    return Lexicon(notices, vocabulary, candidates), vectors, census
+    return Lexicon(standing, vocabulary, candidates), vectors, census
