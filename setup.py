@@ -10,8 +10,18 @@ MSVC = sys.platform == "win32"
 X86 = sysconfig.get_platform().endswith(("x86_64", "amd64"))
 
 # Without fused multiply-adds, every instruction set rounds alike and so gives the same map.
-COMMON = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno",
-                                              "-fno-trapping-math", "-fno-strict-aliasing"]  # fmt: skip
+COMMON = (
+    ["/O2", "/fp:precise"]
+    if MSVC
+    else [
+        "-O3",
+        "-g0",
+        "-ffp-contract=off",
+        "-fno-math-errno",
+        "-fno-trapping-math",
+        "-fno-strict-aliasing",
+    ]
+)
 VARIANTS = {
     "avx2": ["/arch:AVX2"] if MSVC else ["-mavx2"],
     "avx512": ["/arch:AVX512"]

@@ -142,7 +142,9 @@ cdef struct Bytes:
     uint16_t* high
 
 
-cdef inline void sum_bytes(const Bytes* table, const int32_t* slots, Py_ssize_t count) noexcept nogil:
+cdef inline void sum_bytes(
+    const Bytes* table, const int32_t* slots, Py_ssize_t count
+) noexcept nogil:
     """Sum rows without unpacking them. `whole` wraps; the low bytes' sum is whole - (high << 8)."""
     cdef uint16_t* whole = table.whole
     cdef uint16_t* high = table.high
@@ -622,7 +624,8 @@ cdef class OnlineMap:
 
     def __init__(self, weights, Py_ssize_t rows, Py_ssize_t columns, bint cosine):
         self.stored, self.rows, self.columns, self.cosine = weights, rows, columns, cosine
-        self.missed, self.scratch = aligned_rows(ERAS, rows * columns), aligned_rows(2, rows * columns)
+        self.missed = aligned_rows(ERAS, rows * columns)
+        self.scratch = aligned_rows(2, rows * columns)
         self.row_eras = np.zeros(len(weights), np.int32)
         self.scales, self.across = np.ones(rows * columns), np.empty(columns)
         self.squares = np.einsum("tn,tn->n", weights, weights).astype(np.float64)

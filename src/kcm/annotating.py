@@ -45,13 +45,17 @@ def _carried(document: Document, name: str) -> Any:
     if name in document.fields:
         return document.fields[name]
     own = getattr(document, name) if name in _ATTRIBUTES else None
-    return next((value for field, value in document.fields.items() if plain(field) == plain(name)), own)
+    return next(
+        (value for field, value in document.fields.items() if plain(field) == plain(name)), own
+    )
 
 
 def _check_present(keep: Sequence[str], documents: list[Document]) -> None:
     fields = dict.fromkeys(name for document in documents for name in document.fields)
     known = {*map(plain, fields), *_ATTRIBUTES}
-    if (missing := [name for name in keep if plain(name) not in known]) and any(d.error is None for d in documents):
+    if (missing := [name for name in keep if plain(name) not in known]) and any(
+        d.error is None for d in documents
+    ):
         listing = ", ".join(map(repr, [*fields, *(a for a in _ATTRIBUTES if a not in fields)]))
         raise InputError(f"no field named {missing[0]!r} to keep: the fields are {listing}")
 

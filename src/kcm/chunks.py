@@ -6,7 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
-from typing import IO, Any, Generic, Protocol, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 from kcm.threads import ordered_map
 
@@ -17,17 +17,20 @@ Result = TypeVar("Result")
 MEMORY_BYTES = 160_000_000
 
 
-class Chunks(Protocol[Chunk]):
+class Chunks(ABC, Generic[Chunk]):
     """All that learning asks of a corpus. `Spool` serves one machine and `kcm.spark` many."""
 
+    @abstractmethod
     def map(self, function: Callable[[Chunk], Result]) -> "Chunks[Result]":
         """The function's results, computed once and kept."""
 
+    @abstractmethod
     def regroup(
         self, function: Callable[[int, Iterable[Chunk]], Iterable[Result]]
     ) -> "Chunks[Result]":
         """New chunks, kept, from each numbered run of chunks. They are large: one at a time."""
 
+    @abstractmethod
     def reduce(
         self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
     ) -> Result:
@@ -40,7 +43,7 @@ def _size(value: Any) -> int:
     return 2 * len(value) if isinstance(value, str | bytes) else getattr(value, "nbytes", 0)
 
 
-class Sequential(ABC, Generic[Chunk]):
+class Sequential(Chunks[Chunk]):
     """`Chunks` on this machine, which can also be read one after another."""
 
     threads: int

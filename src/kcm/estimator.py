@@ -11,7 +11,7 @@ from kcm.errors import InputError, NotFittedError
 
 def not_fitted(estimator: object) -> NotFittedError:
     """Where scikit-learn is in use, its own `NotFittedError` catches this one too."""
-    kind = NotFittedError
+    kind: Any = NotFittedError
     if theirs := sys.modules.get("sklearn.exceptions"):
         kind = type("NotFittedError", (NotFittedError, theirs.NotFittedError), {})
     return kind(f"this {type(estimator).__name__} is not fitted yet: call fit first")
@@ -58,7 +58,9 @@ def checked_matrix(X: Any, estimator: Any, fitting: bool) -> Any:
     if X.dtype.kind == "c":
         raise InputError("Complex data not supported")
     if X.ndim != 2:
-        raise InputError(f"Expected a 2D array, got {X.ndim}D. Reshape your data to one row a sample")
+        raise InputError(
+            f"Expected a 2D array, got {X.ndim}D. Reshape your data to one row a sample"
+        )
     for size, unit in zip(X.shape, ("sample", "feature"), strict=True):
         if not size and (fitting or unit == "feature"):
             raise InputError(

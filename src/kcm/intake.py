@@ -45,7 +45,9 @@ class _Cutter(NamedTuple):
 
     tokenizer: Tokenizer
 
-    def __call__(self, items: list[Content | Page]) -> tuple[Tokens, np.ndarray, dict[int, Document]]:
+    def __call__(
+        self, items: list[Content | Page]
+    ) -> tuple[Tokens, np.ndarray, dict[int, Document]]:
         pages = {n: parsed(item) for n, item in enumerate(items) if isinstance(item, Page)}
         contents = [
             _content(pages[n]) if isinstance(item, Page) else item for n, item in enumerate(items)
@@ -73,7 +75,14 @@ def _chunked(records: Iterable[Record]) -> Iterator[list[Record]]:
 class Intake:
     """One pass over an input. Documents without an id are numbered from `first`."""
 
-    def __init__(self, data: Any, tokenizer: Tokenizer, jobs: int, first: int = 0, max_errors: float = MAX_ERRORS) -> None:
+    def __init__(
+        self,
+        data: Any,
+        tokenizer: Tokenizer,
+        jobs: int,
+        first: int = 0,
+        max_errors: float = MAX_ERRORS,
+    ) -> None:
         self._records: Iterator[Record]
         if isinstance(data, Corpus):
             self._records, self.account = data.records(), data.account
@@ -94,8 +103,13 @@ class Intake:
                 yield [record if isinstance(record, Page) else _content(record) for record in chunk]
 
         portable = isinstance(self._tokenizer.settings.segmenter, str)
+        cutter: Any = _Cutter(self._tokenizer)
         results: Any = parallel_map(
-            _Cutter(self._tokenizer), lambda cut: (*cut, finish(cut[0])), work(), self._jobs, portable
+            cutter,
+            lambda cut: (*cut, finish(cut[0])),
+            work(),
+            self._jobs,
+            portable,
         )
         with closing(results):
             for tokens, digests, pages, result in results:

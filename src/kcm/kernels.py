@@ -26,7 +26,8 @@ def available_variants() -> list[str]:
     return [
         name
         for name, features in _FEATURES.items()
-        if all(map(__cpu_features__.get, features)) and importlib.util.find_spec(module_name("kcm._core", name))
+        if all(map(__cpu_features__.get, features))
+        and importlib.util.find_spec(module_name("kcm._core", name))
     ]
 
 

@@ -81,7 +81,9 @@ def top_per_row(rows: Rows, most: int, threads: int = 1) -> Rows:
     return Rows(offsets(kept.sum(axis=1)), columns[kept], best[kept], rows.width)
 
 
-def scaled(rows: Rows, by_row: np.ndarray | None = None, by_column: np.ndarray | None = None) -> Rows:
+def scaled(
+    rows: Rows, by_row: np.ndarray | None = None, by_column: np.ndarray | None = None
+) -> Rows:
     values = rows.data
     if by_row is not None:
         values = values * np.repeat(by_row.astype(np.float32), rows.lengths)

@@ -84,7 +84,10 @@ def _topics(file: Container, grid: Grid, terms: int) -> Topics:
     next_id = whole("next_topic", file.meta["next_topic"], most=10**7)
     ids = file.array("topics.ids", np.int32, within=(0, next_id - 1))
     groups = file.array("topics.groups", np.int32, grid.size, within=(0, len(ids) - 1))
-    expect((np.diff(ids) > 0).all() and np.bincount(groups, minlength=len(ids)).all(), "its topics are out of order")
+    expect(
+        (np.diff(ids) > 0).all() and np.bincount(groups, minlength=len(ids)).all(),
+        "its topics are out of order",
+    )
     return Topics(ids, groups, file.rows("topics.keywords", len(ids), terms), next_id)
 
 
@@ -93,7 +96,7 @@ def _history(stored: dict[str, Any]) -> History:
     whole("day", history.day, *_DAYS)
     whole("inputs", history.inputs, 0)
     expect(history.half_life is None or positive("half_life", history.half_life), "half_life")
-    expect(all(0 <= value < 1e18 for value in history[3:]), "its history is out of range")  # type: ignore[operator]
+    expect(all(0 <= value < 1e18 for value in history[3:]), "its history is out of range")
     return history
 
 

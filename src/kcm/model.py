@@ -10,7 +10,6 @@ import numpy as np
 
 from kcm import mapfile
 from kcm.corpus.dates import day_of
-from kcm.errors import InputError
 from kcm.estimator import not_fitted
 from kcm.files import PathLike
 from kcm.machine import thread_count
@@ -199,7 +198,11 @@ class KeywordClusterMap(Saved):
     def vectorize(self, documents: Any) -> Any:
         """The documents as a binary SciPy matrix, with a column for each of `vocabulary_`."""
         empty = Rows.empty(0, len(self._fitted.vocabulary)).binary()
-        return Rows.stack([empty, *self._each_chunk(documents, lambda rows: rows)]).to_scipy().sorted_indices()
+        return (
+            Rows.stack([empty, *self._each_chunk(documents, lambda rows: rows)])
+            .to_scipy()
+            .sorted_indices()
+        )
 
     def tokenize(self, text: str) -> list[str]:
         """A text's words, without stop words, as this model cuts it."""
@@ -211,7 +214,9 @@ class KeywordClusterMap(Saved):
 
         state = self._fitted
         intake = Intake(documents, state.tokenizer, self._threads)
-        chunks = intake.finished(lambda tokens: function(state.lexicon.vectors(tokens).rows.binary()))
+        chunks = intake.finished(
+            lambda tokens: function(state.lexicon.vectors(tokens).rows.binary())
+        )
         return [result for _, result in chunks]
 
     def annotate(
@@ -227,7 +232,9 @@ class KeywordClusterMap(Saved):
         count = whole("n_keywords", n_keywords, 0, 1000)
         return annotations(self._fitted, documents, count, keep, self._threads)
 
-    def enrich(self, pages: "Corpus", folder: PathLike, *, progress: Watcher | None = None) -> dict[str, int]:
+    def enrich(
+        self, pages: "Corpus", folder: PathLike, *, progress: Watcher | None = None
+    ) -> dict[str, int]:
         """Copy the HTML files of `kcm.read(...)` into a folder, with keywords and JSON-LD added."""
         from kcm.report.enrich import enrich
 
@@ -246,7 +253,9 @@ class KeywordClusterMap(Saved):
         """The neurons that a keyword labels, best first."""
         state = self._fitted
         found = np.flatnonzero(state.labels.indices == state.term(keyword))
-        return state.labels.owners[found[np.argsort(-state.labels.data[found], kind="stable")]].tolist()
+        return state.labels.owners[
+            found[np.argsort(-state.labels.data[found], kind="stable")]
+        ].tolist()
 
     def related(self, keywords: str | Sequence[str], n: int = 10) -> Keywords:
         """Keywords on the same and nearby neurons, best first; none for an unknown word."""

@@ -16,7 +16,11 @@ def choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
 
 
 def whole(name: str, value: Any, least: int = 1, most: float = math.inf) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or not least <= int(value) <= most:
+    if (
+        not isinstance(value, Integral)
+        or isinstance(value, bool)
+        or not least <= int(value) <= most
+    ):
         bounds = f"of at least {least}" if math.isinf(most) else f"from {least} to {most}"
         raise InputError(f"{name} must be a whole number {bounds}, not {value!r}")
     return int(value)

@@ -52,7 +52,11 @@ class Saved(Estimator, ABC):
             return
         path = os.path.realpath(target)
         with replacing(target) as stream:
-            if self._file and self._file[0] == path and storage.stamp_of(path) not in (self._file[1], None):
+            if (
+                self._file
+                and self._file[0] == path
+                and storage.stamp_of(path) not in (self._file[1], None)
+            ):
                 raise BusyError(
                     f"{os.fspath(target)} was replaced after this model was loaded from it: "
                     "load it again and repeat the update"

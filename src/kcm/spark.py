@@ -15,6 +15,7 @@ from kcm.building.local import Built
 from kcm.building.steps import Run
 from kcm.building.summary import summary
 from kcm.building.update import update as update_state
+from kcm.chunks import Chunks
 from kcm.corpus.document import Document
 from kcm.corpus.fields import Names, plain
 from kcm.corpus.reader import Account
@@ -40,7 +41,7 @@ __all__ = ["annotate", "fit", "update"]
 _FAN_IN = 4
 
 
-class _Partitions:
+class _Partitions(Chunks[Any]):
     """`Chunks` in an RDD. `kept` collects what must be unpersisted when the run ends."""
 
     def __init__(self, rdd: Any, kept: list[Any]) -> None:
@@ -63,10 +64,15 @@ class _Partitions:
         def in_order(index: int, pairs: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
             return merged(index, (result for _, result in sorted(pairs, key=lambda pair: pair[0])))
 
-        level, count = self.rdd.map(function).mapPartitionsWithIndex(merged), self.rdd.getNumPartitions()
+        level, count = (
+            self.rdd.map(function).mapPartitionsWithIndex(merged),
+            self.rdd.getNumPartitions(),
+        )
         while count > _FAN_IN:
             count = -(-count // _FAN_IN)
-            level = level.partitionBy(count, lambda index: index // _FAN_IN).mapPartitionsWithIndex(in_order)
+            level = level.partitionBy(count, lambda index: index // _FAN_IN).mapPartitionsWithIndex(
+                in_order
+            )
         return reduce(merge, (result for _, result in level.collect()))
 
 
@@ -87,7 +93,9 @@ def _intake(records: Iterable[Any], tokenizer: Tokenizer) -> Intake:
     return Intake(documents, tokenizer, pyspark.TaskContext.get().cpus(), max_errors=np.inf)
 
 
-def _cut(tokenizer: Tokenizer, dated: bool, partition: int, records: Iterator[Any]) -> Iterator[_Cut]:
+def _cut(
+    tokenizer: Tokenizer, dated: bool, partition: int, records: Iterator[Any]
+) -> Iterator[_Cut]:
     for number, batch in enumerate(_intake(records, tokenizer)):
         yield _Cut((partition, number), batch.tokens, notes_on(batch, dated))
 
@@ -102,13 +110,20 @@ def _reprints(cuts: Any) -> Any:
         for band in range(repeats.BANDS):
             buckets = signatures.view(np.uint64)[:, band] % np.uint64(count)
             for bucket in np.unique(buckets).tolist():
-                yield (bucket, band), (cut.serial, positions[buckets == bucket], signatures[buckets == bucket])
+                yield (
+                    (bucket, band),
+                    (cut.serial, positions[buckets == bucket], signatures[buckets == bucket]),
+                )
 
     def judge(group: Any) -> Iterator[Any]:
         (_, band), parts = group[0], sorted(group[1], key=lambda part: part[0])
         repeated = repeats.repeated_in_band(np.concatenate([part[2] for part in parts]), band)
         masks = np.split(repeated, np.cumsum([len(part[1]) for part in parts])[:-1])
-        return ((serial, positions[mask]) for (serial, positions, _), mask in zip(parts, masks, strict=True) if mask.any())
+        return (
+            (serial, positions[mask])
+            for (serial, positions, _), mask in zip(parts, masks, strict=True)
+            if mask.any()
+        )
 
     def gather(pairs: Iterator[Any]) -> Iterator[np.ndarray]:
         found: dict[Any, list[np.ndarray]] = {}
@@ -118,7 +133,9 @@ def _reprints(cuts: Any) -> Any:
 
     judged = cuts.flatMap(scatter).groupByKey(count).flatMap(judge)
     every_chunk = cuts.map(lambda cut: (cut.serial, np.arange(0)))
-    return judged.union(every_chunk).partitionBy(count, lambda serial: serial[0]).mapPartitions(gather)
+    return (
+        judged.union(every_chunk).partitionBy(count, lambda serial: serial[0]).mapPartitions(gather)
+    )
 
 
 class _Totals(NamedTuple):
@@ -136,75 +153,142 @@ class _Totals(NamedTuple):
         return cls(*counts, int(notes.digests.sum()), int(notes.days.min()), int(notes.days.max()))
 
     def merge(self, other: "_Totals") -> "_Totals":
-        records, unreadable, eligible, digest = (a + b for a, b in zip(self[:4], other[:4], strict=True))
-        return _Totals(records, unreadable, eligible, digest % 2**64, min(self.oldest, other.oldest), max(self.newest, other.newest))
+        records, unreadable, eligible, digest = (
+            a + b for a, b in zip(self[:4], other[:4], strict=True)
+        )
+        return _Totals(
+            records,
+            unreadable,
+            eligible,
+            digest % 2**64,
+            min(self.oldest, other.oldest),
+            max(self.newest, other.newest),
+        )
 
 
-def _counted(run_day: int, day: int, half_life: float | None, pair: tuple[_Cut, np.ndarray]) -> Counted:
+def _counted(
+    run_day: int, day: int, half_life: float | None, pair: tuple[_Cut, np.ndarray]
+) -> Counted:
     cut, reprinted = pair
     counts = cut.eligible
     counts[reprinted] = False
-    weights = fading.weights(fading.dated(cut.notes.days, run_day), day, half_life) if half_life else None
+    weights = (
+        fading.weights(fading.dated(cut.notes.days, run_day), day, half_life) if half_life else None
+    )
     return Counted(cut.tokens, counts, weights)
 
 
 def _columns(frame: Any, text: str | None, title: str | None, date: str | None) -> Names:
     names = Names(text, title, date=date).among(frame.columns)
     for name in filter(None, names[:2]):
-        if (kind := frame.schema[name].dataType.simpleString()) not in ("string", "void", "array<string>"):
+        if (kind := frame.schema[name].dataType.simpleString()) not in (
+            "string",
+            "void",
+            "array<string>",
+        ):
             raise InputError(f"the column {name!r} must hold strings, not {kind}")
     return names
 
 
 def _portable(tokenizer: Tokenizer) -> Tokenizer:
     if not isinstance(tokenizer.settings.segmenter, str):
-        raise InputError("your own tokenizer cannot be sent to executors: pass its words as user_dict")
+        raise InputError(
+            "your own tokenizer cannot be sent to executors: pass its words as user_dict"
+        )
     return tokenizer
 
 
-def _learn(model: KeywordClusterMap, old: State | None, frame: Any, names: Names, as_of: Any, watcher: Watcher | None, kept: list[Any]) -> Built:
-    job, plan = model._job(None, as_of, watcher), None if old else model._plan()
-    if plan and plan.training.algorithm != "batch":
-        raise InputError("online training takes one document after another, so it cannot run on Spark")
+def _learn(
+    model: KeywordClusterMap,
+    old: State | None,
+    frame: Any,
+    names: Names,
+    as_of: Any,
+    watcher: Watcher | None,
+    kept: list[Any],
+) -> Built:
+    job, plan = model._job(None, as_of, watcher), model._plan()
+    if not old and plan.training.algorithm != "batch":
+        raise InputError(
+            "online training takes one document after another, so it cannot run on Spark"
+        )
     tokenizer = _portable((old or plan).tokenizer)
     functions = require("pyspark.sql.functions", "pyspark", "kcm.spark")
     chosen = (names.text, names.title, names.date if job.half_life else None)
-    records = frame.select([functions.lit(None) if n is None else frame["`" + n.replace("`", "``") + "`"] for n in chosen]).rdd
+    records = frame.select(
+        [
+            functions.lit(None) if n is None else frame["`" + n.replace("`", "``") + "`"]
+            for n in chosen
+        ]
+    ).rdd
 
     with job.progress.stage("reading"):
-        cuts = _Partitions(records.mapPartitionsWithIndex(partial(_cut, tokenizer, bool(job.half_life))), kept)
-        totals = _Totals(0, 0, 0, 0, UNDATED, UNDATED) if cuts.rdd.isEmpty() else cuts.reduce(_Totals.of, _Totals.merge)
+        cuts = _Partitions(
+            records.mapPartitionsWithIndex(partial(_cut, tokenizer, bool(job.half_life))), kept
+        )
+        totals = (
+            _Totals(0, 0, 0, 0, UNDATED, UNDATED)
+            if cuts.rdd.isEmpty()
+            else cuts.reduce(_Totals.of, _Totals.merge)
+        )
     Account(records=totals.records, unreadable=totals.unreadable, first_error="too large").check()
-    counts = dict.fromkeys(("trained", "duplicates", "repeats", "revisions", "empty", "skipped_files"), 0)
+    counts = dict.fromkeys(
+        ("trained", "duplicates", "repeats", "revisions", "empty", "skipped_files"), 0
+    )
     counts |= {"records": totals.records, "unreadable": totals.unreadable}
     if old and (not totals.eligible or np.uint64(totals.digest) in old.ledger.digests):
         counts["repeats" if totals.eligible else "empty"] = totals.records - totals.unreadable
-        return Built(old, np.arange(0), summary(old, counts, None, job.progress) | {"changes": changes.no_changes(old)})
+        return Built(
+            old,
+            np.arange(0),
+            summary(old, counts, None, job.progress) | {"changes": changes.no_changes(old)},
+        )
     if not totals.eligible:
         raise InputError("the frame holds no usable words")
 
     run_day = fading.run_day(job.as_of, np.array([totals.oldest, totals.newest]))
     day = max(run_day, old.history.day) if old else run_day
-    corpus = _Partitions(cuts.rdd.zip(_reprints(cuts.rdd)).map(partial(_counted, run_day, day, job.half_life)), kept)
+    corpus = _Partitions(
+        cuts.rdd.zip(_reprints(cuts.rdd)).map(partial(_counted, run_day, day, job.half_life)), kept
+    )
     trained = corpus.reduce(lambda chunk: int(chunk.counts.sum()), int.__add__)
-    counts |= {"trained": trained, "duplicates": totals.eligible - trained, "empty": totals.records - totals.unreadable - totals.eligible}
+    counts |= {
+        "trained": trained,
+        "duplicates": totals.eligible - trained,
+        "empty": totals.records - totals.unreadable - totals.eligible,
+    }
     cores = int(records.context.getConf().get("spark.task.cpus", "1"))
     run = Run(lambda: corpus, trained, day, job.half_life, False, False, cores, job.progress)
 
     changed = {}
     if old:
         outcome = update_state(old, run)
-        state, survey, changed = outcome.state, outcome.survey, {"changes": changes.changes(old, outcome)}
+        state, survey, changed = (
+            outcome.state,
+            outcome.survey,
+            {"changes": changes.changes(old, outcome)},
+        )
     else:
-        assert plan
         state, survey = fit_state(plan, run, None)
     digest = np.array([totals.digest], np.uint64)
-    entry = Ledger(digest, np.zeros_like(digest), np.tile(digest, (1, repeats.BANDS)).view(np.uint8), np.array([day], np.int32))
+    entry = Ledger(
+        digest,
+        np.zeros_like(digest),
+        np.tile(digest, (1, repeats.BANDS)).view(np.uint8),
+        np.array([day], np.int32),
+    )
     state = replace(state, ledger=state.ledger.plus(entry))
     return Built(state, np.arange(0), summary(state, counts, survey, job.progress) | changed)
 
 
-def _run(model: KeywordClusterMap, old: State | None, frame: Any, names: Names, as_of: Any, watcher: Watcher | None) -> KeywordClusterMap:
+def _run(
+    model: KeywordClusterMap,
+    old: State | None,
+    frame: Any,
+    names: Names,
+    as_of: Any,
+    watcher: Watcher | None,
+) -> KeywordClusterMap:
     kept: list[Any] = []
     try:
         return model._adopt(_learn(model, old, frame, names, as_of, watcher, kept))
@@ -214,8 +298,14 @@ def _run(model: KeywordClusterMap, old: State | None, frame: Any, names: Names, 
 
 
 def fit(
-    model: KeywordClusterMap, frame: Any, *, text: str | None = None, title: str | None = None,
-    date: str | None = None, as_of: Any = None, progress: Watcher | None = None,
+    model: KeywordClusterMap,
+    frame: Any,
+    *,
+    text: str | None = None,
+    title: str | None = None,
+    date: str | None = None,
+    as_of: Any = None,
+    progress: Watcher | None = None,
 ) -> KeywordClusterMap:
     """Fit a model on a DataFrame and return it. It holds nothing a document, so has no index.
 
@@ -225,35 +315,56 @@ def fit(
 
 
 def update(
-    model: KeywordClusterMap, frame: Any, *, text: str | None = None, title: str | None = None,
-    date: str | None = None, as_of: Any = None, progress: Watcher | None = None,
+    model: KeywordClusterMap,
+    frame: Any,
+    *,
+    text: str | None = None,
+    title: str | None = None,
+    date: str | None = None,
+    as_of: Any = None,
+    progress: Watcher | None = None,
 ) -> KeywordClusterMap:
     """Add a DataFrame's documents to a fitted model. The same batch again changes nothing."""
     if model._fitted.index is not None:
         raise InputError(
-            "Spark cannot add to a search index: set model.index = False, save the map and load it again"
+            "Spark cannot add to a search index: save the map with index=False and load it again"
         )
     return _run(model, model._fitted, frame, _columns(frame, text, title, date), as_of, progress)
 
 
-def _annotate_batches(shared: Any, names: Names, count: int, added: list[str], batches: Iterator[Any]) -> Iterator[Any]:
+def _annotate_batches(
+    shared: Any, names: Names, count: int, added: list[str], batches: Iterator[Any]
+) -> Iterator[Any]:
     state = shared.value  # a worker keeps this, and the tables that it builds, between tasks
     finish = partial(annotate_tokens, state, Annotator(state, count))
     kinds = {int: arrow.int32(), float: arrow.float64(), list: arrow.list_(arrow.string())}
     for batch in batches:
         nothing = [None] * batch.num_rows
-        texts, titles = (nothing if name is None else batch.column(name).to_pylist() for name in names[:2])
+        texts, titles = (
+            nothing if name is None else batch.column(name).to_pylist() for name in names[:2]
+        )
         columns: list[list[Any]] = [[] for _ in added]
-        for cut, results in _intake(zip(texts, titles, nothing, strict=True), state.tokenizer).finished(finish):
-            for column, values in zip(columns, [*results, [d.error for d in cut.documents]], strict=True):
+        for cut, results in _intake(
+            zip(texts, titles, nothing, strict=True), state.tokenizer
+        ).finished(finish):
+            for column, values in zip(
+                columns, [*results, [d.error for d in cut.documents]], strict=True
+            ):
                 column += values
         arrays = map(arrow.array, columns, [*map(kinds.get, FIELDS.values()), arrow.string()])
-        yield arrow.RecordBatch.from_arrays([*batch.columns, *arrays], [*batch.schema.names, *added])
+        yield arrow.RecordBatch.from_arrays(
+            [*batch.columns, *arrays], [*batch.schema.names, *added]
+        )
 
 
 def annotate(
-    model: KeywordClusterMap, frame: Any, *, text: str | None = None, title: str | None = None,
-    n_keywords: int = 10, prefix: str = "",
+    model: KeywordClusterMap,
+    frame: Any,
+    *,
+    text: str | None = None,
+    title: str | None = None,
+    n_keywords: int = 10,
+    prefix: str = "",
 ) -> Any:
     """The frame plus neuron, topic, score, keywords, related_keywords and error, after `prefix`."""
     state, names = model._fitted, _columns(frame, text, title, None)
@@ -261,12 +372,23 @@ def annotate(
     if clashes := [name for name in added if plain(name) in map(plain, frame.columns)]:
         raise InputError(f"the frame already has a column {clashes[0]!r}: pass a prefix")
     lean = replace(
-        state, tokenizer=_portable(state.tokenizer), index=None, ledger=Ledger(),
+        state,
+        tokenizer=_portable(state.tokenizer),
+        index=None,
+        ledger=Ledger(),
         lexicon=state.lexicon._replace(candidates=Candidates()),
     )
     types = require("pyspark.sql.types", "pyspark", "kcm.spark")
-    kinds = {int: types.IntegerType(), float: types.DoubleType(), list: types.ArrayType(types.StringType())}
+    kinds = {
+        int: types.IntegerType(),
+        float: types.DoubleType(),
+        list: types.ArrayType(types.StringType()),
+    }
     fields = map(types.StructField, added, [*map(kinds.get, FIELDS.values()), types.StringType()])
     shared = frame.sparkSession.sparkContext.broadcast(lean)
-    function = partial(_annotate_batches, shared, names, whole("n_keywords", n_keywords, 0, 1000), added)
-    return frame.mapInArrow(lambda batches: function(batches), types.StructType([*frame.schema.fields, *fields]))
+    function = partial(
+        _annotate_batches, shared, names, whole("n_keywords", n_keywords, 0, 1000), added
+    )
+    return frame.mapInArrow(
+        lambda batches: function(batches), types.StructType([*frame.schema.fields, *fields])
+    )

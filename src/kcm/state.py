@@ -99,7 +99,9 @@ class State:
     def term(self, keyword: str) -> int:
         """A keyword's number, however it is spelled, or -1."""
         if not isinstance(keyword, str):
-            raise InputError(f"a keyword or a query must be a string, not a {type(keyword).__name__}")
+            raise InputError(
+                f"a keyword or a query must be a string, not a {type(keyword).__name__}"
+            )
         return int(self.vocabulary.known.find(self.tokenizer.alphabet.keys([keyword]))[0])
 
     def counts(self, text: str | Sequence[str], title: str = "") -> Rows:

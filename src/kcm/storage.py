@@ -43,7 +43,12 @@ def write(stream: IO[bytes], kind: str, meta: dict[str, Any], groups: dict[str, 
     arrays = dict(item for name, value in groups.items() for item in _flatten(name, value))
     table, size = {}, 0
     for name, array in arrays.items():
-        table[name] = [array.dtype.str, array.shape, size, xxhash.xxh3_64_hexdigest(array.ravel())]
+        table[name] = [
+            array.dtype.str,
+            array.shape,
+            size,
+            xxhash.xxh3_64_hexdigest(array.ravel().data),
+        ]
         size += _padded(array.nbytes)
     header = json.dumps({"kind": kind, "meta": meta, "arrays": table, "size": size}).encode()
     header = header.ljust(_padded(_PREAMBLE.size + len(header)) - _PREAMBLE.size)
@@ -128,10 +133,12 @@ class Container:
             self._stream.seek(self._start + offset)
             array = np.empty_like(array)
             self._stream.readinto(array.view(np.uint8))  # type: ignore[attr-defined]
-        expect(xxhash.xxh3_64_hexdigest(array) == checksum, f"{name} fails its checksum")
+        expect(xxhash.xxh3_64_hexdigest(array.data) == checksum, f"{name} fails its checksum")
         low, high = within or (-1e30, 1e30)
         if array.size and (within or dtype.kind == "f"):
-            expect(low <= float(array.min()) and float(array.max()) <= high, f"{name} is out of range")
+            expect(
+                low <= float(array.min()) and float(array.max()) <= high, f"{name} is out of range"
+            )
         return array.reshape(sizes)
 
     def bounds(self, name: str, count: int | None, total: int) -> np.ndarray:
@@ -161,6 +168,13 @@ def opened(path: PathLike) -> Iterator[Container]:
             yield Container(stream, name)
         except MapFileError:
             raise
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
+        except (
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            ArithmeticError,
+            RecursionError,
+        ) as error:
             reason = error if isinstance(error, ValueError) else f"its header is wrong ({error!r})"
             raise MapFileError(f"{name} is damaged: {reason}") from error

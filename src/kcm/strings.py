@@ -37,4 +37,6 @@ class Strings(NamedTuple):
         lengths = np.diff(self.bounds)
         if which.dtype == bool:
             return Strings(offsets(lengths[which]), self.utf8[np.repeat(which, lengths)])
-        return Strings(offsets(lengths[which]), self.utf8[spans(self.bounds[which], lengths[which])])
+        return Strings(
+            offsets(lengths[which]), self.utf8[spans(self.bounds[which], lengths[which])]
+        )

@@ -138,7 +138,7 @@ def parallel_map(
     jobs: int,
     portable: bool,
 ) -> Iterator[Final]:
-    """`then(function(item))`, lazily and in order. Only a `portable` function leaves the process."""
+    """`then(function(item))`, lazily and in order. Only a `portable` function goes to workers."""
     items = iter(items)
     first = list(islice(items, WORTH_STARTING if jobs > 1 else 0))
     if len(first) < WORTH_STARTING or not portable or not _can_start():
@@ -147,6 +147,8 @@ def parallel_map(
     pool = _Pool(function, min(jobs, MOST_WORKERS))
     try:
         pool.start()
-        yield from ordered_map(lambda item: then(pool(item)), chain(first, items), min(jobs, MOST_WORKERS))
+        yield from ordered_map(
+            lambda item: then(pool(item)), chain(first, items), min(jobs, MOST_WORKERS)
+        )
     finally:
         pool.close()

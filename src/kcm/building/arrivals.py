@@ -97,10 +97,14 @@ class Arrivals:
         self.cards = Cards(*map(Strings.join, zip(*cards, strict=True))) if indexed else None
         self.repeated = among(self.notes.digests, ledger.digests) & self.notes.readable
         self.fresh = ~self.repeated & self.notes.readable
-        self.revised = self.fresh & self.notes.stable_ids & among(self.notes.id_keys, ledger.id_keys)
+        self.revised = (
+            self.fresh & self.notes.stable_ids & among(self.notes.id_keys, ledger.id_keys)
+        )
         self.reprinted = np.zeros(self.count, bool)
         eligible = self.fresh & self.notes.has_words
-        self.reprinted[eligible] = repeats.reprints(self.notes.signatures[eligible], ledger.signatures)
+        self.reprinted[eligible] = repeats.reprints(
+            self.notes.signatures[eligible], ledger.signatures
+        )
         self.counted = eligible & ~self.reprinted
 
     def take_corpus(self, weights: np.ndarray | None) -> Sequential[Counted]:
@@ -110,7 +114,9 @@ class Arrivals:
         spans = [slice(*bounds) for bounds in pairwise(offsets(self._sizes))]
         return tokens.paired(
             spans,
-            lambda chunk, span: Counted(chunk, self.counted[span], None if weights is None else weights[span]),
+            lambda chunk, span: Counted(
+                chunk, self.counted[span], None if weights is None else weights[span]
+            ),
         )
 
     def entered(self, day: int) -> Ledger:

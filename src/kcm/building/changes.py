@@ -25,7 +25,9 @@ def _entries(state: State, which: np.ndarray, added: np.ndarray) -> list[dict[st
     return [
         {
             "id": int(state.topics.ids[group]),
-            "keywords": [word for word, _ in spelled(state.topics.keywords, group, state.vocabulary, 8)],
+            "keywords": [
+                word for word, _ in spelled(state.topics.keywords, group, state.vocabulary, 8)
+            ],
             "size": round(sizes[group]),
             "added": round(added[group]),
         }
@@ -50,7 +52,10 @@ def advice(state: State) -> str | None:
         share = history.added_poor / history.added_documents
         if share > OUTGROWN_SHARE:
             return f"{share:.0%} of the documents added since the build fitted badly"
-    if not history.half_life and history.added_documents > OUTGROWN_FACTOR * history.built_documents:
+    if (
+        not history.half_life
+        and history.added_documents > OUTGROWN_FACTOR * history.built_documents
+    ):
         return f"the map holds over {OUTGROWN_FACTOR + 1} times the documents that it was built on"
     return None
 

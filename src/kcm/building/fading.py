@@ -36,13 +36,19 @@ def weights(days: np.ndarray, now: int, half_life: float) -> np.ndarray:
 def faded_lexicon(lexicon: Lexicon, factor: float) -> Lexicon:
     vocabulary, candidates = lexicon.vocabulary, lexicon.candidates
     return lexicon._replace(
-        vocabulary=vocabulary.counted(vocabulary.terms.frequencies * factor, vocabulary.terms.marginal * factor, vocabulary.documents * factor),
+        vocabulary=vocabulary.counted(
+            vocabulary.terms.frequencies * factor,
+            vocabulary.terms.marginal * factor,
+            vocabulary.documents * factor,
+        ),
         candidates=candidates._replace(counts=candidates.counts * np.float32(factor)),
     )
 
 
 def faded_sums(sums: Sums, factor: float) -> Sums:
-    return Sums(sums.totals._replace(values=sums.totals.data * np.float32(factor)), sums.masses * factor)
+    return Sums(
+        sums.totals._replace(values=sums.totals.data * np.float32(factor)), sums.masses * factor
+    )
 
 
 def without_traces(sums: Sums, documents: float) -> Sums:

@@ -35,7 +35,9 @@ def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
     """A state without its index and ledger, and where the documents lie."""
     training, threads, stage = plan.training, run.threads, run.progress.stage
     with stage("vocabulary"):
-        lexicon, vectors, census = learn(Lexicon.blank(), run.take_corpus(), run.documents, plan.limits)
+        lexicon, vectors, census = learn(
+            Lexicon.blank(), run.take_corpus(), run.documents, plan.limits
+        )
     vocabulary, count = lexicon.vocabulary, census.rows
     if vocabulary.documents < fading.FAINTEST:
         raise InputError("every document has faded away: check the half-life and the dates")
@@ -47,8 +49,9 @@ def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
     metric = Metric.named(metric_name, vocabulary.terms.frequencies, vocabulary.documents)
 
     with stage("training", training.epochs_for(count)) as advance:
-        start = inheriting.start(earlier, vocabulary, grid) if earlier else None
         blocks = training_blocks(vectors, metric, threads)
+        heritage = earlier and inheriting.heritage(earlier, vocabulary, blocks, count, threads)
+        start = heritage.on(grid) if heritage else None
         sums = training.run(blocks, count, metric, grid, threads, advance, start)
         del blocks
     with stage("placing"):
@@ -59,13 +62,17 @@ def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
     with stage("labelling"):
         shares = corpus_shares(sums, vocabulary.documents)
         labelled = found.hits > 0
-        labels = label(sums, grid, training.smoothing, labelled, vocabulary, shares, plan.labelling, threads)
+        labels = label(
+            sums, grid, training.smoothing, labelled, vocabulary, shares, plan.labelling, threads
+        )
     with stage("topics"):
-        if earlier:
-            ids = inheriting.topic_ids(earlier, sums, vocabulary, grid, found.hits, plan.n_topics, threads)
-        else:
-            ids = topics.find_regions(sums, grid, found.hits, plan.n_topics, threads)
         next_id = earlier.topics.next_id if earlier else 0
+        if heritage:
+            ids = inheriting.topic_ids(
+                heritage, sums, grid, found.hits, plan.n_topics, next_id, threads
+            )
+        else:
+            ids = next_id + topics.find_regions(sums, grid, found.hits, plan.n_topics, threads)
         described = topics.numbered(ids, next_id, sums, vocabulary, shares, threads)
 
     state = State(
@@ -84,7 +91,9 @@ def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
         topics=described,
         index=None,
         ledger=Ledger(),
-        history=History(run.day, run.half_life, 0, found.fit_quantile(POOR_SHARE), vocabulary.documents),
+        history=History(
+            run.day, run.half_life, 0, found.fit_quantile(POOR_SHARE), vocabulary.documents
+        ),
         seed=training.seed,
     )
     return state, found

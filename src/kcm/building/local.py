@@ -41,7 +41,9 @@ def _take_in(job: Job, tokenizer: Tokenizer, ledger: Ledger, first: int) -> Arri
     with job.progress.stage("reading") as advance:
         intake = Intake(job.data, tokenizer, job.threads, first)
         dated = job.half_life is not None
-        return Arrivals(intake, ledger, dated=dated, indexed=job.indexed, threads=job.threads, advance=advance)
+        return Arrivals(
+            intake, ledger, dated=dated, indexed=job.indexed, threads=job.threads, advance=advance
+        )
 
 
 def _run(job: Job, arrivals: Arrivals, earliest: int | None) -> tuple[Run, np.ndarray]:
@@ -53,17 +55,23 @@ def _run(job: Job, arrivals: Arrivals, earliest: int | None) -> tuple[Run, np.nd
         weights = arrivals.fresh * (np.float32(1) if weights is None else weights)
     corpus = partial(arrivals.take_corpus, weights)
     counted = int(arrivals.counted.sum())
-    return Run(corpus, counted, day, job.half_life, True, job.indexed, job.threads, job.progress), days
+    return Run(
+        corpus, counted, day, job.half_life, True, job.indexed, job.threads, job.progress
+    ), days
 
 
-def _placements(arrivals: Arrivals, survey: Survey, days: np.ndarray) -> tuple[np.ndarray, Index | None]:
+def _placements(
+    arrivals: Arrivals, survey: Survey, days: np.ndarray
+) -> tuple[np.ndarray, Index | None]:
     neurons = np.concatenate([part.neurons for part in survey.entries])
     if arrivals.cards is None:
         return neurons, None
     fits = np.concatenate([part.fits for part in survey.entries])
     terms = Rows.stack([part.terms for part in survey.entries if part.terms])
     survey.entries.clear()
-    return neurons, Index(arrivals.cards, arrivals.notes.id_keys, neurons, fits, days, terms.indptr, terms.indices)
+    return neurons, Index(
+        arrivals.cards, arrivals.notes.id_keys, neurons, fits, days, terms.indptr, terms.indices
+    )
 
 
 def build(plan: Plan, job: Job, earlier: State | None) -> Built:
@@ -97,7 +105,9 @@ def extend(old: State, job: Job) -> Built:
     job = job._replace(indexed=old.index is not None)
     arrivals = _take_in(job, old.tokenizer, old.ledger, old.history.inputs)
     if not arrivals.count or not arrivals.fresh.any():
-        report = summary(old, arrivals.counts(), None, job.progress) | {"changes": changes.no_changes(old)}
+        report = summary(old, arrivals.counts(), None, job.progress) | {
+            "changes": changes.no_changes(old)
+        }
         return Built(old, np.full(arrivals.count, -1, np.int32), report)
 
     run, days = _run(job, arrivals, old.history.day)
@@ -116,11 +126,15 @@ def extend(old: State, job: Job) -> Built:
             index = _distinct_ids(index, arrivals, kept).keep(arrivals.fresh & (days >= horizon))
             index = Index.join([kept, index])
             if not outcome.kept_terms.all():
-                index = index.renumbered(np.where(outcome.kept_terms, np.cumsum(outcome.kept_terms) - 1, -1))
+                index = index.renumbered(
+                    np.where(outcome.kept_terms, np.cumsum(outcome.kept_terms) - 1, -1)
+                )
             state = replace(state, index=index, hits=hits)
         if job.half_life:
             ledger = ledger.take(ledger.days >= horizon)
         history = state.history._replace(inputs=old.history.inputs + arrivals.count)
         state = replace(state, ledger=ledger.plus(arrivals.entered(run.day)), history=history)
     report = summary(state, arrivals.counts(), outcome.survey, job.progress)
-    return Built(state, neurons, report | {"changes": changes.changes(old, outcome._replace(state=state))})
+    return Built(
+        state, neurons, report | {"changes": changes.changes(old, outcome._replace(state=state))}
+    )

@@ -6,16 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.building import fading, subjects
+from kcm.building import fading, room
 from kcm.building.steps import Run, Survey, survey, training_blocks
-from kcm.chunks import Chunks
 from kcm.errors import InputError
 from kcm.mining import regions, topics
 from kcm.mining.embedding import embed
 from kcm.mining.labels import corpus_shares, label
 from kcm.mining.placing import place
 from kcm.som import batch
-from kcm.som.blocks import Block
 from kcm.som.codebook import Codebook
 from kcm.som.metric import Metric, inverse_frequencies
 from kcm.som.sums import Sums
@@ -23,8 +21,6 @@ from kcm.state import State
 from kcm.text.keys import largest
 from kcm.text.learning import Limits
 from kcm.text.vectors import Vectors, learn
-
-_SAMPLE_ROWS = 10_000
 
 
 class Outcome(NamedTuple):
@@ -42,28 +38,11 @@ def _poor_fits(codebook: Codebook, poor_fit: float, vectors: Vectors) -> np.ndar
     return np.array([(place(vectors, codebook).fits < poor_fit)[readable].sum(), readable.sum()])
 
 
-def _with_room(
-    old: State, sums: Sums, hits: np.ndarray, ids: np.ndarray, metric: Metric,
-    cosine: Codebook, blocks: Chunks[Block], count: int, run: Run,
-) -> subjects.Room | None:
-    sample = batch.sample(blocks, _SAMPLE_ROWS / count, cosine.metric, old.seed, run.threads).block
-    distinct, groups = np.unique(ids, return_inverse=True)
-    rate = sample.rows.height / count
-    least = max(subjects.FEWEST_DOCUMENTS, subjects.SMALLEST_SHARE * hits.sum() / len(distinct) * rate)
-    least = min(least, max(subjects.FEWEST_DOCUMENTS, sample.rows.height / 2))
-    by_topic = sums.grouped(groups, len(distinct), run.threads)
-    found = subjects.find(sample, cosine, by_topic, least, old.seed, run.threads)
-    if not found:
-        return None
-    shares = [len(rows) / rate / (hits.sum() + count) for rows in found]
-    return subjects.make_room(
-        found, sample, shares, sums, hits, ids, old.topics.next_id, metric, old.grid, old.seed, run.threads
-    )
-
-
 def _retired(ids: np.ndarray, old: State, sums: Sums, hits: np.ndarray, threads: int) -> np.ndarray:
     """Hand the neurons of topics that have faded away to the topics beside them."""
-    distinct, groups = np.unique(fading.eroded(ids, sums.masses, old.grid, old.smoothing), return_inverse=True)
+    distinct, groups = np.unique(
+        fading.eroded(ids, sums.masses, old.grid, old.smoothing), return_inverse=True
+    )
     sizes = np.bincount(groups, hits)
     living = sizes[groups] >= min(0.5, sizes.max())
     if living.all() and (distinct[groups] == ids).all():
@@ -97,7 +76,11 @@ def update(old: State, run: Run) -> Outcome:
         raise InputError("every document has faded away: check the half-life and the dates")
     metric = Metric.named(old.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
     idf = inverse_frequencies(vocabulary.terms.frequencies, vocabulary.documents)
-    sums, moves, poor = sums.widened(len(vocabulary)), np.arange(grid.size, dtype=np.int32), np.zeros(2)
+    sums, moves, poor = (
+        sums.widened(len(vocabulary)),
+        np.arange(grid.size, dtype=np.int32),
+        np.zeros(2),
+    )
 
     with stage("training"):
         # The map as it was, with the new terms not yet on any neuron.
@@ -112,10 +95,14 @@ def update(old: State, run: Run) -> Outcome:
             cosine = codebook
             if old.metric_name != "idf-cosine":
                 cosine = Codebook(sums, Metric(True, idf), grid, old.smoothing, threads)
-            if room := _with_room(old, sums, hits, ids, metric, cosine, blocks, count, run):
-                ids, moves = room.ids, room.moves
-                sums, hits = sums.grouped(moves, grid.size, threads), np.bincount(moves, hits, grid.size)
-                codebook = Codebook(sums.merge(room.seeds, threads), metric, grid, old.smoothing, threads)
+            site, total = room.Site(sums, hits, ids, old.topics.next_id), hits.sum() + count
+            if made := room.for_new_subjects(
+                site, cosine, metric, blocks, count, total, old.seed, threads
+            ):
+                (sums, hits, ids, _), moves = made.site, made.moves
+                codebook = Codebook(
+                    sums.merge(made.seeds, threads), metric, grid, old.smoothing, threads
+                )
             sums = sums.merge(batch.placed_sums(blocks, codebook, threads), threads)
             del blocks, cosine
 
@@ -133,7 +120,9 @@ def update(old: State, run: Run) -> Outcome:
     with stage("labelling"):
         shares = corpus_shares(sums, vocabulary.documents)
         labelled = hits >= min(fading.FAINTEST, hits.max())
-        labels = label(sums, grid, old.smoothing, labelled, vocabulary, shares, old.labelling, threads)
+        labels = label(
+            sums, grid, old.smoothing, labelled, vocabulary, shares, old.labelling, threads
+        )
     with stage("topics"):
         described = topics.numbered(ids, old.topics.next_id, sums, vocabulary, shares, threads)
 
@@ -156,4 +145,12 @@ def update(old: State, run: Run) -> Outcome:
         history=history,
     )
     new_terms = int(np.count_nonzero(kept[known:]))
-    return Outcome(state, found, moves, kept, new_terms, census.frequencies[kept], float(poor[0] / max(poor[1], 1)))
+    return Outcome(
+        state,
+        found,
+        moves,
+        kept,
+        new_terms,
+        census.frequencies[kept],
+        float(poor[0] / max(poor[1], 1)),
+    )

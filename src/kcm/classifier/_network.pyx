@@ -38,7 +38,9 @@ cdef inline float dot(const float* a, const float* b, Py_ssize_t size) noexcept 
     return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
 
 
-cdef inline void add_scaled(float* total, const float* row, float x, Py_ssize_t size) noexcept nogil:
+cdef inline void add_scaled(
+    float* total, const float* row, float x, Py_ssize_t size
+) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(size):
         total[i] += x * row[i]
@@ -47,7 +49,8 @@ cdef inline void add_scaled(float* total, const float* row, float x, Py_ssize_t 
 cdef class Pass:
     """One network on one matrix, with the scratch memory of a single thread."""
 
-    cdef float[:, ::1] weights
+    cdef object array
+    cdef const float[:, ::1] weights
     cdef const int64_t[::1] indptr
     cdef const int32_t[::1] indices
     cdef const float[::1] values
@@ -56,7 +59,8 @@ cdef class Pass:
     cdef uint32_t noise
 
     def __init__(self, weights, Py_ssize_t neurons, rows):
-        self.weights, self.neurons, self.width = weights, neurons, weights.shape[1]
+        self.array = self.weights = weights
+        self.neurons, self.width = neurons, weights.shape[1]
         self.indptr, self.indices, self.values = rows.indptr, rows.indices, rows.values
         self.inputs, self.classes = rows.width, len(weights) - rows.width - 1
         self.hidden, self.blame = np.zeros((2, self.width), np.float32)
@@ -115,7 +119,8 @@ cdef class Pass:
             output = fast_tanh(self.sums[i])
             miss = output - (1 if i == label else -1)
             error += 0.5 * weight * miss * miss
-            delta, place = weight * miss * (1 - slope * output * output), (self.inputs + 1 + i) * width
+            delta = weight * miss * (1 - slope * output * output)
+            place = (self.inputs + 1 + i) * width
             add_scaled(blame, &self.weights[0, 0] + place, delta, width)
             add_scaled(gradient + place, hidden, delta, width)
         for i in range(width):
@@ -158,6 +163,7 @@ cdef class Pass:
         non-zeros.
         """
         cdef Py_ssize_t total = self.weights.shape[0], always = total - self.inputs
+        cdef float[:, ::1] writable = self.array
         cdef uint8_t[::1] used = np.zeros(total, np.uint8)
         cdef int32_t[::1] touched = np.empty(total + 1, np.int32)
         cdef Py_ssize_t start = 0, step, row, at, count, i
@@ -165,7 +171,7 @@ cdef class Pass:
         cdef float *g
         cdef float *mean
         cdef float *square
-        cdef float shrink
+        cdef float shrink, tiny = 1e-20
         with nogil:
             for i in range(always):
                 touched[i] = <int32_t>(self.inputs + i)
@@ -182,12 +188,12 @@ cdef class Pass:
                 for at in range(count):
                     row = touched[at]
                     used[row], shrink = False, 1 - rate * decay
-                    w, g = &self.weights[row, 0], &state[0, row, 0]
+                    w, g = &writable[row, 0], &state[0, row, 0]
                     mean, square = &state[1, row, 0], &state[2, row, 0]
                     for i in range(self.width):
-                        # The tiny terms keep idle moments from becoming denormal, and slow.
-                        mean[i] = <float>0.9 * mean[i] + <float>0.1 * g[i] + <float>1e-20 - <float>1e-20
-                        square[i] = <float>0.99 * square[i] + <float>0.01 * g[i] * g[i] + <float>1e-20
+                        # The tiny term keeps idle moments from becoming denormal, and slow.
+                        mean[i] = <float>0.9 * mean[i] + <float>0.1 * g[i] + tiny - tiny
+                        square[i] = <float>0.99 * square[i] + <float>0.01 * g[i] * g[i] + tiny
                         w[i] = shrink * w[i] - rate * mean[i] / (sqrtf(square[i]) + damping)
                         g[i] = 0
                 start += batch

@@ -76,7 +76,10 @@ class PatternClassifier(Saved):
 
     def fit(self, X: Any, y: Any) -> Self:
         choice("select_on", self.select_on, ("validation", "training"))
-        optimizer, seed = choice("optimizer", self.optimizer, OPTIMIZERS), seed_from(self.random_state)
+        optimizer, seed = (
+            choice("optimizer", self.optimizer, OPTIMIZERS),
+            seed_from(self.random_state),
+        )
         share = positive("validation_fraction", self.validation_fraction, 0.9)
         max_epochs, names = whole("max_epochs", self.max_epochs), _column_names(X)
         X = checked_matrix(X, self, fitting=True)
@@ -85,11 +88,18 @@ class PatternClassifier(Saved):
         y = labels.checked_labels(y, X.shape[0], self.merge)
         classes, numbers = np.unique(y, return_inverse=True)
         if not 2 <= len(classes) <= MOST_CLASSES:
-            raise InputError(f"y has {len(classes)} class(es), and a classifier needs from 2 to {MOST_CLASSES}")
+            raise InputError(
+                f"y has {len(classes)} class(es), and a classifier needs from 2 to {MOST_CLASSES}"
+            )
 
         parts = split(numbers, share, np.random.default_rng(seed))
-        scaling, weights = Scaling.of(X, numbers, parts[0]), labels.row_weights(numbers, classes, self.class_weight)
-        task = Task(scaling(X), numbers.astype(np.int32), weights, len(classes), *parts, scaling.sparse)
+        scaling, weights = (
+            Scaling.of(X, numbers, parts[0]),
+            labels.row_weights(numbers, classes, self.class_weight),
+        )
+        task = Task(
+            scaling(X), numbers.astype(np.int32), weights, len(classes), *parts, scaling.sparse
+        )
         on_training = scorer(task, task.training)
         sweep, best = [], None
         sizes = self._sizes(scaling.sparse)
@@ -100,23 +110,36 @@ class PatternClassifier(Saved):
 
         for trainee in ordered_map(train, sizes, self._threads):
             trained, held = on_training(trainee.network), trainee.validation
-            sweep.append({
-                "n_hidden": trainee.network.neurons, "epochs": trainee.epochs,
-                "training_accuracy": trained.accuracy, "training_error": trained.error,
-                "validation_accuracy": held.accuracy, "validation_error": held.error,
-            })
+            sweep.append(
+                {
+                    "n_hidden": trainee.network.neurons,
+                    "epochs": trainee.epochs,
+                    "training_accuracy": trained.accuracy,
+                    "training_error": trained.error,
+                    "validation_accuracy": held.accuracy,
+                    "validation_error": held.error,
+                }
+            )
             # On a few held-out rows, the error is a steadier guide than the accuracy.
-            rank = (held.error,) if self.select_on == "validation" else (-trained.accuracy, trained.error)
+            rank = (
+                (held.error,)
+                if self.select_on == "validation"
+                else (-trained.accuracy, trained.error)
+            )
             best = (rank, trainee) if best is None or rank < best[0] else best
         assert best
         chosen, held_out = best[1], len(task.training) < len(numbers)
         outputs = np.tanh(chosen.network.sums(task.rows.take(task.validation)))
-        self.validation_ = labels.report(y[task.validation], outputs, classes) | {"held_out": held_out}
+        self.validation_ = labels.report(y[task.validation], outputs, classes) | {
+            "held_out": held_out
+        }
         self.sweep_, self.n_iter_ = sweep, chosen.epochs
         self._adopt(chosen.finish(), scaling, classes, names)
         return self
 
-    def _adopt(self, network: Network, scaling: Scaling, classes: np.ndarray, names: list[str] | None) -> None:
+    def _adopt(
+        self, network: Network, scaling: Scaling, classes: np.ndarray, names: list[str] | None
+    ) -> None:
         self._network, self._scaling, self.classes_ = network, scaling, classes
         self.n_features_in_, self.n_hidden_ = network.inputs, network.neurons
         vars(self).pop("feature_names_in_", None)
@@ -168,12 +191,18 @@ class PatternClassifier(Saved):
     def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
         """Accuracy, confusion matrix, per-class recall and precision, and doubtful verdicts."""
         outputs = self.outputs(X)
-        return labels.report(labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_)
+        return labels.report(
+            labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_
+        )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
         said = self.predict(X)
-        return float(np.average(said == labels.checked_labels(y, len(said), self.merge), weights=sample_weight))
+        return float(
+            np.average(
+                said == labels.checked_labels(y, len(said), self.merge), weights=sample_weight
+            )
+        )
 
     def relevance(self, X: Any) -> np.ndarray:
         """Each feature's mean squared change in the outputs when it is replaced by its mean.
@@ -200,8 +229,13 @@ class PatternClassifier(Saved):
         halves = [count >> step for step in range(count.bit_length()) if count >> step > 32]
 
         def retrained(kept: int) -> dict[str, Any]:
-            smaller = PatternClassifier(**self.get_params() | {"n_hidden": self.n_hidden_, "n_jobs": 1})
-            return {"features": names[ranking[:kept]].tolist(), **smaller.fit(matrix[:, np.sort(ranking[:kept])], y).sweep_[0]}
+            smaller = PatternClassifier(**self.get_params()).set_params(
+                n_hidden=self.n_hidden_, n_jobs=1
+            )
+            return {
+                "features": names[ranking[:kept]].tolist(),
+                **smaller.fit(matrix[:, np.sort(ranking[:kept])], y).sweep_[0],
+            }
 
         return list(ordered_map(retrained, [*halves, *range(min(count, 32), 0, -1)], self._threads))
 
@@ -218,7 +252,9 @@ class PatternClassifier(Saved):
             raise not_fitted(self)
         meta = {
             "classes": self.classes_.tolist(),
-            "names": self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None,
+            "names": self.feature_names_in_.tolist()
+            if hasattr(self, "feature_names_in_")
+            else None,
             "hidden": self.n_hidden_,
             "results": [self.n_iter_, self.sweep_, self.validation_],
         }
@@ -229,17 +265,35 @@ class PatternClassifier(Saved):
         return storage.write(stream, "pattern classifier", meta | {"params": params}, arrays)
 
     def _read(self, file: Container, segmenter: Any) -> None:
-        classes, neurons, names = np.array(file.meta["classes"]), whole("hidden", file.meta["hidden"]), file.meta["names"]
+        classes, neurons, names = (
+            np.array(file.meta["classes"]),
+            whole("hidden", file.meta["hidden"]),
+            file.meta["names"],
+        )
         spreads = file.array("scaling.spreads", np.float64, within=(1e-100, 1e100))
         centres = file.array("scaling.centres", np.float64)
-        expect(classes.ndim == 1 and len(classes) > 1 and len(spreads), "it has no classes or inputs")
-        expect(len(centres) in (0, len(spreads)) and len(names or spreads) == len(spreads), "its inputs disagree")
+        expect(
+            classes.ndim == 1 and len(classes) > 1 and len(spreads), "it has no classes or inputs"
+        )
+        expect(
+            len(centres) in (0, len(spreads)) and len(names or spreads) == len(spreads),
+            "its inputs disagree",
+        )
         means = file.array("scaling.means", np.float64, len(centres))
         deviations = file.array("scaling.deviations", np.float64, len(centres), within=(1e-9, 1e9))
-        emphasis = file.array("scaling.emphasis", np.float64, len(spreads) - len(centres), within=(1e-3, 1e3))
-        weights = file.array("network", np.float32, len(spreads) + 1 + len(classes), padded_width(neurons))
+        emphasis = file.array(
+            "scaling.emphasis", np.float64, len(spreads) - len(centres), within=(1e-3, 1e3)
+        )
+        weights = file.array(
+            "network", np.float32, len(spreads) + 1 + len(classes), padded_width(neurons)
+        )
         self.n_iter_, self.sweep_, self.validation_ = file.meta["results"]
-        self._adopt(Network(weights, len(spreads), neurons), Scaling(centres, spreads, means, deviations, emphasis), classes, names)
+        self._adopt(
+            Network(weights, len(spreads), neurons),
+            Scaling(centres, spreads, means, deviations, emphasis),
+            classes,
+            names,
+        )
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags

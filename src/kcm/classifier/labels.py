@@ -16,14 +16,22 @@ def checked_labels(y: Any, count: int, merge: Mapping[Any, Any] | None) -> np.nd
         raise InputError("the classifier requires y to be passed, but the target y is None")
     y = np.asarray(y)
     if y.ndim == 2 and y.shape[1] == 1:
-        category = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", UserWarning)
-        warnings.warn("A column-vector y was passed when a 1d array was expected", category, stacklevel=3)
+        category = getattr(
+            sys.modules.get("sklearn.exceptions"), "DataConversionWarning", UserWarning
+        )
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected", category, stacklevel=3
+        )
         y = y[:, 0]
     if y.shape != (count,):
-        raise InputError(f"y should be a 1d array with a label for each of {count} rows, not {y.shape}")
+        raise InputError(
+            f"y should be a 1d array with a label for each of {count} rows, not {y.shape}"
+        )
     if y.dtype.kind == "O":
-        if not (all(isinstance(v, str) for v in y) or all(isinstance(v, int | np.integer) for v in y)):
-            raise InputError("Unknown label type: labels must be all strings or all whole numbers, with none missing")
+        if not (
+            all(isinstance(v, str) for v in y) or all(isinstance(v, int | np.integer) for v in y)
+        ):
+            raise InputError("Unknown label type: labels must all be strings, or all whole numbers")
         y = np.array(y.tolist())
     if y.dtype.kind == "f" and not (np.isfinite(y).all() and (y == np.round(y)).all()):
         raise InputError("Unknown label type: y holds continuous values, NaN or infinity")
@@ -39,7 +47,9 @@ def check_merge(merge: Any, y: Any) -> None:
     if merge is None:
         return
     if not isinstance(merge, Mapping):
-        raise InputError('merge must map each new class to its old ones, as {"SI": ["LSI", "NLSI"]}')
+        raise InputError(
+            'merge must map each new class to its old ones, as {"SI": ["LSI", "NLSI"]}'
+        )
     present = set(np.asarray(y).ravel().tolist())
     if absent := [old for olds in merge.values() for old in _listed(olds) if old not in present]:
         raise InputError(f"cannot merge {absent[0]!r}: the classes are {sorted(present, key=str)}")
@@ -54,7 +64,9 @@ def row_weights(labels: np.ndarray, classes: np.ndarray, class_weight: Any) -> n
     elif isinstance(class_weight, str) and class_weight == "balanced":
         weights = 1 / np.bincount(labels)
     else:
-        raise InputError(f'class_weight must be "balanced" or map some of {classes.tolist()} to weights')
+        raise InputError(
+            f'class_weight must be "balanced" or map some of {classes.tolist()} to weights'
+        )
     if not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
         raise InputError("class weights must be finite and not negative")
     return (weights[labels] / weights[labels].mean()).astype(np.float32)

@@ -27,10 +27,16 @@ class Network(NamedTuple):
     neurons: int
 
     @classmethod
-    def random(cls, inputs: int, neurons: int, priors: np.ndarray, spread: float, rng: np.random.Generator) -> "Network":
+    def random(
+        cls, inputs: int, neurons: int, priors: np.ndarray, spread: float, rng: np.random.Generator
+    ) -> "Network":
         """Small weights, with output biases that already give each class's share."""
         height = inputs + 1 + len(priors)
-        check_memory(24.0 * height * padded_width(neurons), f"a network of {neurons:,} hidden neurons", "use fewer")
+        check_memory(
+            24.0 * height * padded_width(neurons),
+            f"a network of {neurons:,} hidden neurons",
+            "use fewer",
+        )
         weights = core.aligned_rows(height, padded_width(neurons))
         weights[:, :neurons] = rng.random((height, neurons), np.float32) * 2 - 1
         weights[:inputs] *= spread
@@ -54,6 +60,9 @@ class Network(NamedTuple):
         """The outputs before their tanh. `hidden` may receive the hidden neurons' outputs."""
         sums = np.empty((rows.height, len(self.output_weights)), np.float32)
         over_ranges(
-            lambda *span: self.on(rows).activate(sums, hidden, *span), rows.indptr * self.neurons, 5e7, threads
+            lambda *span: self.on(rows).activate(sums, hidden, *span),
+            rows.indptr * self.neurons,
+            5e7,
+            threads,
         )
         return sums.astype(np.float64)

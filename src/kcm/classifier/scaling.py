@@ -36,7 +36,9 @@ class Scaling(NamedTuple):
             np.maximum.at(spreads, X.indices, abs(X.data.astype(np.float64)))
             length = np.sqrt(((X.data / spreads[X.indices]) ** 2).sum() / X.shape[0])
             none = np.empty(0)
-            return cls(none, spreads * (length or 1), none, none, _emphasis(X[training], labels[training]))
+            return cls(
+                none, spreads * (length or 1), none, none, _emphasis(X[training], labels[training])
+            )
         table = _table(X)
         low, centres, high = np.quantile(table, [0.25, 0.5, 0.75], axis=0)
         # asinh is linear in the bulk and logarithmic beyond, so outliers cannot flatten the rest.
@@ -44,7 +46,13 @@ class Scaling(NamedTuple):
         spreads[spreads < 1e-100] = 1
         squashed = np.arcsinh((table - centres) / spreads)
         deviations = squashed.std(axis=0)
-        return cls(centres, spreads, squashed.mean(axis=0), np.where(deviations > 1e-9, deviations, 1), np.empty(0))
+        return cls(
+            centres,
+            spreads,
+            squashed.mean(axis=0),
+            np.where(deviations > 1e-9, deviations, 1),
+            np.empty(0),
+        )
 
     def __call__(self, X: Any) -> Rows:
         if not self.sparse:
@@ -66,7 +74,9 @@ def _emphasis(X: Any, labels: np.ndarray) -> np.ndarray:
     uses = product(transposed(rows), np.eye(labels.max() + 1, dtype=np.float32)[labels]) + 0.5
     uses /= uses.sum(axis=0)
     uses /= uses.sum(axis=1, keepdims=True)
-    return np.sqrt(np.einsum("fc,fc->f", uses, np.log(uses * uses.shape[1])).astype(np.float64) + 0.01)
+    return np.sqrt(
+        np.einsum("fc,fc->f", uses, np.log(uses * uses.shape[1])).astype(np.float64) + 0.01
+    )
 
 
 def _table(X: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """`kcm.TextClassifier`: the network on documents, with a text stage of its own."""
 
+import operator
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any, Self
 
@@ -30,12 +31,22 @@ from kcm.text.tokens import Tokens
 from kcm.text.vectors import Lexicon, learn
 from kcm.text.vocabulary import Vocabulary
 
-_NETWORK_PARAMS = ("n_hidden", "select_on", "optimizer", "class_weight", "merge", "random_state", "n_jobs")
+_NETWORK_PARAMS = (
+    "n_hidden",
+    "select_on",
+    "optimizer",
+    "class_weight",
+    "merge",
+    "random_state",
+    "n_jobs",
+)
 _KEYWORDS_KEPT = 100
 
 
 def _tf_idf(counts: Rows, lexicon: Lexicon) -> Rows:
-    idf = 1 + inverse_frequencies(lexicon.vocabulary.terms.frequencies, lexicon.vocabulary.documents)
+    idf = 1 + inverse_frequencies(
+        lexicon.vocabulary.terms.frequencies, lexicon.vocabulary.documents
+    )
     weighted = counts._replace(values=(1 + np.log(counts.data)) * idf.take(counts.indices))
     return scaled(weighted, ratio(1, np.sqrt(squared_lengths(weighted, np.ones_like(idf)))))
 
@@ -94,16 +105,24 @@ class TextClassifier(Saved):
 
     def fit(self, documents: Any, y: Any) -> Self:
         """`y` is a label for each document, or a function that gives a `Document`'s label."""
-        tokenizer, threads = Tokenizer.of(self.segmenter, self.user_dict, self.stop_words), thread_count(self.n_jobs)
+        tokenizer, threads = (
+            Tokenizer.of(self.segmenter, self.user_dict, self.stop_words),
+            thread_count(self.n_jobs),
+        )
         # Function words and standing notices name no subject, but they do tell categories apart.
         usual, tokenizer = tokenizer, Tokenizer(tokenizer.settings._replace(packaged_stop_words=()))
         limits = Limits.checked(self.min_df, 1.0, self.max_terms, self.phrases)
-        masks, found = [], []
+        masks: list[np.ndarray] = []
+        found: Any = []
 
         def chunks() -> Iterator[Counted]:
             for batch in Intake(documents, tokenizer, threads):
                 masks.append(np.array([document.error is None for document in batch.documents]))
-                found.extend(y(document) for document in batch.documents if callable(y) and not document.error)
+                found.extend(
+                    y(document)
+                    for document in batch.documents
+                    if callable(y) and not document.error
+                )
                 yield Counted(batch.tokens, masks[-1])
 
         corpus = Spool(chunks(), threads)
@@ -114,8 +133,10 @@ class TextClassifier(Saved):
             # Iterating a corpus skips what is unreadable, so labels drawn from it lack those.
             skipped = isinstance(documents, Corpus) and len(y) == readable.sum()
             found = y if skipped else labels.checked_labels(y, len(readable), None)[readable]
-        lexicon, vectors, _ = learn(Lexicon.blank(), corpus, int(readable.sum()), limits, notices=False)
-        counts = Rows.stack(vectors.reduce(lambda chunk: [chunk.rows], list.__add__)).take(readable)
+        lexicon, vectors, _ = learn(
+            Lexicon.blank(), corpus, int(readable.sum()), limits, notices=False
+        )
+        counts = Rows.stack(vectors.reduce(lambda chunk: [chunk.rows], operator.add)).take(readable)
         matrix = _tf_idf(counts, lexicon).to_scipy()
         network = self._blank_network().fit(matrix, found)
 
@@ -123,7 +144,9 @@ class TextClassifier(Saved):
         self._adopt(tokenizer, lexicon._replace(candidates=Candidates()), network, deciding)
         return self
 
-    def _adopt(self, tokenizer: Tokenizer, lexicon: Lexicon, network: PatternClassifier, deciding: Rows) -> None:
+    def _adopt(
+        self, tokenizer: Tokenizer, lexicon: Lexicon, network: PatternClassifier, deciding: Rows
+    ) -> None:
         self._tokenizer, self._lexicon, self._deciding = tokenizer, lexicon, deciding
         self.network_, self.classes_ = network, network.classes_
 
@@ -136,7 +159,9 @@ class TextClassifier(Saved):
         self._check_fitted()
 
         def outputs(tokens: Tokens) -> np.ndarray:
-            return self.network_.outputs(_tf_idf(self._lexicon.vectors(tokens).rows, self._lexicon).to_scipy())
+            return self.network_.outputs(
+                _tf_idf(self._lexicon.vectors(tokens).rows, self._lexicon).to_scipy()
+            )
 
         intake = Intake(documents, self._tokenizer, thread_count(self.n_jobs))
         return ((batch.documents, result) for batch, result in intake.finished(outputs))
@@ -157,7 +182,9 @@ class TextClassifier(Saved):
     def evaluate(self, documents: Any, y: Any) -> dict[str, Any]:
         """As `PatternClassifier.evaluate`."""
         outputs = self.outputs(documents)
-        return labels.report(labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_)
+        return labels.report(
+            labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_
+        )
 
     def score(self, documents: Any, y: Any) -> float:
         return self.evaluate(documents, y)["accuracy"]
@@ -167,7 +194,13 @@ class TextClassifier(Saved):
         self._check_fitted()
         rows = (self._deciding.row(number) for number in range(len(self.classes_)))
         return {
-            name: list(zip(self._lexicon.vocabulary.spellings.get(terms[:n]), scores[:n].tolist(), strict=True))
+            name: list(
+                zip(
+                    self._lexicon.vocabulary.spellings.get(terms[:n]),
+                    scores[:n].tolist(),
+                    strict=True,
+                )
+            )
             for name, (terms, scores) in zip(self.classes_.tolist(), rows, strict=True)
         }
 
@@ -176,14 +209,23 @@ class TextClassifier(Saved):
         meta, arrays = self.network_._parts()
         text_meta, text_arrays = stored.parts(self._tokenizer, self._lexicon)
         arrays |= text_arrays | {"deciding": self._deciding}
-        return storage.write(stream, "text classifier", meta | {"params": params, "text": text_meta}, arrays)
+        return storage.write(
+            stream, "text classifier", meta | {"params": params, "text": text_meta}, arrays
+        )
 
     def _read(self, file: Container, segmenter: Any) -> None:
         tokenizer, lexicon = stored.restore(file, file.meta["text"], segmenter)
         network = self._blank_network()
         network._read(file, None)
-        expect(network.n_features_in_ == len(lexicon.vocabulary), "its network and its terms disagree")
-        self._adopt(tokenizer, lexicon, network, file.rows("deciding", len(network.classes_), len(lexicon.vocabulary)))
+        expect(
+            network.n_features_in_ == len(lexicon.vocabulary), "its network and its terms disagree"
+        )
+        self._adopt(
+            tokenizer,
+            lexicon,
+            network,
+            file.rows("deciding", len(network.classes_), len(lexicon.vocabulary)),
+        )
         self.set_params(**tokenizer.settings.as_params())
 
     def __sklearn_tags__(self) -> Any:

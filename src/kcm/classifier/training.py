@@ -54,7 +54,9 @@ class Score(NamedTuple):
     error: float  # the mean squared difference between outputs and targets
 
 
-def split(labels: np.ndarray, share: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def split(
+    labels: np.ndarray, share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Training and validation positions, with each class in proportion."""
     order = rng.permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]
@@ -80,7 +82,9 @@ def scorer(task: Task, which: np.ndarray) -> Callable[[Network], Score]:
 
 
 class _Adam:
-    def __init__(self, network: Network, task: Task, habits: Habits, rng: np.random.Generator) -> None:
+    def __init__(
+        self, network: Network, task: Task, habits: Habits, rng: np.random.Generator
+    ) -> None:
         self._pass, self._task, self._habits, self._rng = network.on(task.rows), task, habits, rng
         height, width = network.weights.shape
         self._state = core.aligned_rows(3 * height, width).reshape(3, height, width)
@@ -92,7 +96,17 @@ class _Adam:
         batch, rate, decay, dropout, damping, _ = self._habits
         order = np.concatenate([self._rng.permutation(which) for _ in range(self.epochs)])
         for part in np.array_split(order, self._calls):
-            self._pass.adam(part, self._task.labels, self._task.weights, self._state, batch, rate * pace, decay, dropout, damping)
+            self._pass.adam(
+                part,
+                self._task.labels,
+                self._task.weights,
+                self._state,
+                batch,
+                rate * pace,
+                decay,
+                dropout,
+                damping,
+            )
 
 
 class _Momentum:
@@ -100,7 +114,9 @@ class _Momentum:
 
     epochs, patience = 10, 15
 
-    def __init__(self, network: Network, task: Task, habits: Habits, rng: np.random.Generator) -> None:
+    def __init__(
+        self, network: Network, task: Task, habits: Habits, rng: np.random.Generator
+    ) -> None:
         self._pass, self._task, self._weights = network.on(task.rows), task, network.weights
         self._velocity, self._rate = np.zeros_like(network.weights), 0.1
 
@@ -127,7 +143,9 @@ class _Momentum:
 class Trainee:
     """One network, trained until its validation error stops falling."""
 
-    def __init__(self, task: Task, neurons: int, optimizer: str, max_epochs: int, seed: int) -> None:
+    def __init__(
+        self, task: Task, neurons: int, optimizer: str, max_epochs: int, seed: int
+    ) -> None:
         rng = np.random.default_rng([seed, neurons])
         priors = np.bincount(task.labels, task.weights, task.classes) / task.weights.sum()
         spread = 0.02 if task.sparse else 1 / np.sqrt(task.rows.width)

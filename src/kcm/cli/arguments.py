@@ -44,22 +44,45 @@ def _hidden(text: str) -> int | str:
 
 def _command(commands: Any, name: str, module: str, summary: str, example: str) -> Any:
     command = commands.add_parser(
-        name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.", epilog=f"Example: {example}"
+        name,
+        help=summary,
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog=f"Example: {example}",
     )
-    command.set_defaults(command=lambda options: getattr(import_module(f"kcm.cli.{module}"), name)(options))
-    command.add_argument("--jobs", type=int, metavar="N", help="cores to use (default: all allowed)")
+    command.set_defaults(
+        command=lambda options: getattr(import_module(f"kcm.cli.{module}"), name)(options)
+    )
+    command.add_argument(
+        "--jobs", type=int, metavar="N", help="cores to use (default: all allowed)"
+    )
     command.add_argument("-q", "--quiet", action="store_true", help="no progress or closing line")
     return command
 
 
 def _inputs(command: Any) -> None:
-    command.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders, globs, or - for standard input")
+    command.add_argument(
+        "inputs", nargs="+", metavar="INPUT", help="files, folders, globs, or - for standard input"
+    )
     add = command.add_argument_group("input").add_argument
-    add("--format", choices=_INPUT_FORMATS, help="text is a document a file, lines a document a line (default: by name and content)")
+    add(
+        "--format",
+        choices=_INPUT_FORMATS,
+        help="text is a document a file, lines a document a line (default: by name and content)",
+    )
     add("--encoding", help="such as gb18030 or big5 (default: detected)")
     for role in ("text", "title", "id", "url", "date"):
-        add(f"--{role}-field", metavar="NAME", help=f"the field that holds the {role}, if its name is unusual")
-    add("--max-errors", type=_error_limit, default=0.05, metavar="LIMIT", help="unreadable records to bear: a share such as 1%%, a count, or 0 (default: 5%%)")
+        add(
+            f"--{role}-field",
+            metavar="NAME",
+            help=f"the field that holds the {role}, if its name is unusual",
+        )
+    add(
+        "--max-errors",
+        type=_error_limit,
+        default=0.05,
+        metavar="LIMIT",
+        help="unreadable records to bear: a share such as 1%%, a count, or 0 (default: 5%%)",
+    )
 
 
 def _text_options(command: Any) -> None:
@@ -67,8 +90,18 @@ def _text_options(command: Any) -> None:
     add("--user-dict", metavar="FILE", help="a dictionary in jieba's format, stored in the model")
     add("--stop-words", metavar="FILE", help="more stop words, one a line, stored in the model")
     add("--segmenter", choices=("rjieba", "jieba"), default="rjieba", help="(default: rjieba)")
-    add("--min-df", type=int, metavar="N", help="fewest documents for a term (default: grows with the corpus)")
-    add("--max-terms", type=int, metavar="N", help="(default: 100000 for a map, 200000 for a classifier)")
+    add(
+        "--min-df",
+        type=int,
+        metavar="N",
+        help="fewest documents for a term (default: grows with the corpus)",
+    )
+    add(
+        "--max-terms",
+        type=int,
+        metavar="N",
+        help="(default: 100000 for a map, 200000 for a classifier)",
+    )
     add("--no-phrases", action="store_true", help="learn single words only")
 
 
@@ -77,38 +110,83 @@ def _json(command: Any) -> None:
 
 
 def _run_options(command: Any) -> None:
-    command.add_argument("--half-life", type=float, metavar="DAYS", help="fade documents to half their weight in so many days")
+    command.add_argument(
+        "--half-life",
+        type=float,
+        metavar="DAYS",
+        help="fade documents to half their weight in so many days",
+    )
     command.add_argument("--as-of", metavar="DATE", help="the run's date, such as 2026-12-31")
     command.add_argument("--summary", metavar="FILE", help="write the run's summary there, as JSON")
-    command.add_argument("--force", action="store_true", help="replace an existing file at --output")
+    command.add_argument(
+        "--force", action="store_true", help="replace an existing file at --output"
+    )
     _json(command)
 
 
 def _row_output(command: Any) -> None:
-    command.add_argument("-o", "--output", metavar="FILE", help=".jsonl, .csv, .tsv or .parquet (default: JSON Lines on standard output)")
-    command.add_argument("--output-format", choices=("jsonl", "csv", "tsv", "parquet"), help="whatever the file's name")
+    command.add_argument(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help=".jsonl, .csv, .tsv or .parquet (default: JSON Lines on standard output)",
+    )
+    command.add_argument(
+        "--output-format",
+        choices=("jsonl", "csv", "tsv", "parquet"),
+        help="whatever the file's name",
+    )
 
 
 def _building(commands: Any) -> None:
-    command = _command(commands, "build", "building", "build a map from documents", "kcm build news.jsonl.gz -o news.kcm")
+    command = _command(
+        commands,
+        "build",
+        "building",
+        "build a map from documents",
+        "kcm build news.jsonl.gz -o news.kcm",
+    )
     _inputs(command)
     add = command.add_argument
     add("-o", "--output", required=True, metavar="MAP", help="the map file to write")
-    add("--shape", type=_shape, metavar="RxC", help="such as 20x20 (default: grows with the corpus)")
+    add(
+        "--shape", type=_shape, metavar="RxC", help="such as 20x20 (default: grows with the corpus)"
+    )
     add("--topics", type=int, metavar="K", help="how many topics (default: the map decides)")
     add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
-    add("--from", dest="earlier", metavar="MAP", help="inherit an earlier map's layout, topic ids and options")
+    add(
+        "--from",
+        dest="earlier",
+        metavar="MAP",
+        help="inherit an earlier map's layout, topic ids and options",
+    )
     add("--no-index", action="store_true", help="store no ids, titles or terms of documents")
     _run_options(command)
     _text_options(command)
     add = command.add_argument_group("the paper's method").add_argument
-    add("--metric", choices=("auto", "idf-cosine", "cosine", "euclidean"), default="auto", help="(default: idf-cosine)")
+    add(
+        "--metric",
+        choices=("auto", "idf-cosine", "cosine", "euclidean"),
+        default="auto",
+        help="(default: idf-cosine)",
+    )
     add("--algorithm", choices=("batch", "online"), default="batch", help="(default: batch)")
     add("--epochs", type=int, metavar="N", help="passes over the documents")
-    add("--labelling", choices=("distinctive", "norm", "fixed"), default="distinctive", help="(default: distinctive)")
+    add(
+        "--labelling",
+        choices=("distinctive", "norm", "fixed"),
+        default="distinctive",
+        help="(default: distinctive)",
+    )
     add("--threshold", type=float, metavar="X", help="the level that a keyword must pass")
 
-    command = _command(commands, "update", "building", "add new documents to a map, keeping its topic ids", "kcm update news.kcm today.jsonl")
+    command = _command(
+        commands,
+        "update",
+        "building",
+        "add new documents to a map, keeping its topic ids",
+        "kcm update news.kcm today.jsonl",
+    )
     command.add_argument("map", metavar="MAP")
     _inputs(command)
     command.add_argument("-o", "--output", metavar="MAP", help="(default: replace MAP)")
@@ -130,29 +208,61 @@ def _queries(commands: Any) -> None:
     add("--topic", type=int, metavar="ID", help="one topic, with its documents and neurons")
     add("--keyword", metavar="WORD", help="the neurons that a keyword labels")
 
-    command = query("related", "print keywords related to some words", "kcm related news.kcm 旅游", "keywords")
+    command = query(
+        "related", "print keywords related to some words", "kcm related news.kcm 旅游", "keywords"
+    )
     command.add_argument("words", nargs="+", metavar="WORD")
 
-    command = query("search", "find indexed documents", "kcm search news.kcm '手机 资费'", "documents")
+    command = query(
+        "search", "find indexed documents", "kcm search news.kcm '手机 资费'", "documents"
+    )
     command.add_argument("query", nargs="*", metavar="QUERY", help="keywords or free text")
     command.add_argument("--like", metavar="ID", help="the documents most like this one instead")
 
 
 def _outputs(commands: Any) -> None:
-    command = _command(commands, "annotate", "outputs", "give each document its topic, fit and keywords", "kcm annotate news.kcm today.jsonl -o today.csv --keep title")
+    command = _command(
+        commands,
+        "annotate",
+        "outputs",
+        "give each document its topic, fit and keywords",
+        "kcm annotate news.kcm today.jsonl -o today.csv --keep title",
+    )
     command.add_argument("map", metavar="MAP")
     _inputs(command)
     _row_output(command)
-    command.add_argument("-n", type=int, default=10, help="how many keywords of each kind (default: 10)")
-    command.add_argument("--keep", action="append", default=[], metavar="FIELDS", help="input fields to carry through, separated by commas")
+    command.add_argument(
+        "-n", type=int, default=10, help="how many keywords of each kind (default: 10)"
+    )
+    command.add_argument(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="FIELDS",
+        help="input fields to carry through, separated by commas",
+    )
     command.add_argument("--summary", metavar="FILE", help="write the run's counts there, as JSON")
 
-    command = _command(commands, "enrich", "outputs", "copy HTML pages, adding keywords and JSON-LD", "kcm enrich site.kcm site/ -o enriched/")
+    command = _command(
+        commands,
+        "enrich",
+        "outputs",
+        "copy HTML pages, adding keywords and JSON-LD",
+        "kcm enrich site.kcm site/ -o enriched/",
+    )
     command.add_argument("map", metavar="MAP")
     _inputs(command)
-    command.add_argument("-o", "--output", required=True, metavar="DIR", help="the folder for the copies")
+    command.add_argument(
+        "-o", "--output", required=True, metavar="DIR", help="the folder for the copies"
+    )
 
-    command = _command(commands, "view", "outputs", "write the map as one offline HTML page", "kcm view news.kcm -o map.html")
+    command = _command(
+        commands,
+        "view",
+        "outputs",
+        "write the map as one offline HTML page",
+        "kcm view news.kcm -o map.html",
+    )
     command.add_argument("map", metavar="MAP")
     command.add_argument("-o", "--output", required=True, metavar="FILE", help="the page to write")
     command.add_argument("--title", help="(default: the map's name)")
@@ -164,46 +274,99 @@ def _classifier(commands: Any) -> None:
     commands = group.add_subparsers(required=True, metavar="COMMAND")
 
     def learning(name: str, summary: str, example: str) -> Any:
-        command = _command(commands, name, "classifier", summary, f"kcm classifier {name} {example}")
+        command = _command(
+            commands, name, "classifier", summary, f"kcm classifier {name} {example}"
+        )
         _inputs(command)
         add = command.add_argument
-        add("--label", metavar="NAME", help="the column of classes (default: label, class, category or 类别)")
-        add("--features", metavar="NAMES", help="the numeric columns, separated by commas (default: all but label and id)")
-        add("--decimal", choices=(".", ","), help="the decimal mark, where the table leaves it in doubt")
-        add("--merge", action="append", default=[], metavar="NEW=A,B", help="treat classes A and B as one")
+        add(
+            "--label",
+            metavar="NAME",
+            help="the column of classes (default: label, class, category or 类别)",
+        )
+        add(
+            "--features",
+            metavar="NAMES",
+            help="the numeric columns, separated by commas (default: all but label and id)",
+        )
+        add(
+            "--decimal",
+            choices=(".", ","),
+            help="the decimal mark, where the table leaves it in doubt",
+        )
+        add(
+            "--merge",
+            action="append",
+            default=[],
+            metavar="NEW=A,B",
+            help="treat classes A and B as one",
+        )
         add("--balanced", action="store_true", help="weigh rare classes as much as common ones")
-        add("--optimizer", choices=("adam", "momentum"), default="adam", help="momentum is the paper's kind (default: adam)")
-        add("--select-on", choices=("validation", "training"), default="validation", help="what chooses the hidden size (default: validation)")
+        add(
+            "--optimizer",
+            choices=("adam", "momentum"),
+            default="adam",
+            help="momentum is the paper's kind (default: adam)",
+        )
+        add(
+            "--select-on",
+            choices=("validation", "training"),
+            default="validation",
+            help="what chooses the hidden size (default: validation)",
+        )
         add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
         if name != "sweep":
-            add("--hidden", type=_hidden, metavar="N", help="hidden neurons, or auto (default: auto for tables)")
+            add(
+                "--hidden",
+                type=_hidden,
+                metavar="N",
+                help="hidden neurons, or auto (default: auto for tables)",
+            )
         _json(command)
         _text_options(command)
         return command
 
-    command = learning("train", "train a classifier and report how well it does", "welds.csv -o welds.kcm")
-    command.add_argument("-o", "--output", required=True, metavar="MODEL", help="the classifier file to write")
-    command.add_argument("--force", action="store_true", help="replace an existing file at --output")
+    command = learning(
+        "train", "train a classifier and report how well it does", "welds.csv -o welds.kcm"
+    )
+    command.add_argument(
+        "-o", "--output", required=True, metavar="MODEL", help="the classifier file to write"
+    )
+    command.add_argument(
+        "--force", action="store_true", help="replace an existing file at --output"
+    )
 
-    command = _command(commands, "predict", "classifier", "classify new rows or documents", "kcm classifier predict welds.kcm new.csv")
+    command = _command(
+        commands,
+        "predict",
+        "classifier",
+        "classify new rows or documents",
+        "kcm classifier predict welds.kcm new.csv",
+    )
     command.add_argument("model", metavar="MODEL")
     _inputs(command)
     _row_output(command)
-    command.add_argument("--decimal", choices=(".", ","), help="the decimal mark, where the table leaves it in doubt")
+    command.add_argument(
+        "--decimal", choices=(".", ","), help="the decimal mark, where the table leaves it in doubt"
+    )
 
     command = learning("sweep", "compare hidden sizes", "welds.csv --sizes 1-20 --plot sweep.png")
     command.add_argument("--sizes", type=_sizes, metavar="LIST", help="such as 1-20 or 4,8,16")
-    command.add_argument("--plot", metavar="FILE", help="draw neurons against performance and error")
+    command.add_argument(
+        "--plot", metavar="FILE", help="draw neurons against performance and error"
+    )
 
     command = learning("relevance", "rank features, or each class's keywords", "welds.csv")
-    command.add_argument("-n", type=int, default=10, help="keywords a class, for documents (default: 10)")
+    command.add_argument(
+        "-n", type=int, default=10, help="keywords a class, for documents (default: 10)"
+    )
 
 
 def parser() -> argparse.ArgumentParser:
     top = _Parser(
         prog="kcm",
         description="Keyword cluster maps of Chinese and English text.",
-        epilog="Exit codes: 0 done, 1 bad input, 2 bad usage, 3 damaged model file, 4 no memory or disk.",
+        epilog="Exit codes: 0 done, 1 bad input, 2 bad usage, 3 damaged model, 4 out of room.",
     )
     top.add_argument("--version", action="version", version=f"kcm {kcm.__version__}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")

@@ -27,11 +27,14 @@ def text_params(options: Namespace) -> dict[str, Any]:
 
 def _closing_line(path: str, summary: dict[str, Any]) -> str:
     counts, overview = summary["counts"], summary["map"]
-    notes = ", ".join(f"{counts[name]:,} {label}" for name, label in _COUNTS.items() if counts[name])
+    notes = ", ".join(
+        f"{counts[name]:,} {label}" for name, label in _COUNTS.items() if counts[name]
+    )
+    rows, columns = overview["shape"]
     return (
         f"read {counts['records']:,} documents{f' ({notes})' if notes else ''}; "
         f"{path}: {overview['topics']} topics, {overview['terms']:,} terms, "
-        f"{overview['shape'][0]}x{overview['shape'][1]} neurons, {summary['seconds']['total']:.1f} s"
+        f"{rows}x{columns} neurons, {summary['seconds']['total']:.1f} s"
     )
 
 
@@ -61,7 +64,11 @@ def build(options: Namespace) -> None:
     started, corpus = time.perf_counter(), paths.open_inputs(options)
     names = ("shape", "metric", "algorithm", "epochs", "labelling", "threshold", "half_life")
     params = {name: getattr(options, name) for name in names} | text_params(options)
-    params |= {"n_topics": options.topics, "index": not options.no_index, "random_state": options.seed or None}
+    params |= {
+        "n_topics": options.topics,
+        "index": not options.no_index,
+        "random_state": options.seed or None,
+    }
     model = KeywordClusterMap(**params, n_jobs=options.jobs)
     with paths.summary_output(options, corpus) as summary:
         with paths.model_output(options.output, options, corpus, options.force) as stream:

@@ -66,7 +66,9 @@ def _fitted(options: Namespace, corpus: Corpus, hidden: Any) -> tuple[Any, Any, 
     if (label := table.column(options.label, LABELS)) is None:
         raise InputError(f"{_NO_LABEL}; the columns are {', '.join(table.columns.values())}")
     others = (label, table.column(options.id_field, USUAL["id"]), "")
-    columns = [str(table.column(name)) for name in wanted] or [c for c in table.columns if c not in others]
+    columns = [str(table.column(name)) for name in wanted] or [
+        c for c in table.columns if c not in others
+    ]
     if label in columns:
         raise InputError("the column of classes cannot be a feature too")
     X, y = table.numbers(columns, options.decimal), table.strings(label)
@@ -84,14 +86,18 @@ def train(options: Namespace) -> None:
     with paths.model_output(options.output, options, corpus, options.force) as stream:
         model = _fitted(options, corpus, options.hidden)[0]
         model.save(stream)
-    report = _network(model).validation_ | {"n_hidden": _network(model).n_hidden_}
+    report: dict[str, Any] = _network(model).validation_ | {"n_hidden": _network(model).n_hidden_}
     if options.json:
         return show_json(report)
-    rows = f"{np.sum(report['confusion']):,} {'held-out' if report['held_out'] else 'training'} rows"
+    rows = (
+        f"{np.sum(report['confusion']):,} {'held-out' if report['held_out'] else 'training'} rows"
+    )
     show(f"{report['n_hidden']} hidden neurons; accuracy {report['accuracy']:.3f} on {rows}")
-    show(f"no output positive: {report['none_positive']}; more than one: {report['several_positive']}")
+    show("no output positive: {none_positive}; more than one: {several_positive}".format(**report))
     show()
-    lines = zip(report["confusion"], report["recall"], report["precision"], report["classes"], strict=True)
+    lines = zip(
+        report["confusion"], report["recall"], report["precision"], report["classes"], strict=True
+    )
     show_table(
         ["", *map(str, range(1, len(report["classes"]) + 1)), "recall", "precision", "true class"],
         [[number, *counts, *rest] for number, (counts, *rest) in enumerate(lines, 1)],
@@ -102,7 +108,10 @@ def sweep(options: Namespace) -> None:
     corpus = paths.open_inputs(options)
     network = _network(_fitted(options, corpus, options.sizes or "auto")[0])
     if options.plot:
-        figure, form = network.plot_sweep().figure, os.path.splitext(options.plot)[1][1:].lower() or "png"
+        figure, form = (
+            network.plot_sweep().figure,
+            os.path.splitext(options.plot)[1][1:].lower() or "png",
+        )
         if form not in figure.canvas.get_supported_filetypes():
             raise InputError(f"cannot draw a .{form} file: use .png, .svg or .pdf")
         with paths.other_output(options.plot, options, corpus) as stream:
@@ -111,7 +120,14 @@ def sweep(options: Namespace) -> None:
         return show_json({"chosen": network.n_hidden_, "sweep": network.sweep_})
     show_table(
         ["neurons", *(name.replace("_", " ") for name in _SCORES), ""],
-        [[row["n_hidden"], *(row[name] for name in _SCORES), "chosen" * (row["n_hidden"] == network.n_hidden_)] for row in network.sweep_],
+        [
+            [
+                row["n_hidden"],
+                *(row[name] for name in _SCORES),
+                "chosen" * (row["n_hidden"] == network.n_hidden_),
+            ]
+            for row in network.sweep_
+        ],
     )
 
 
@@ -124,7 +140,10 @@ def relevance(options: Namespace) -> None:
         for name, words in keywords.items():
             show(f"{name}: {', '.join(word for word, _ in words)}")
         return
-    scores, sets = dict(zip(model.feature_names_in_, model.relevance(X).tolist(), strict=True)), model.eliminate(X, y)
+    scores, sets = (
+        dict(zip(model.feature_names_in_, model.relevance(X).tolist(), strict=True)),
+        model.eliminate(X, y),
+    )
     ranked = {name: scores[name] for name in sets[0]["features"]}
     if options.json:
         return show_json({"relevance": ranked, "sets": sets})
@@ -132,11 +151,21 @@ def relevance(options: Namespace) -> None:
     show()
     show_table(
         ["features", "training accuracy", "validation accuracy", "least relevant"],
-        [[len(s["features"]), s["training_accuracy"], s["validation_accuracy"], s["features"][-1]] for s in sets],
+        [
+            [
+                len(s["features"]),
+                s["training_accuracy"],
+                s["validation_accuracy"],
+                s["features"][-1],
+            ]
+            for s in sets
+        ],
     )
 
 
-def _batches(model: Any, corpus: Corpus, options: Namespace) -> Iterator[tuple[list[Document], np.ndarray]]:
+def _batches(
+    model: Any, corpus: Corpus, options: Namespace
+) -> Iterator[tuple[list[Document], np.ndarray]]:
     if isinstance(model, TextClassifier):
         yield from model.stream(corpus)
         return
@@ -145,7 +174,10 @@ def _batches(model: Any, corpus: Corpus, options: Namespace) -> Iterator[tuple[l
         raise InputError("this classifier was trained without column names, so use it from Python")
     table = read_table(corpus, names)
     key = table.column(options.id_field, USUAL["id"])
-    ids = [(key and as_string(row.cells.get(key))) or row.origin.replace(": row ", ":") for row in table.rows]
+    ids = [
+        (key and as_string(row.cells.get(key))) or row.origin.replace(": row ", ":")
+        for row in table.rows
+    ]
     X = table.numbers([str(table.column(name)) for name in names], options.decimal)
     yield list(map(Document, ids)), model.outputs(X)
 
@@ -160,10 +192,16 @@ def predict(options: Namespace) -> None:
         nonlocal count
         for documents, outputs in _batches(model, corpus, options):
             count += len(documents)
-            columns = outputs.argmax(axis=1).tolist(), outputs.max(axis=1).round(4).tolist(), verdicts(outputs).tolist()
+            columns = (
+                outputs.argmax(axis=1).tolist(),
+                outputs.max(axis=1).round(4).tolist(),
+                verdicts(outputs).tolist(),
+            )
             for document, best, output, verdict in zip(documents, *columns, strict=True):
                 answer = {"class": classes[best], "output": output, "positive": verdict}
-                yield {"id": document.id} | (dict.fromkeys(answer) | {"error": document.error} if document.error else answer)
+                yield {"id": document.id} | (
+                    dict.fromkeys(answer) | {"error": document.error} if document.error else answer
+                )
 
     columns = {"id": str, "class": type(classes[0]), "output": float, "positive": str, "error": str}
     form = paths.row_format(options)

@@ -11,6 +11,8 @@ from kcm.cli.terminal import progress_bars, say
 from kcm.progress import Progress
 from kcm.report.tables import write_rows
 
+_LEFT_OUT = " ({unreadable:,} unreadable, {skipped_files:,} other files skipped)"
+
 
 def _counted(rows: Iterator[Any], advance: Callable[[int], None]) -> Iterator[Any]:
     for number, row in enumerate(rows, 1):
@@ -33,10 +35,14 @@ def annotate(options: Namespace) -> None:
             rows = model.annotate(corpus, n_keywords=options.n, keep=keep)
             write_rows(stream, _counted(rows, advance), columns, form)
         account = corpus.account
-        counts = {"records": account.records, "unreadable": account.unreadable, "skipped_files": account.skipped}
+        counts = {
+            "records": account.records,
+            "unreadable": account.unreadable,
+            "skipped_files": account.skipped,
+        }
         summary |= {"counts": counts, "seconds": progress.seconds}
     if not options.quiet:
-        say("annotated {records:,} documents ({unreadable:,} unreadable, {skipped_files:,} files skipped)".format(**counts))
+        say(f"annotated {account.records:,} documents{_LEFT_OUT.format(**counts)}")
 
 
 def enrich(options: Namespace) -> None:
@@ -44,12 +50,16 @@ def enrich(options: Namespace) -> None:
     with progress_bars(options.quiet) as watcher:
         counts = model.enrich(corpus, options.output, progress=watcher)
     if not options.quiet:
-        say("wrote {written:,} pages ({unreadable:,} unreadable, {skipped_files:,} other files left out)".format(**counts))
+        say(f"wrote {counts['written']:,} pages{_LEFT_OUT.format(**counts)}")
 
 
 def view(options: Namespace) -> None:
     model = paths.open_map(options.map, options.jobs)
     with paths.other_output(options.output, options, None) as stream:
-        stream.write(model.to_html(options.title or Path(options.map).stem).encode(errors="xmlcharrefreplace"))
+        stream.write(
+            model.to_html(options.title or Path(options.map).stem).encode(
+                errors="xmlcharrefreplace"
+            )
+        )
     if not options.quiet:
         say(f"wrote {options.output}")

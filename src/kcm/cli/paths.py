@@ -25,7 +25,16 @@ def open_map(path: str, jobs: int | None) -> "KeywordClusterMap":
 
 
 def open_inputs(options: Namespace) -> "Corpus":
-    names = ("format", "encoding", "max_errors", "text_field", "title_field", "id_field", "url_field", "date_field")
+    names = (
+        "format",
+        "encoding",
+        "max_errors",
+        "text_field",
+        "title_field",
+        "id_field",
+        "url_field",
+        "date_field",
+    )
     return kcm.read(options.inputs, **{name: getattr(options, name) for name in names})
 
 
@@ -46,7 +55,9 @@ def _guard(path: str, options: Namespace, corpus: "Corpus | None") -> None:
 
 
 @contextmanager
-def model_output(path: str, options: Namespace, corpus: "Corpus", force: bool) -> Iterator[IO[bytes]]:
+def model_output(
+    path: str, options: Namespace, corpus: "Corpus", force: bool
+) -> Iterator[IO[bytes]]:
     """Other runs that write the same file wait until this one is done."""
     if stamp_of(path) is None:  # a model in a crawl's folder is no document
         _guard(path, options, corpus)
@@ -86,7 +97,10 @@ def summary_output(options: Namespace, corpus: "Corpus") -> Iterator[dict[str, A
             failure, account = error, corpus.account
             counts = {"records": account.records, "unreadable": account.unreadable}
             summary = {"status": "failed", "error": str(error), "counts": counts}
-        stream.write(json.dumps(summary, ensure_ascii=False, indent=2).encode(errors="backslashreplace") + b"\n")
+        stream.write(
+            json.dumps(summary, ensure_ascii=False, indent=2).encode(errors="backslashreplace")
+            + b"\n"
+        )
     if failure:
         raise failure
 
@@ -97,4 +111,6 @@ def row_format(options: Namespace) -> str:
         return options.output_format or suffix
     if suffix in ("", "jsonl", "ndjson", "json", "txt", "out"):
         return "jsonl"
-    raise InputError(f"cannot write .{suffix}: use .jsonl, .csv, .tsv or .parquet, or --output-format")
+    raise InputError(
+        f"cannot write .{suffix}: use .jsonl, .csv, .tsv or .parquet, or --output-format"
+    )

@@ -32,7 +32,9 @@ def _overview(model: KeywordClusterMap, options: Namespace) -> None:
     documents = sum(topic.size for topic in topics)
     if options.json:
         listed = [asdict(topic) | {"keywords": topic.keywords[: options.n]} for topic in topics]
-        return terminal.show_json({"shape": [rows, columns], "documents": documents, "topics": listed})
+        return terminal.show_json(
+            {"shape": [rows, columns], "documents": documents, "topics": listed}
+        )
     terminal.show(f"{len(topics)} topics of {documents:,} documents, on {rows}x{columns} neurons")
     terminal.show()
     terminal.show("topic  documents  keywords")
@@ -50,10 +52,14 @@ def _print_branch(branch: "Branch", lead: str, under: str, most: int) -> None:
     terminal.show(f"{lead}{number}{_words(branch.keywords, most)} ({branch.size:,})")
     for child in branch.children:
         last = child is branch.children[-1]
-        _print_branch(child, under + ("└─ " if last else "├─ "), under + ("   " if last else "│  "), most)
+        _print_branch(
+            child, under + ("└─ " if last else "├─ "), under + ("   " if last else "│  "), most
+        )
 
 
-def _neurons(model: KeywordClusterMap, neurons: list[int], options: Namespace, extra: dict[str, Any]) -> None:
+def _neurons(
+    model: KeywordClusterMap, neurons: list[int], options: Namespace, extra: dict[str, Any]
+) -> None:
     hits, topics, columns = model.hits_, model.neuron_topics_, model.shape_[1]
     rows: list[dict[str, Any]] = [
         {
@@ -79,7 +85,9 @@ def _topic(model: KeywordClusterMap, options: Namespace) -> None:
     if topic is None:
         raise InputError(f"the map has no topic {options.topic}")
     if not options.json:
-        terminal.show(f"topic {topic.id}, {topic.size:,} documents: {_words(topic.keywords, options.n)}")
+        terminal.show(
+            f"topic {topic.id}, {topic.size:,} documents: {_words(topic.keywords, options.n)}"
+        )
         for card in model.lookup(topic.documents) if topic.documents else ():
             terminal.show(f"  {card['id']}  {_caption(card)}")
         terminal.show()
@@ -109,7 +117,9 @@ def related(options: Namespace) -> None:
     if not found:
         raise InputError(f"the map knows nothing related to {' '.join(options.words)!r}")
     if options.json:
-        return terminal.show_json([{"keyword": word, "score": round(score, 4)} for word, score in found])
+        return terminal.show_json(
+            [{"keyword": word, "score": round(score, 4)} for word, score in found]
+        )
     for word, score in found:
         terminal.show(f"{score:.3f}  {word}")
 
@@ -124,7 +134,9 @@ def search(options: Namespace) -> None:
         model.lookup([options.like])
         found = model.similar(options.like, count)
     cards = model.lookup([identifier for identifier, _ in found])
-    rows = [card | {"score": round(score, 4)} for card, (_, score) in zip(cards, found, strict=True)]
+    rows = [
+        card | {"score": round(score, 4)} for card, (_, score) in zip(cards, found, strict=True)
+    ]
     if not rows and not options.quiet:
         terminal.say("kcm: no document matches")
     if options.json:

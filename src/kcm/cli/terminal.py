@@ -20,7 +20,10 @@ def show(line: str = "") -> None:
 
 def show_table(header: list[str], rows: list[list[Any]]) -> None:
     """Right-aligned columns, but for the last, which is text of any width."""
-    cells = [header, *([f"{c:.4f}" if isinstance(c, float) else str(c) for c in row] for row in rows)]
+    cells = [
+        header,
+        *([f"{c:.4f}" if isinstance(c, float) else str(c) for c in row] for row in rows),
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         show("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip())
@@ -56,7 +59,13 @@ def progress_bars(quiet: bool) -> Iterator[Watcher | None]:
                 old.close()
             counted = total or stage in ("reading", "annotating", "enriching")
             unit = " epochs" if total else " documents"
-            bars[stage] = tqdm(desc=stage, total=total, unit=unit, leave=False, bar_format=None if counted else "{desc}")
+            bars[stage] = tqdm(
+                desc=stage,
+                total=total,
+                unit=unit,
+                leave=False,
+                bar_format=None if counted else "{desc}",
+            )
         bars[stage].update(done - bars[stage].n)
 
     try:

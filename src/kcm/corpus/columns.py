@@ -36,7 +36,9 @@ def _document(item: Any, position: int) -> Document:
         if item.id is None:
             item = replace(item, id=str(position), stable_id=False)
         if not (isinstance(item.text, str) and isinstance(item.title, str | None)):
-            item = replace(item, text=_text(item.text, position), title=fields.as_string(item.title))
+            item = replace(
+                item, text=_text(item.text, position), title=fields.as_string(item.title)
+            )
         return item if isinstance(item.id, str) else replace(item, id=str(item.id))
     return Document(str(position), _text(item, position), stable_id=False)
 

@@ -10,7 +10,9 @@ import numpy as np
 
 from kcm.errors import InputError
 
-_YEAR_FIRST = re.compile(r"(\d{4})\s*[-/.年]\s*(\d\d?)\s*[-/.月]\s*(\d\d?)(?!\d)|(\d{4})(\d\d)(\d\d)$")
+_YEAR_FIRST = re.compile(
+    r"(\d{4})\s*[-/.年]\s*(\d\d?)\s*[-/.月]\s*(\d\d?)(?!\d)|(\d{4})(\d\d)(\d\d)$"
+)
 _EPOCH = date(1970, 1, 1).toordinal()
 
 

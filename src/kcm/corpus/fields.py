@@ -57,7 +57,9 @@ class Names(NamedTuple):
             if given is not None and not matches:
                 raise FieldError(f"no field is named {given!r}: {listing}")
             if role == "text" and given is None and len(set(map(plain, matches))) > 1:
-                raise FieldError(f"the text field is ambiguous: {listing}; choose with --text-field")
+                raise FieldError(
+                    f"the text field is ambiguous: {listing}; choose with --text-field"
+                )
             found[role] = given if given in matches else next(iter(matches), None)
         if found["text"] is None:
             others = [field for field in fields if field not in found.values() and plain(field)]
@@ -127,6 +129,8 @@ def documents(rows: Iterable[Row], wanted: Names, source: str) -> Iterator[Docum
             names = names or wanted.among(row)
             yield _document(row, names, origin)
         except InputError as error:
-            known = {plain(name): value for name, value in row.items()}.get(plain(names and names.id))
+            known = {plain(name): value for name, value in row.items()}.get(
+                plain(names and names.id)
+            )
             identifier = origin if is_missing(known) else str(known)
             yield Document(identifier, fields=row, error=str(error), origin=origin)

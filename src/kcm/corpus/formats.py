@@ -62,8 +62,12 @@ def is_asset(source: Source) -> bool:
         _suffix(source) in _ASSETS
         or name.startswith((".", "~$"))
         or name in ("robots.txt", "_SUCCESS")
-        or (source.path is not None and source.path.exists() and not source.path.is_file()
-            and not source.path.is_dir())
+        or (
+            source.path is not None
+            and source.path.exists()
+            and not source.path.is_file()
+            and not source.path.is_dir()
+        )
     )
 
 
@@ -106,7 +110,9 @@ def is_page(source: Source, options: Options) -> bool:
         return file.format == "html"
 
 
-def table_rows(file: OpenFile, encoding: str | None, names: tuple[str, ...]) -> Iterator[fields.Row]:
+def table_rows(
+    file: OpenFile, encoding: str | None, names: tuple[str, ...]
+) -> Iterator[fields.Row]:
     """The rows of any format with fields. A header is known by one of `names`."""
     if file.format == "parquet":
         return parquet_rows(file.raw if file.raw.seekable() else io.BytesIO(file.stream.read()))

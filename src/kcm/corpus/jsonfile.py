@@ -30,7 +30,9 @@ def _parse(line: str) -> dict[str, Any] | str:
         value = orjson.loads(line)
         # orjson rounds an id of more than 64 bits to a float.
         if not (
-            isinstance(value, dict) and float in map(type, value.values()) and _LONG_NUMBER.search(line)
+            isinstance(value, dict)
+            and float in map(type, value.values())
+            and _LONG_NUMBER.search(line)
         ):
             return _row(value)
     except orjson.JSONDecodeError:

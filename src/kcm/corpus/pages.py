@@ -34,7 +34,7 @@ def _texts(tree: Any, tag: str) -> list[str]:
 
 def _title(tree: Any) -> str | None:
     """The title without the site's name, which would pull a site's pages together."""
-    title = " ".join(tree.title.split())
+    title = " ".join((tree.title or "").split())
     for heading in filter(None, _texts(tree, "h1")):
         if not title or (title.startswith(heading) and 5 * len(heading) >= 2 * len(title)):
             return heading
@@ -92,5 +92,6 @@ def parse(page: Page) -> Document:
         text=_content(tree),
         title=_title(tree),
         url=page.document.url or canonical,
-        date=page.document.date or (published if re.match(r"\d{4}-\d\d-\d\d", published or "") else None),
+        date=page.document.date
+        or (published if re.match(r"\d{4}-\d\d-\d\d", published or "") else None),
     )

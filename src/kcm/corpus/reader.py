@@ -61,7 +61,9 @@ def parsed(record: Record) -> Document:
 class Corpus:
     """Documents that are read anew on each pass. `account` describes the latest pass."""
 
-    def __init__(self, files: list[sources.Source], options: formats.Options, max_errors: float) -> None:
+    def __init__(
+        self, files: list[sources.Source], options: formats.Options, max_errors: float
+    ) -> None:
         self.files, self.options = files, options
         self.account = Account(max_errors)
 
@@ -119,7 +121,9 @@ def read(
         text_field, title_field, id_field, url_field, date_field: Fields with unusual names.
         max_errors: Unreadable records to bear: a share if below 1, else a count.
     """
-    groups: list[Any] = [g if isinstance(g, Iterable) and not isinstance(g, str) else [g] for g in inputs]
+    groups: list[Any] = [
+        g if isinstance(g, Iterable) and not isinstance(g, str) else [g] for g in inputs
+    ]
     paths = [path for group in groups for path in group]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError("read takes one or more paths; pass texts and columns straight to fit")

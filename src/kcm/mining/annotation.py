@@ -72,10 +72,14 @@ class Annotator:
     def __init__(self, state: State, count: int) -> None:
         self._state, self._count = state, count
         worth = state.idf ** np.float32(IDF_POWER)
-        self._worth = np.append(worth * boosts(state.vocabulary), np.float32(UNKNOWN_WORD) * worth.max())
+        self._worth = np.append(
+            worth * boosts(state.vocabulary), np.float32(UNKNOWN_WORD) * worth.max()
+        )
         self._labels = KeySet(_entry_keys(state.labels.owners, state.labels.indices))
 
-    def _scores(self, tokens: Tokens, found: _Candidates, terms: np.ndarray, neurons: np.ndarray) -> np.ndarray:
+    def _scores(
+        self, tokens: Tokens, found: _Candidates, terms: np.ndarray, neurons: np.ndarray
+    ) -> np.ndarray:
         word_terms = self._state.vocabulary.known.find(tokens.keys)
         worth = self._worth[word_terms]
         worth[tokens.weak & (word_terms < 0)] *= np.float32(LONE_CHARACTER)
@@ -104,7 +108,9 @@ class Annotator:
         scores[known[labels]] *= ON_THE_NEURON
         return scores * found.weights.data
 
-    def _spell(self, tokens: Tokens, found: _Candidates, terms: np.ndarray, chosen: np.ndarray) -> list[str]:
+    def _spell(
+        self, tokens: Tokens, found: _Candidates, terms: np.ndarray, chosen: np.ndarray
+    ) -> list[str]:
         """Terms as the corpus spells them, and the rest as the document does."""
         words = np.empty(len(chosen), object)
         known = terms[chosen] >= 0
@@ -113,14 +119,18 @@ class Annotator:
         for size in range(1, LONGEST_PHRASE + 1):
             which = ~known & (found.sizes[chosen] == size)
             if which.any():
-                words[which] = readable(tokens.spell(tokens.phrase_words(found.starts[chosen[which]], size)))
+                words[which] = readable(
+                    tokens.spell(tokens.phrase_words(found.starts[chosen[which]], size))
+                )
         return words.tolist()
 
     def own_keywords(self, tokens: Tokens, neurons: np.ndarray) -> list[list[str]]:
         found = _Candidates.of(tokens)
         terms = self._state.vocabulary.known.find(found.keys)
         entries = np.arange(len(terms), dtype=np.int32)
-        scored = found.weights._replace(indices=entries, values=self._scores(tokens, found, terms, neurons))
+        scored = found.weights._replace(
+            indices=entries, values=self._scores(tokens, found, terms, neurons)
+        )
         best = top_per_row(scored, 3 * self._count + 1)
         starts, sizes = found.starts[best.indices], found.sizes[best.indices]
         keys = tokens.keys.take(tokens.words)
@@ -132,7 +142,10 @@ class Annotator:
         """The keywords of each document's neuron, then of its topic, that it lacks."""
         state = self._state
         on_map = np.flatnonzero(neurons >= 0)
-        offers = (state.labels.take(neurons[on_map]), state.topics.keywords.take(state.topics.groups[neurons[on_map]]))
+        offers = (
+            state.labels.take(neurons[on_map]),
+            state.topics.keywords.take(state.topics.groups[neurons[on_map]]),
+        )
         owners = np.concatenate([on_map[part.owners] for part in offers])
         terms = np.concatenate([part.indices for part in offers])
         keys = _entry_keys(owners, terms)

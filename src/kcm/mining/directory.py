@@ -39,7 +39,9 @@ def _subtopics(state: State, vectors: np.ndarray) -> np.ndarray:
     edges, used = state.grid.edges(), 0
     for group in range(len(state.topics.ids)):
         cells = np.flatnonzero(state.topics.groups == group)
-        count = min(np.count_nonzero(state.hits[cells]) // _NEURONS_A_SUBTOPIC, _MOST_SUBTOPICS)
+        count = min(
+            int(np.count_nonzero(state.hits[cells])) // _NEURONS_A_SUBTOPIC, _MOST_SUBTOPICS
+        )
         cut = regions.agglomerate(vectors[cells], regions.within(cells, edges)).cut(max(count, 1))
         parts[cells], used = used + cut, used + cut.max() + 1
     return parts
@@ -56,7 +58,9 @@ def directory(state: State, threads: int) -> list[Branch]:
     def level(parts: np.ndarray, parents: np.ndarray | None = None) -> list[Branch]:
         keywords = state.topics.keywords
         if parts is not groups:
-            keywords = region_keywords(state.sums, parts, state.vocabulary, state.shares, threads, parents)
+            keywords = region_keywords(
+                state.sums, parts, state.vocabulary, state.shares, threads, parents
+            )
         return [
             Branch(
                 spelled(keywords, part, state.vocabulary, 10),

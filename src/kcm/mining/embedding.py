@@ -23,7 +23,9 @@ def topicality(sums: Sums, grid: Grid, threads: int) -> np.ndarray:
     terms = largest(sums.totals.lengths, MOST_TERMS)
     coarse = Grid(*(min(side, _DISTRICTS) for side in grid))
     row, column = np.divmod(np.arange(grid.size), grid.columns)
-    district = row * coarse.rows // grid.rows * coarse.columns + column * coarse.columns // grid.columns
+    district = (
+        row * coarse.rows // grid.rows * coarse.columns + column * coarse.columns // grid.columns
+    )
     blur = Neighbourhood(coarse, max(coarse) / _DISTRICTS).smooth(np.eye(coarse.size))
     spread = product(sums.totals.take(terms), blur[district], threads)
     spread += np.float32(1e-20)

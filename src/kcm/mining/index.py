@@ -46,7 +46,9 @@ class Index(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Index"]) -> "Index":
-        cards = Cards(*(Strings.join(column) for column in zip(*(p.cards for p in parts), strict=True)))
+        cards = Cards(
+            *(Strings.join(column) for column in zip(*(p.cards for p in parts), strict=True))
+        )
         id_keys, neurons, fits, days, _, entries = (
             np.concatenate(column) for column in zip(*(part[1:] for part in parts), strict=True)
         )
@@ -63,9 +65,11 @@ class Index(NamedTuple):
         if mask.all():
             return self
         rows = self._rows().take(mask)
-        columns = (self.id_keys, self.neurons, self.fits, self.days)
+        id_keys, neurons, fits, days = (
+            c[mask] for c in (self.id_keys, self.neurons, self.fits, self.days)
+        )
         cards = Cards(*(strings.take(mask) for strings in self.cards))
-        return Index(cards, *(column[mask] for column in columns), rows.indptr, rows.indices)
+        return Index(cards, id_keys, neurons, fits, days, rows.indptr, rows.indices)
 
     def renumbered(self, numbers: np.ndarray) -> "Index":
         """The index over a vocabulary that has lost terms, which are numbered -1."""

@@ -85,20 +85,30 @@ def region_keywords(
     if parents is not None:
         parent = np.zeros(totals.width, np.int64)
         parent[groups] = parents
-        families = np.unique(owners * (parent.max() + 1) + parent[totals.indices], return_inverse=True)[1]
+        families = np.unique(
+            owners * (parent.max() + 1) + parent[totals.indices], return_inverse=True
+        )[1]
         masses = np.bincount(parent, grouped.masses)[parent[totals.indices]]
-        outside = np.sqrt(outside * ratio(np.bincount(families, totals.data)[families], masses) + 1e-20)
+        outside = np.sqrt(
+            outside * ratio(np.bincount(families, totals.data)[families], masses) + 1e-20
+        )
     # Leaning towards the commoner terms gives names that more of the region's documents use.
     scores = inside**1.3 * np.log(np.maximum(inside / outside, 1.0001)) * boosts(vocabulary)[owners]
-    best = top_per_row(transposed(totals._replace(values=scores.astype(np.float32))), 2 * _CANDIDATES)
+    best = top_per_row(
+        transposed(totals._replace(values=scores.astype(np.float32))), 2 * _CANDIDATES
+    )
 
     chosen_terms, chosen_scores = [], []
     for region in range(best.height):
         terms, scores = best.row(region)
-        keep = np.sort(unrepeated(vocabulary.spellings.get(terms), scores.tolist(), _CANDIDATES)).astype(int)
+        keep = np.sort(
+            unrepeated(vocabulary.spellings.get(terms), scores.tolist(), _CANDIDATES)
+        ).astype(int)
         terms, scores = terms[keep], _coherent(sums, terms[keep], scores[keep])
         order = np.argsort(-scores, kind="stable")[:KEYWORDS]
         chosen_terms.append(terms[order])
         chosen_scores.append(scores[order])
     indptr = offsets(list(map(len, chosen_terms)))
-    return Rows(indptr, np.concatenate(chosen_terms), np.concatenate(chosen_scores), len(vocabulary))
+    return Rows(
+        indptr, np.concatenate(chosen_terms), np.concatenate(chosen_scores), len(vocabulary)
+    )

@@ -30,13 +30,15 @@ class Labelling(NamedTuple):
     @classmethod
     def of(cls, method: Any, threshold: Any) -> "Labelling":
         method = choice("labelling", method, tuple(THRESHOLDS))
-        return cls(method, positive("threshold", THRESHOLDS[method] if threshold is None else threshold, 1))
+        return cls(
+            method, positive("threshold", THRESHOLDS[method] if threshold is None else threshold, 1)
+        )
 
 
 def boosts(vocabulary: Vocabulary) -> np.ndarray:
     """How fit each term is to be a keyword. One that keeps to the margins is boilerplate."""
     terms = vocabulary.terms
-    in_body = 1 - np.minimum(terms.marginal / (terms.frequencies + 1), 0.9)
+    in_body = 1 - np.minimum(terms.marginal / (terms.frequencies + 1), 0.7)
     return (np.where(terms.sizes == 0, LONE_CHARACTER, 1) * in_body**2).astype(np.float32)
 
 
@@ -90,12 +92,19 @@ def label(
     # A few large ranges, since each fills its own lists before it can skip anything.
     terms = np.arange(len(vocabulary) + 1)
     parts = over_ranges(
-        lambda *span: core.label(*arguments, *span), terms, max(len(terms) / 8.5, 4e6 / grid.size), threads
+        lambda *span: core.label(*arguments, *span),
+        terms,
+        max(len(terms) / 8.5, 4e6 / grid.size),
+        threads,
     )
     found, scores = (np.hstack([part[n] for part in parts]) for n in (0, 1))
-    merged = Rows(np.arange(grid.size + 1) * found.shape[1], found.ravel(), scores.ravel(), len(vocabulary))
+    merged = Rows(
+        np.arange(grid.size + 1) * found.shape[1], found.ravel(), scores.ravel(), len(vocabulary)
+    )
     best = top_per_row(merged, most)
-    squares = np.sum([part[2] for part in parts], axis=0, dtype=np.float64)
+    squares = np.array([part[2] for part in parts], np.float64).sum(axis=0)
     passed = core.threshold(best, squares, labelling.threshold, labelling.method != "fixed")
     ranks = np.arange(len(best.indices)) - np.repeat(best.indptr[:-1], best.lengths)
-    return best.where(ranks < np.repeat(np.maximum(passed, FEWEST_KEYWORDS * distinctive), best.lengths))
+    return best.where(
+        ranks < np.repeat(np.maximum(passed, FEWEST_KEYWORDS * distinctive), best.lengths)
+    )

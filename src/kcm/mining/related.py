@@ -30,7 +30,9 @@ def _related_terms(state: State, terms: np.ndarray, count: int) -> tuple[np.ndar
     candidates, numbers = np.unique(labels.indices, return_inverse=True)
     support = np.bincount(numbers, labels.data * query[neurons][labels.owners])
     support[np.isin(candidates, terms)] = 0
-    best = np.argsort(-support, kind="stable")[: max(min(8 * count, _MOST_CELLS // state.grid.size), count)]
+    best = np.argsort(-support, kind="stable")[
+        : max(min(8 * count, _MOST_CELLS // state.grid.size), count)
+    ]
     best = best[support[best] > 0]
     if not len(best):
         return best, support[best]
@@ -43,7 +45,9 @@ def _related_terms(state: State, terms: np.ndarray, count: int) -> tuple[np.ndar
 
 def related(state: State, words: list[str], count: int) -> Keywords:
     """A word that is no keyword counts as the keywords in it."""
-    known = [[term] if (term := state.term(word)) >= 0 else state.counts(word).indices for word in words]
+    known = [
+        [term] if (term := state.term(word)) >= 0 else state.counts(word).indices for word in words
+    ]
     terms = np.unique(np.concatenate([np.empty(0, np.int64), *known]))
     if not count or not len(terms):
         return []

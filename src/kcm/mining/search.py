@@ -56,7 +56,11 @@ def by_text(state: State, query: str, count: int, threads: int) -> list[tuple[st
 def by_example(state: State, example: Any, count: int, threads: int) -> list[tuple[str, float]]:
     index = _index(state)
     if isinstance(example, Document):
-        itself = index.positions(example.id) if example.id is not None and example.stable_id else np.arange(0)
+        itself = (
+            index.positions(example.id)
+            if example.id is not None and example.stable_id
+            else np.arange(0)
+        )
         terms = telling_terms(state.counts(example.text, example.title or ""), state.idf)
     elif len(itself := index.positions(example)):
         terms = index.terms(itself[-1], len(state.vocabulary))
@@ -73,9 +77,19 @@ def cards(state: State, ids: Sequence[str]) -> list[dict[str, Any]]:
     for identifier in [ids] if isinstance(ids, str) else ids:
         if not len(found := index.positions(identifier)[-1:]):
             raise InputError(f"no indexed document has the id {identifier!r}")
-        card = {name[:-1]: strings.get(found)[0] or None for name, strings in index.cards._asdict().items()}
+        card = {
+            name[:-1]: strings.get(found)[0] or None
+            for name, strings in index.cards._asdict().items()
+        }
         neuron = int(index.neurons[found[0]])
-        result.append(card | {"neuron": neuron, "topic": int(topics[neuron]), "terms": index.gist(found[0], state.vocabulary.spellings)})
+        result.append(
+            card
+            | {
+                "neuron": neuron,
+                "topic": int(topics[neuron]),
+                "terms": index.gist(found[0], state.vocabulary.spellings),
+            }
+        )
     return result
 
 

@@ -67,7 +67,12 @@ def find_regions(
 
 
 def numbered(
-    ids: np.ndarray, next_id: int, sums: Sums, vocabulary: Vocabulary, shares: np.ndarray, threads: int
+    ids: np.ndarray,
+    next_id: int,
+    sums: Sums,
+    vocabulary: Vocabulary,
+    shares: np.ndarray,
+    threads: int,
 ) -> Topics:
     """Topics from each neuron's topic id."""
     distinct, groups = np.unique(ids, return_inverse=True)
@@ -90,14 +95,26 @@ def representatives(topics: Topics, index: Index) -> list[np.ndarray]:
     for group in range(len(topics.ids)):
         members = order[bounds[group] : bounds[group + 1]][:2000]
         part = Rows(index.indptr, index.entries, None, 0).take(members)
-        sample = index._replace(neurons=index.neurons[members], indptr=part.indptr, entries=part.indices)
-        best = members[np.argsort(-sample.cosines(topics.keywords.between(group, group + 1), 1), kind="stable")]
+        sample = index._replace(
+            neurons=index.neurons[members], indptr=part.indptr, entries=part.indices
+        )
+        best = members[
+            np.argsort(-sample.cosines(topics.keywords.between(group, group + 1), 1), kind="stable")
+        ]
         firsts = np.sort(np.unique(index.neurons[best], return_index=True)[1])
-        result.append(best[np.concatenate([firsts, np.setdiff1d(np.arange(len(best)), firsts)])[:REPRESENTATIVES]])
+        result.append(
+            best[
+                np.concatenate([firsts, np.setdiff1d(np.arange(len(best)), firsts)])[
+                    :REPRESENTATIVES
+                ]
+            ]
+        )
     return result
 
 
-def describe(topics: Topics, hits: np.ndarray, vocabulary: Vocabulary, index: Index | None) -> list[Topic]:
+def describe(
+    topics: Topics, hits: np.ndarray, vocabulary: Vocabulary, index: Index | None
+) -> list[Topic]:
     sizes = topics.sizes(hits)
     chosen = None if index is None else representatives(topics, index)
     return [

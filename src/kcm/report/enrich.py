@@ -38,7 +38,9 @@ class _Pages(Corpus):
 
     def __init__(self, corpus: Corpus, folder: Path) -> None:
         # An output folder inside the input holds an earlier run's copies.
-        outside = [f for f in corpus.files if f.path and not f.path.resolve().is_relative_to(folder)]
+        outside = [
+            f for f in corpus.files if f.path and not f.path.resolve().is_relative_to(folder)
+        ]
         if not outside and any(file.path for file in corpus.files):
             raise InputError("the copies would overwrite the input: choose another folder")
         files = [file for file in outside if formats.is_page(file, corpus.options)]
@@ -65,14 +67,18 @@ def _targets(pages: _Pages, folder: Path) -> dict[str, str]:
     return targets
 
 
-def _related(state: State, terms: Rows, own: tuple[str, str | None], targets: dict[str, str]) -> list[str]:
+def _related(
+    state: State, terms: Rows, own: tuple[str, str | None], targets: dict[str, str]
+) -> list[str]:
     index = state.index
     if index is None or not len(terms.indices):
         return []
     found, scores = search.rank(state, index, terms, search.DOCUMENT_CLUSTERS, 8 * RELATED_PAGES, 1)
     found = found[scores < _SAME_PAGE]
     links = []
-    for identifier, url in zip(index.cards.ids.get(found), index.cards.urls.get(found), strict=True):
+    for identifier, url in zip(
+        index.cards.ids.get(found), index.cards.urls.get(found), strict=True
+    ):
         link = web_url(url, identifier)
         if identifier == own[0] or (link and link == own[1]):
             continue
@@ -84,7 +90,11 @@ def _related(state: State, terms: Rows, own: tuple[str, str | None], targets: di
 
 
 def enrich(
-    state: State, corpus: Corpus, folder: str | os.PathLike[str], threads: int, advance: Callable[[int], None]
+    state: State,
+    corpus: Corpus,
+    folder: str | os.PathLike[str],
+    threads: int,
+    advance: Callable[[int], None],
 ) -> dict[str, int]:
     root = Path(folder).resolve()
     pages = _Pages(corpus, root)
@@ -94,7 +104,9 @@ def enrich(
         terms = telling_terms(state.lexicon.vectors(tokens).rows, state.idf)
         return annotate_tokens(state, annotator, tokens), terms
 
-    for batch, ((_, topics, _, keywords, _), terms) in Intake(pages, state.tokenizer, threads).finished(finish):
+    for batch, ((_, topics, _, keywords, _), terms) in Intake(
+        pages, state.tokenizer, threads
+    ).finished(finish):
         for number, document in enumerate(batch.documents):
             page = pages.waiting.popleft()
             if document.error is not None or not isinstance(page, Page):
@@ -103,13 +115,34 @@ def enrich(
             data: dict[str, Any] = {"@context": "https://schema.org", "@type": "WebPage"}
             data |= {"name": document.title, "url": url, "keywords": keywords[number]}
             if (topic := topics[number]) >= 0:
-                words = spelled(state.topics.keywords, int(np.searchsorted(state.topics.ids, topic)), state.vocabulary)
-                data["about"] = {"@type": "DefinedTerm", "termCode": str(topic), "name": name_from(words)}
-            data["relatedLink"] = _related(state, terms.between(number, number + 1), (name, url), targets)
+                words = spelled(
+                    state.topics.keywords,
+                    int(np.searchsorted(state.topics.ids, topic)),
+                    state.vocabulary,
+                )
+                data["about"] = {
+                    "@type": "DefinedTerm",
+                    "termCode": str(topic),
+                    "name": name_from(words),
+                }
+            data["relatedLink"] = _related(
+                state, terms.between(number, number + 1), (name, url), targets
+            )
             target = root / targets[name]
             target.parent.mkdir(parents=True, exist_ok=True)
             with replacing(target, durable=False) as stream:
-                stream.write(enriched(page.data, keywords[number], {k: v for k, v in data.items() if v}, page.encoding))
+                stream.write(
+                    enriched(
+                        page.data,
+                        keywords[number],
+                        {k: v for k, v in data.items() if v},
+                        page.encoding,
+                    )
+                )
             written += 1
         advance(len(batch.documents))
-    return {"written": written, "unreadable": pages.account.unreadable, "skipped_files": pages.left_out}
+    return {
+        "written": written,
+        "unreadable": pages.account.unreadable,
+        "skipped_files": pages.left_out,
+    }

@@ -33,7 +33,7 @@ def anchor(neurons: list[int], grid: Grid) -> tuple[float, float, float]:
         if not band.any():
             break
         count = np.cumsum(band, axis=1)
-        widths = count - np.maximum.accumulate(np.where(band, 0, count), axis=1)
+        widths: np.ndarray = count - np.maximum.accumulate(np.where(band, 0, count), axis=1)
         top, right = np.nonzero(band)
         width = widths[top, right]
         x, y = right + 1 - width / 2, top + height / 2

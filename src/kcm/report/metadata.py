@@ -37,7 +37,8 @@ def _stripped(markup: str) -> str:
 
 def _head(markup: str) -> tuple[int, list[re.Match[str]]]:
     """Where the head ends, and its meta tags."""
-    end, metas = re.match("\xef\xbb\xbf|\ufeff|", markup).end(), []  # type: ignore[union-attr]
+    end = next((len(bom) for bom in ("\xef\xbb\xbf", "\ufeff") if markup.startswith(bom)), 0)
+    metas: list[re.Match[str]] = []
     for tag in _TAG.finditer(markup):
         name = (tag[2] or "").lower()
         if markup[end : tag.start()].strip() or not tag[0].endswith(">"):
@@ -60,7 +61,9 @@ def _safe_codec(actual: str, declared: str | None, is_ascii: bool) -> str:
     return actual if actual == "utf-8" and not declared and not is_ascii else "ascii"
 
 
-def enriched(data: bytes, keywords: list[str], linked_data: dict[str, Any], encoding: str | None) -> bytes:
+def enriched(
+    data: bytes, keywords: list[str], linked_data: dict[str, Any], encoding: str | None
+) -> bytes:
     actual = encoding or encoding_of(data)
     if actual == "utf-16":
         actual = "utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
@@ -69,7 +72,9 @@ def enriched(data: bytes, keywords: list[str], linked_data: dict[str, Any], enco
     view = actual if wide else "latin-1"
     markup = _stripped(data.decode(view, "surrogatepass"))
     end, metas = _head(markup)
-    declaration = next((found for meta in metas if (found := _CHARSET.search(markup, *meta.span()))), None)
+    declaration = next(
+        (found for meta in metas if (found := _CHARSET.search(markup, *meta.span()))), None
+    )
     codec = _safe_codec(actual, declaration and declaration[1], markup.isascii())
 
     def written(text: str) -> str:
@@ -78,20 +83,31 @@ def enriched(data: bytes, keywords: list[str], linked_data: dict[str, Any], enco
     def json_safe(character: str) -> str:
         if character in "<>&\u2028\u2029":
             return f"\\u{ord(character):04x}"
-        return character if wide or character.encode(codec, "ignore") else json.dumps(character)[1:-1]
+        return (
+            character if wide or character.encode(codec, "ignore") else json.dumps(character)[1:-1]
+        )
 
     script = "".join(map(json_safe, json.dumps(linked_data, ensure_ascii=False)))
     added = f'<script data-kcm="" type="application/ld+json">{written(script)}</script>'
-    theirs = next((_CONTENT.search(markup, *meta.span()) for meta in metas if _KEYWORDS.search(meta[0])), None)
+    theirs = next(
+        (_CONTENT.search(markup, *meta.span()) for meta in metas if _KEYWORDS.search(meta[0])), None
+    )
     if theirs:
         own = html.unescape(theirs[2] if wide else theirs[2].encode(view).decode(actual, "replace"))
         taken = {word.strip().casefold() for word in re.split("[,，、;；]", own)}
         words = [word for word in keywords if word.casefold() not in taken]
         ending = written(html.escape(", ".join(["", *words] if own.strip() else words)))
         ending += f'{theirs[1]} data-kcm="{len(ending)}"'
-        if not declaration or declaration.end() < theirs.start() or declaration.end() + len(ending) < _PRESCAN - 8:
-            markup = markup[: theirs.end(2)] + ending + markup[theirs.end() : end] + added + markup[end:]
+        if (
+            not declaration
+            or declaration.end() < theirs.start()
+            or declaration.end() + len(ending) < _PRESCAN - 8
+        ):
+            markup = (
+                markup[: theirs.end(2)] + ending + markup[theirs.end() : end] + added + markup[end:]
+            )
             return markup.encode(view, "surrogatepass")
     if keywords:
-        added = f'<meta data-kcm="" name="keywords" content="{written(html.escape(", ".join(keywords)))}" />{added}'
+        content = written(html.escape(", ".join(keywords)))
+        added = f'<meta data-kcm="" name="keywords" content="{content}" />{added}'
     return (markup[:end] + added + markup[end:]).encode(view, "surrogatepass")

@@ -33,10 +33,15 @@ def _documents(state: State) -> list[list[list[str]]]:
     placed = np.flatnonzero(index.neurons >= 0)
     placed = placed[np.argsort(index.neurons[placed], kind="stable")].astype(np.int32)
     bounds = offsets(np.bincount(index.neurons[placed], minlength=state.grid.size))
-    best = top_per_row(Rows(bounds, placed, index.fits[placed] + np.float32(1), 0), DOCUMENTS_A_NEURON)
+    best = top_per_row(
+        Rows(bounds, placed, index.fits[placed] + np.float32(1), 0), DOCUMENTS_A_NEURON
+    )
     cards = zip(*(strings.get(best.indices) for strings in index.cards), strict=True)
     shown = [
-        [title or f"{identifier}: {' '.join(index.gist(at, state.vocabulary.spellings))}", web_url(url, identifier) or ""]
+        [
+            title or f"{identifier}: {' '.join(index.gist(at, state.vocabulary.spellings))}",
+            web_url(url, identifier) or "",
+        ]
         for at, (identifier, title, url) in zip(best.indices.tolist(), cards, strict=True)
     ]
     return [shown[low:high] for low, high in zip(best.indptr[:-1], best.indptr[1:], strict=True)]
@@ -81,7 +86,9 @@ def _data(state: State, threads: int) -> dict[str, Any]:
 
 
 def render(state: State, title: str, threads: int) -> str:
-    script, style, page = ((_ASSETS / f"map.{kind}").read_text("utf-8") for kind in ("js", "css", "html"))
+    script, style, page = (
+        (_ASSETS / f"map.{kind}").read_text("utf-8") for kind in ("js", "css", "html")
+    )
     data = json.dumps(_data(state, threads), ensure_ascii=False, separators=(",", ":"))
     return Template(page).substitute(
         title=html.escape(title),

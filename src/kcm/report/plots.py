@@ -12,7 +12,19 @@ from kcm.state import State
 
 logger = logging.getLogger("kcm")
 
-_CJK_HINTS = ("cjk", "hei", "song", "ming", "pingfang", "wqy", "han", "msyh", "msjh", "simsun", "fallback")
+_CJK_HINTS = (
+    "cjk",
+    "hei",
+    "song",
+    "ming",
+    "pingfang",
+    "wqy",
+    "han",
+    "msyh",
+    "msjh",
+    "simsun",
+    "fallback",
+)
 
 
 def axes(ax: Any, size: tuple[float, float]) -> Any:
@@ -51,10 +63,15 @@ def plot_map(state: State, ax: Any) -> Any:
     grid = state.grid
     ax = axes(ax, (9, min(max(9 * grid.rows / grid.columns, 2), 18)))
     sections = directory(state, 1)
-    colours, topics = layout.colours(sections), [t for section in sections for t in section.children]
+    colours, topics = (
+        layout.colours(sections),
+        [t for section in sections for t in section.children],
+    )
     ids = state.topics.of_neurons
     pixels = np.array([list(bytes.fromhex(colours[topic][1:])) for topic in ids.tolist()], np.uint8)
-    ax.imshow(pixels.reshape(*grid, 3), extent=(0, grid.columns, grid.rows, 0), interpolation="nearest")
+    ax.imshow(
+        pixels.reshape(*grid, 3), extent=(0, grid.columns, grid.rows, 0), interpolation="nearest"
+    )
 
     a, b = (side[ids[grid.edges()[0]] != ids[grid.edges()[1]]] for side in grid.edges())
     row, column = np.divmod(b, grid.columns)
@@ -67,7 +84,9 @@ def plot_map(state: State, ax: Any) -> Any:
     for topic, name in zip(topics, names, strict=True):
         x, y, _ = layout.anchor(topic.neurons, grid)
         size = min(7 + 60 * len(topic.neurons) / grid.size, 14)
-        ax.text(x, y, name, ha="center", va="center", fontproperties=font, size=size, parse_math=False)
+        ax.text(
+            x, y, name, ha="center", va="center", fontproperties=font, size=size, parse_math=False
+        )
     ax.set_axis_off()
     return ax
 
@@ -78,9 +97,13 @@ def plot_sweep(sweep: list[dict[str, Any]], chosen: int, ax: Any) -> Any:
     lines = []
     for part, style in (("training", "o--"), ("validation", "o-")):
         accuracy = [100 * row[f"{part}_accuracy"] for row in sweep]
-        lines += ax.plot(sizes, accuracy, style, color="#2563a8", markersize=4, label=f"{part} accuracy")
+        lines += ax.plot(
+            sizes, accuracy, style, color="#2563a8", markersize=4, label=f"{part} accuracy"
+        )
         error = [row[f"{part}_error"] for row in sweep]
-        lines += errors.plot(sizes, error, style, color="#c2410c", markersize=4, label=f"{part} error")
+        lines += errors.plot(
+            sizes, error, style, color="#c2410c", markersize=4, label=f"{part} error"
+        )
     ax.axvline(chosen, color="#9ca3af", linewidth=1)
     ax.set(xlabel="hidden neurons", ylabel="performance (%)")
     ax.xaxis.get_major_locator().set_params(integer=True)

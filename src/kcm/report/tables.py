@@ -41,13 +41,15 @@ def _cell(value: Any) -> Any:
     return value
 
 
-def _write_delimited(stream: IO[bytes], rows: Iterable[Row], names: list[str], separator: str) -> None:
+def _write_delimited(
+    stream: IO[bytes], rows: Iterable[Row], names: list[str], separator: str
+) -> None:
     # Excel needs the BOM to read Chinese.
     stream.write("\ufeff".encode())
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator)
-    for cells in chain([names], ([row.get(name) for name in names] for row in rows)):
-        writer.writerow(map(_cell, cells))
+    for row in chain([dict(zip(names, names, strict=True))], rows):
+        writer.writerow(_cell(row.get(name)) for name in names)
         stream.write(text.getvalue().encode(errors="backslashreplace"))
         text.seek(0)
         text.truncate()
@@ -57,7 +59,10 @@ def _write_parquet(stream: IO[bytes], rows: Iterator[Row], columns: dict[str, An
     arrow = require("pyarrow", "pyarrow", "writing Parquet")
     parquet = require("pyarrow.parquet", "pyarrow", "writing Parquet")
     known = {
-        str: arrow.string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_(),
+        str: arrow.string(),
+        int: arrow.int64(),
+        float: arrow.float64(),
+        bool: arrow.bool_(),
         list: arrow.list_(arrow.string()),
     }
     misfits = (arrow.ArrowException, OverflowError, UnicodeError)
@@ -71,12 +76,16 @@ def _write_parquet(stream: IO[bytes], rows: Iterator[Row], columns: dict[str, An
 
     def column(field: Any, values: list[Any]) -> Any:
         if field.type == arrow.string():
-            encoded = [None if v is None else _text(v).encode(errors="backslashreplace") for v in values]
+            encoded = [
+                None if v is None else _text(v).encode(errors="backslashreplace") for v in values
+            ]
             return arrow.array(encoded, field.type)
         try:
             return arrow.array(values).cast(field.type)  # a cast refuses to drop a fraction
         except misfits as error:
-            raise InputError(f"the field {field.name!r} changes its type, so write JSON Lines: {error}") from None
+            raise InputError(
+                f"the field {field.name!r} changes its type, so write JSON Lines: {error}"
+            ) from None
 
     batch = list(islice(rows, _PARQUET_ROWS))
     schema = arrow.schema(
@@ -90,7 +99,9 @@ def _write_parquet(stream: IO[bytes], rows: Iterator[Row], columns: dict[str, An
             batch = list(islice(rows, _PARQUET_ROWS))
 
 
-def write_rows(stream: IO[bytes], rows: Iterable[Row], columns: dict[str, Any], format: str) -> None:
+def write_rows(
+    stream: IO[bytes], rows: Iterable[Row], columns: dict[str, Any], format: str
+) -> None:
     """`columns` gives each column's Python type, or None where the values decide."""
     if format == "parquet":
         _write_parquet(stream, iter(rows), columns)

@@ -43,7 +43,9 @@ def _draw(rate: float, seed: int, block: Block) -> list[tuple[np.ndarray, Block]
     chosen = np.random.default_rng([seed, block.serial]).random(block.rows.height) < rate
     if rate < 1:
         weights = None if block.weights is None else block.weights[chosen]
-        block = Block(block.serial, block.rows.take(chosen), Rows.empty(0, 0), block.pulls[:0], weights)
+        block = Block(
+            block.serial, block.rows.take(chosen), Rows.empty(0, 0), block.pulls[:0], weights
+        )
     return [(chosen, block)]
 
 
@@ -66,11 +68,13 @@ def _start(
     remembered, used = {}, 0
     for serial, chosen in masks.items() if count <= REMEMBERED_ROWS else ():
         remembered[serial] = np.full(len(chosen), -1, np.int32)
-        remembered[serial][chosen] = winners[used : (used := used + np.count_nonzero(chosen))]
+        remembered[serial][chosen] = winners[used : (used := used + int(chosen.sum()))]
     return _Pass(block.sums(winners, grid.size, threads), remembered)
 
 
-def _epoch(codebook: Codebook, previous: Winners, remember: bool, threads: int, block: Block) -> _Pass:
+def _epoch(
+    codebook: Codebook, previous: Winners, remember: bool, threads: int, block: Block
+) -> _Pass:
     winners = block.winners(codebook, previous.get(block.serial), threads)
     sums = block.sums(winners, len(codebook.scales), threads)
     return _Pass(sums, {block.serial: winners} if remember else {})
@@ -99,7 +103,9 @@ def train(
     state = _Pass(start, {}) if start else _start(blocks, count, metric, grid, seed, threads)
     for width in sigma * np.geomspace(LAST_WIDTH, FIRST_WIDTH, epochs)[::-1]:
         epoch = partial(_epoch, Codebook(state.sums, metric, grid, width, threads), state.winners)
-        state = blocks.reduce(partial(epoch, count <= REMEMBERED_ROWS, threads), partial(_Pass.merge, threads=threads))
+        state = blocks.reduce(
+            partial(epoch, count <= REMEMBERED_ROWS, threads), partial(_Pass.merge, threads=threads)
+        )
         del epoch  # and its dense rows, before the next are built
         on_epoch()
     return state.sums

@@ -25,7 +25,12 @@ class Block(NamedTuple):
 
     @classmethod
     def of(
-        cls, serial: int, rows: Rows, metric: Metric, threads: int, weights: np.ndarray | None = None
+        cls,
+        serial: int,
+        rows: Rows,
+        metric: Metric,
+        threads: int,
+        weights: np.ndarray | None = None,
     ) -> "Block":
         pulls = metric.pulls(squared_lengths(rows, metric.gains, threads))
         return cls(serial, rows, transposed(rows, threads), pulls, weights)

@@ -38,7 +38,7 @@ def neuron_squares(
         _GRAIN,
         threads,
     )
-    return np.sum(parts, axis=0, dtype=np.float64)
+    return np.array(parts, np.float64).sum(axis=0)
 
 
 class Codebook:
@@ -62,9 +62,11 @@ class Codebook:
         self.squares = squares
         divisors = np.sqrt(squares) if metric.cosine else self.masses
         scales = np.divide(1, divisors, np.zeros(grid.size), where=divisors > 1e-15)
-        self.scales = scales.astype(np.float32)
+        # Around a lone occupied neuron, the empty ones have the same weights. It wins that tie.
+        empty = 1e-5 * (sums.masses == 0)
+        self.scales = (scales * (1 - empty * metric.cosine)).astype(np.float32)
         # The nearest neuron has the largest x·w - |w|²/2.
-        biases = np.zeros(grid.size) if metric.cosine else -0.5 * squares * scales**2
+        biases = np.zeros(grid.size) if metric.cosine else -0.5 * squares * scales**2 * (1 + empty)
         self.biases = biases.astype(np.float32)
         self._tables: dict[str, tables.Table] = {}
 
@@ -121,7 +123,9 @@ class Codebook:
     def scores(self, row: Rows) -> np.ndarray:
         """One row's score at every neuron, straight from the sums, so with nothing to prepare."""
         size = len(self.scales)
-        found = Matches(np.empty((1, 1), np.int32), np.empty(1, np.float32), np.empty((1, size), np.float32))
+        found = Matches(
+            np.empty((1, 1), np.int32), np.empty(1, np.float32), np.empty((1, size), np.float32)
+        )
         core.search(row, self, self._no_table, None, None, NEVER, *found, 0, 1)
         assert found.every is not None
         return found.every[0]

@@ -102,10 +102,16 @@ class SOM(Estimator):
         if not hasattr(X, "tocsr"):
             rows = Rows.from_dense(X / self._unit)
         elif low == high == self._unit:
-            return Rows(X.indptr.astype(np.int64), np.ascontiguousarray(X.indices, np.int32), None, X.shape[1])
+            return Rows(
+                X.indptr.astype(np.int64),
+                np.ascontiguousarray(X.indices, np.int32),
+                None,
+                X.shape[1],
+            )
         else:
             rows = Rows.from_scipy(X if self._unit == 1 else X / self._unit)
-        return rows if low > 0 and hasattr(X, "tocsr") else rows.where(rows.data != 0)
+        rows = rows if low > 0 and hasattr(X, "tocsr") else rows.where(rows.data != 0)
+        return rows.binary() if (rows.data == 1).all() else rows
 
     @property
     def _fitted(self) -> Codebook:

@@ -21,7 +21,9 @@ class Grid(NamedTuple):
     @classmethod
     def checked(cls, shape: Any) -> "Grid":
         sides = tuple(shape) if isinstance(shape, tuple | list | np.ndarray) else ()
-        if len(sides) != 2 or not all(isinstance(side, Integral) and side > 0 for side in sides):
+        if len(sides) != 2 or not all(
+            isinstance(side, Integral) and int(side) > 0 for side in sides
+        ):
             raise InputError(f"shape must be two positive whole numbers, not {shape!r}")
         return cls(int(sides[0]), int(sides[1]))
 

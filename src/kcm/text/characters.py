@@ -103,9 +103,7 @@ class Alphabet:
             entries = self._table.take(codes)
         return codes, entries & (1 << _CODE_BITS) - 1, (entries >> _CODE_BITS).astype(np.uint8)
 
-    def read_all(
-        self, texts: list[str]
-    ) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
+    def read_all(self, texts: list[str]) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
         """Codes, folded codes and kinds of texts, with a newline before, between and after.
 
         Returns the texts too, with ligatures spelled out so that they align.
@@ -138,5 +136,9 @@ def variants(text: str, alphabet: Alphabet) -> dict[str, str]:
 
     own = " ".join(sorted(filter(_is_han, set(text))))
     simplified = alphabet.fold(own)
-    forms = own + "".join(opencc.OpenCC(name).convert(simplified) for name in ("s2t", "s2tw", "s2hk"))
-    return {form: fold for form, fold in zip(forms, alphabet.fold(forms), strict=True) if form != fold}
+    forms = own + "".join(
+        opencc.OpenCC(name).convert(simplified) for name in ("s2t", "s2tw", "s2hk")
+    )
+    return {
+        form: fold for form, fold in zip(forms, alphabet.fold(forms), strict=True) if form != fold
+    }

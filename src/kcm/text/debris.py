@@ -34,8 +34,8 @@ def _without(mark: re.Pattern[str], text: str) -> str:
 def strip_debris(text: str) -> str:
     if "&" in text:
         text = html.unescape(text.replace("&nbsp;", " ").replace("&nbsp", " "))
+    text = _UUENCODED.sub("", text)
     if "." in text or "/" in text:
-        text = _UUENCODED.sub("", text)
         for mark in _ADDRESS_MARKS:
             text = _without(mark, text)
     return text

@@ -56,7 +56,9 @@ class WholeWords:
             if len(word) not in lengths:
                 lengths.append(len(word))
             self._first[ord(word[0])] = self._second[ord(word[1])] = True
-        self._openings = np.array(sorted(ord(a) << 32 | ord(b) for a, b in map(tuple, self._lengths)))
+        self._openings = np.array(
+            sorted(ord(a) << 32 | ord(b) for a, b in map(tuple, self._lengths))
+        )
 
     def spans(self, folded: np.ndarray, kinds: np.ndarray) -> list[tuple[int, int]]:
         """The leftmost, longest matches that cut no word of a spaced script in two."""

@@ -164,7 +164,12 @@ def grow(
     # Commonest first keeps the busiest rows together; keys settle ties whatever the input order.
     chosen = chosen[np.lexsort((survey.keys[chosen], -counts[chosen]))]
     keys = survey.keys[chosen]
-    new = Terms(keys, waiting.values(candidates.counts, keys), np.zeros(len(keys), np.float32), survey.sizes[chosen])
+    new = Terms(
+        keys,
+        waiting.values(candidates.counts, keys),
+        np.zeros(len(keys), np.float32),
+        survey.sizes[chosen],
+    )
     spellings = Strings.join([vocabulary.spellings, Strings.of(survey.texts(chosen))])
     grown = Vocabulary(vocabulary.terms.plus(new), spellings, total)
     return grown, _still_waiting(candidates, sightings, grown.known)

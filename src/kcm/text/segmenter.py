@@ -21,7 +21,7 @@ def make_cut(segmenter: Any, words: list[tuple[str, int | None]]) -> Cut:
         import rjieba
 
         # The module's own instance would carry words that other code has added to it.
-        engine = rjieba.Jieba()
+        engine: Any = rjieba.Jieba()
     else:
         engine = require("jieba", "jieba", 'segmenter="jieba"').Tokenizer()
         # `initialize` would print, and keep a cache in the shared temp folder.

@@ -36,7 +36,9 @@ class Spelled(NamedTuple):
 
     def take(self, which: np.ndarray) -> "Spelled":
         keys, term_keys, sizes, counts, codes = self
-        return Spelled(keys[which], term_keys[which], sizes[which], counts[which], codes.take(which))
+        return Spelled(
+            keys[which], term_keys[which], sizes[which], counts[which], codes.take(which)
+        )
 
     def texts(self, which: np.ndarray) -> list[str]:
         return readable(self.codes.take(which))

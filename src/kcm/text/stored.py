@@ -33,7 +33,10 @@ def parts(tokenizer: Tokenizer, lexicon: Lexicon) -> tuple[dict[str, Any], dict[
 
 def _settings(stored: dict[str, Any], segmenter: Any) -> Settings:
     name, *lists = Settings(**stored)
-    expect(all(isinstance(w, str) and w.strip() for words in lists for w in words), "a word list is wrong")
+    expect(
+        all(isinstance(w, str) and w.strip() for words in lists for w in words),
+        "a word list is wrong",
+    )
     if choice("segmenter", name, (*NAMES, _OWN)) == _OWN and segmenter is None:
         raise SegmenterNeededError(
             "this file was built with your own jieba.Tokenizer: pass it again, as "

@@ -15,21 +15,22 @@ from kcm.text.repeats import Counted
 from kcm.text.tokens import IN_TITLE, LONGEST_PHRASE, Tokens
 from kcm.text.vocabulary import Vocabulary, match
 
-
 # Datelines, bylines, signatures and footers with a changing word in them stand in these margins.
 HEAD_TOKENS, TAIL_TOKENS = 5, 20
 
 
 def _in_margins(tokens: Tokens, rows: Rows, firsts: np.ndarray) -> np.ndarray:
-    """Which entries are used once at the very start of a body, or first in its last words."""
-    tails = np.where(tokens.lengths < HEAD_TOKENS + TAIL_TOKENS, 0, np.minimum(tokens.lengths // 4, TAIL_TOKENS))
+    """1 for an entry first used in a body's last words, 0.5 for one used only in its first."""
+    tails = np.where(
+        tokens.lengths < HEAD_TOKENS + TAIL_TOKENS, 0, np.minimum(tokens.lengths // 4, TAIL_TOKENS)
+    )
     titles = np.diff(np.searchsorted(np.flatnonzero(tokens.flags & IN_TITLE > 0), tokens.indptr))
     margins = np.zeros(len(tokens.words), np.uint8)
     heads = np.clip(np.minimum(tails, tokens.lengths - titles), 0, HEAD_TOKENS)
     margins[spans(tokens.indptr[:-1] + titles, heads)] = 1
     margins[spans(tokens.indptr[1:] - tails, tails)] = 2
     found = np.tile(margins, LONGEST_PHRASE).take(firsts)
-    return found + (rows.data == 1) > 1
+    return np.float32(0.5) * (found * ((found == 2) | (rows.data == 1)))
 
 
 class Vectors(NamedTuple):
@@ -37,7 +38,7 @@ class Vectors(NamedTuple):
     unknown: np.ndarray  # float32: its tokens that are no term
     counts: np.ndarray  # bool: whether it counts in training
     weights: np.ndarray | None
-    marginal: np.ndarray | None = None  # bool: entries that stand only in their document's margins
+    marginal: np.ndarray | None = None  # float32: how far each entry keeps to the margins
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, chunk: Counted, learning: bool = False) -> "Vectors":
@@ -46,7 +47,13 @@ class Vectors(NamedTuple):
         rows, firsts = tokens.rows(terms, len(vocabulary))
         unknown = np.diff(np.searchsorted(np.flatnonzero(terms[0] < 0), tokens.indptr))
         counts = chunk.counts & (rows.lengths > 0)
-        return cls(rows, unknown.astype(np.float32), counts, chunk.weights, _in_margins(tokens, rows, firsts) if learning else None)
+        return cls(
+            rows,
+            unknown.astype(np.float32),
+            counts,
+            chunk.weights,
+            _in_margins(tokens, rows, firsts) if learning else None,
+        )
 
     @property
     def training(self) -> tuple[Rows, np.ndarray | None]:
@@ -70,7 +77,7 @@ class Census(NamedTuple):
         each = np.repeat(weights, rows.lengths)
         return cls(
             np.bincount(rows.indices, each, rows.width),
-            np.bincount(rows.indices[vectors.marginal], each[vectors.marginal], rows.width),
+            np.bincount(rows.indices, each * vectors.marginal, rows.width),
             float(weights.sum(dtype=np.float64)),
             int(vectors.counts.sum()),
         )

@@ -16,7 +16,9 @@ class Terms(NamedTuple):
 
     keys: np.ndarray  # uint64
     frequencies: np.ndarray  # float32: documents that hold it, faded by any half-life
-    marginal: np.ndarray  # float32: those of them that have it only in their first or last few words
+    marginal: (
+        np.ndarray
+    )  # float32: those of them that have it only in their first or last few words
     sizes: np.ndarray  # uint8: its tokens; 0 for a lone Han character
 
     def take(self, which: np.ndarray) -> "Terms":
@@ -54,10 +56,14 @@ class Vocabulary:
         none = np.empty(0, np.float32)
         return cls(Terms(NO_KEYS, none, none, np.empty(0, np.uint8)), Strings.of([]), 0)
 
-    def counted(self, frequencies: np.ndarray, marginal: np.ndarray, documents: float) -> "Vocabulary":
+    def counted(
+        self, frequencies: np.ndarray, marginal: np.ndarray, documents: float
+    ) -> "Vocabulary":
         """The same terms with other frequencies."""
         other = copy(self)
-        other.terms = self.terms._replace(frequencies=frequencies.astype(np.float32), marginal=marginal.astype(np.float32))
+        other.terms = self.terms._replace(
+            frequencies=frequencies.astype(np.float32), marginal=marginal.astype(np.float32)
+        )
         other.documents = float(documents)
         return other
 

@@ -1,0 +1,81 @@
+from typing import Any
+
+import numpy as np
+
+from kcm.rows import Rows
+
+_Array = np.ndarray
+
+def aligned_rows(rows: int, length: int, dtype: Any = ...) -> _Array: ...
+def squared_lengths(rows: Rows, gains: _Array, out: _Array, start: int, stop: int) -> None: ...
+def count_columns(rows: Rows, start: int, stop: int) -> _Array: ...
+def transpose(
+    rows: Rows, cursors: _Array, indices: _Array, values: _Array | None, start: int, stop: int
+) -> None: ...
+def accumulate(
+    carried: Rows,
+    columns: Rows,
+    winners: _Array,
+    pulls: _Array,
+    lengths: _Array,
+    neurons: _Array,
+    totals: _Array,
+    start: int,
+    stop: int,
+) -> int: ...
+def neuron_squares(
+    sums: Rows, gains: _Array, neighbourhood: Any, start: int, stop: int
+) -> _Array: ...
+def neighbour_gaps(codebook: Any, start: int, stop: int) -> _Array: ...
+def spread_rows(
+    sums: Rows, terms: _Array, gains: _Array, dense: _Array, start: int, stop: int
+) -> None: ...
+def column_maxima(sums: Rows, terms: _Array, gains: _Array, start: int, stop: int) -> _Array: ...
+def spread_bytes(
+    sums: Rows,
+    terms: _Array,
+    gains: _Array,
+    per_step: _Array,
+    coarse: _Array,
+    fine: _Array | None,
+    start: int,
+    stop: int,
+) -> None: ...
+def project(rows: Rows, dense: _Array, out: _Array, start: int, stop: int) -> None: ...
+def diagonalise(matrix: _Array) -> _Array: ...
+def search(
+    rows: Rows,
+    codebook: Any,
+    table: Any,
+    previous: _Array | None,
+    pulls: _Array | None,
+    caution: float,
+    winners: _Array,
+    best: _Array,
+    every: _Array | None,
+    start: int,
+    stop: int,
+) -> None: ...
+
+class OnlineMap:
+    def __init__(self, weights: _Array, rows: int, columns: int, cosine: bool) -> None: ...
+    def learn(self, rows: Rows, order: _Array, rates: _Array, sigmas: _Array) -> None: ...
+    def settle(self) -> None: ...
+
+def label(
+    sums: Rows,
+    trained: Any,
+    factors: _Array,
+    aggregated: Any,
+    scales: _Array,
+    shares: _Array | None,
+    boosts: _Array,
+    most: int,
+    start: int,
+    stop: int,
+) -> tuple[_Array, _Array, _Array]: ...
+def threshold(scores: Rows, squares: _Array, level: float, by_norm: bool) -> _Array: ...
+def top_per_row(rows: Rows, columns: _Array, best: _Array, start: int, stop: int) -> None: ...
+def scan_index(
+    indptr: _Array, entries: _Array, query: _Array, out: _Array, start: int, stop: int
+) -> None: ...

@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import corpora
+import pytest
+
+import kcm
+from kcm.cli import run
+
+
+def need(found, reason):
+    """Skip where a program is absent. CI has them all, so there it fails instead."""
+    if not found:
+        (pytest.fail if os.environ.get("KCM_TEST_EVERYTHING") else pytest.skip)(reason)
+    return found
+
+
+def python(*arguments, env=None, **options):
+    command = [sys.executable, *map(str, arguments)]
+    environment = os.environ | {"PYTHONUTF8": "1"} | (env or {})
+    return subprocess.run(
+        command, env=environment, capture_output=True, encoding="utf-8", check=False, **options
+    )
+
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, locks or links")
+
+
+@pytest.fixture(scope="session")
+def docs():
+    return corpora.documents()
+
+
+@pytest.fixture(scope="session")
+def model(docs):
+    """Shared, so tests must not update it."""
+    return kcm.KeywordClusterMap(shape=(8, 8), n_topics=5).fit(docs)
+
+
+@pytest.fixture
+def map_file(model, tmp_path):
+    with (tmp_path / "map.kcm").open("wb") as stream:
+        model.save(stream)
+    return tmp_path / "map.kcm"
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command in `tmp_path`, and check its exit code."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(*arguments, code=0):
+        try:
+            actual = run(list(map(str, arguments)))
+        except SystemExit as stop:
+            actual = stop.code
+        out, err = capsys.readouterr()
+        assert actual == code, err
+        return SimpleNamespace(out=out, err=err)
+
+    return command
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fuzz-rounds", type=int, default=150, help="forged files of each kind")
+    parser.addoption("--kills", type=int, default=8, help="updates to kill at random moments")
+
+
+@pytest.fixture
+def fuzz_rounds(request):
+    return request.config.getoption("--fuzz-rounds")

@@ -1,0 +1,180 @@
+"""Each kernel against the NumPy reference, and every variant against the others."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import reference
+from conftest import python
+from corpora import binary_matrix
+from scipy import sparse
+
+import kcm
+from kcm import linalg
+from kcm.kernels import available_variants, core
+from kcm.rows import Rows
+from kcm.som.blocks import Block
+from kcm.som.codebook import Codebook
+from kcm.som.grid import Grid
+from kcm.som.metric import Metric
+from kcm.text.keys import KeySet, Tally, number
+
+SHAPES = [(1, 1), (1, 9), (7, 1), (5, 13), (12, 12)]
+
+
+def trained(X, name, shape, sigma, binary=False, seed=0):
+    rows = Rows.from_scipy(X).binary() if binary else Rows.from_scipy(X)
+    metric = Metric.named(name, linalg.column_counts(rows), rows.height)
+    winners = np.random.default_rng(seed).integers(np.prod(shape), size=rows.height, dtype=np.int32)
+    block = Block.of(0, rows, metric, 2)
+    return (
+        block,
+        winners,
+        Codebook(block.sums(winners, np.prod(shape), 2), metric, Grid(*shape), sigma),
+    )
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("sigma", [0, 0.75, 2.2])
+@pytest.mark.parametrize("name", ["idf-cosine", "cosine", "euclidean"])
+@pytest.mark.parametrize("binary", [True, False])
+def test_update_and_search_match_the_reference(shape, sigma, name, binary):
+    X = binary_matrix(200, 150)[0]
+    if not binary:
+        X.data = np.random.default_rng(1).normal(size=X.nnz).astype(np.float32)
+    block, winners, codebook = trained(X, name, shape, sigma, binary)
+    expected = reference.batch_codebook(X.toarray(), winners, block.pulls, shape, sigma)
+    np.testing.assert_allclose(codebook.weights(), expected, atol=1e-5)
+
+    every = codebook.search(block.rows, every=True).every
+    wanted = reference.distances(X.toarray(), expected, codebook.metric.weights, name)
+    if name == "euclidean":  # a root magnifies rounding near zero
+        np.testing.assert_allclose(codebook.distances(block.rows, every) ** 2, wanted**2, atol=5e-3)
+    else:
+        np.testing.assert_allclose(codebook.distances(block.rows, every), wanted, atol=2e-4)
+
+
+def test_leaving_a_row_out_equals_training_without_most_of_it():
+    X = binary_matrix(120, 150)[0]
+    block, winners, codebook = trained(X, "idf-cosine", (4, 5), 0.75, binary=False)
+    found = codebook.search(block.rows, previous=winners, pulls=block.pulls, every=True).every
+    for row in (0, 17, 99):
+        pulls = block.pulls * np.where(np.arange(120) == row, 0.05, 1)
+        without = reference.batch_codebook(X.toarray(), winners, pulls, (4, 5), 0.75)
+        wanted = reference.distances(X[[row]].toarray(), without, codebook.metric.weights, "cosine")
+        np.testing.assert_allclose(found[row] * block.pulls[row], 1 - wanted[0], atol=1e-4)
+
+
+def test_predict_agrees_with_float64_even_on_a_100000_word_document():
+    X = binary_matrix(6000, 1200, 12)[0]
+    rng = np.random.default_rng(0)
+    X = sparse.hstack([X, sparse.random_array((6000, 108_800), density=2e-4, rng=rng) > 0]).tocsr()
+    som = kcm.SOM((8, 8)).fit(X[:2000])
+    giant = np.zeros((1, X.shape[1]))
+    giant[0, rng.permutation(X.shape[1])[:100_000]] = 1
+    new = sparse.vstack([X[2000:], sparse.csr_array(giant)]).tocsr()
+    neurons = reference.unit(som.codebook_.astype(float) * som.idf_) * som.idf_
+    agrees = som.predict(new) == (new @ neurons.T).argmax(axis=1)
+    assert agrees.mean() >= 0.999
+    assert agrees[-1]
+
+
+@pytest.mark.parametrize("cosine", [False, True])
+@pytest.mark.parametrize(
+    "rate", [0.05, 0.9]
+)  # the high rate goes through every era, and starts over
+def test_online_steps_match_kohonens_rule(cosine, rate):
+    rng = np.random.default_rng(0)
+    X = rng.random((40, 30)) * (rng.random((40, 30)) < 0.15)
+    X[:, 0] = rng.random(40)
+    start = rng.random((12, 30))
+    weights = core.aligned_rows(30, 12)
+    weights[:, :12] = start.T
+    steps = 9000 if rate > 0.5 else 300
+    order, rates = rng.integers(40, size=steps), np.full(steps, rate)
+    # With a very wide neighbourhood, a near tie between winners changes nothing.
+    sigmas = np.full(steps, 1e4) if rate > 0.5 else np.geomspace(2, 0.8, steps)
+    learner = core.OnlineMap(weights, 3, 4, cosine)
+    learner.learn(Rows.from_scipy(sparse.csr_array(X)), order, rates, sigmas)
+    learner.settle()
+    expected = reference.online(start, X, order, rates, sigmas, (3, 4), cosine)
+    np.testing.assert_allclose(weights[:, :12].T, expected, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_sums_merge_like_one_pass(seed):
+    X = binary_matrix(300, 80, seed=seed)[0]
+    block, winners, codebook = trained(X, "cosine", (3, 3), 0, seed=seed)
+    cut = 50 + 40 * seed
+    parts = [
+        Block.of(0, block.rows.between(*span), codebook.metric, 1).sums(winners[slice(*span)], 9, 1)
+        for span in ((0, cut), (cut, 300))
+    ]
+    merged = parts[0].merge(parts[1]).totals.to_scipy().toarray()
+    np.testing.assert_allclose(merged, codebook.sums.to_scipy().toarray(), rtol=1e-5)
+
+
+def test_algebra_matches_numpy():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((3000, 700), density=0.25, rng=rng, format="csr", dtype=np.float32)
+    rows, right = Rows.from_scipy(X), rng.normal(size=(700, 21))
+    assert (linalg.transposed(rows, 3).to_scipy() != X.T).nnz == 0
+    np.testing.assert_allclose(linalg.product(rows, right, 2), X @ right, atol=1e-3)
+    values, axes = linalg.eigen(right, right, 1)
+    np.testing.assert_allclose(axes * values @ axes.T, right.T @ right, atol=1e-2)
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(right.T @ right)[::-1], rtol=1e-4)
+    top = linalg.top_per_row(rows, 5, 2)
+    np.testing.assert_array_equal(top.data.reshape(-1, 5), -np.sort(-X.toarray())[:, :5])
+    np.testing.assert_array_equal(X[top.owners, top.indices], top.data)
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 200_000])
+def test_keys_are_numbered_and_found(count):
+    keys = np.random.default_rng(count).integers(count // 2 + 1, size=count).astype(np.uint64) << 40
+    numbers, firsts = number(keys)
+    np.testing.assert_array_equal(firsts, np.sort(np.unique(keys, return_index=True)[1]))
+    np.testing.assert_array_equal(keys[firsts][numbers], keys)
+    np.testing.assert_array_equal(KeySet(keys).find(keys), numbers)
+    assert not KeySet(keys).has(keys + np.uint64(1)).any()
+
+
+def test_a_tally_stays_bounded_and_keeps_what_recurs(monkeypatch):
+    monkeypatch.setattr("kcm.text.keys.TALLY_CAPACITY", 100)
+    tally = Tally()
+    for step in range(1, 200):
+        tally.merge(Tally(np.array([7, *range(100 * step, 100 * step + 50)], np.uint64)))
+        assert len(tally.entries()[0]) <= 200
+    assert [column.tolist() for column in tally.at_least(2)] == [[7], [199]]
+
+
+@pytest.mark.parametrize("variant", available_variants()[1:])
+def test_the_other_variants_pass_these_tests(variant):
+    arguments = ["-q", "-p", "no:cacheprovider", "-k", "not variant", __file__]
+    result = python("-m", "pytest", *arguments, env={"KCM_SIMD": variant})
+    assert result.returncode == 0, result.stdout
+
+
+def test_every_variant_gives_the_same_files():
+    script = """
+import hashlib, io, numpy as np, corpora, kcm, kcm.kernels
+docs, stream = corpora.documents(), io.BytesIO()
+for options in ({}, {"algorithm": "online", "epochs": 2}):
+    model = kcm.KeywordClusterMap((9, 9), **options).fit(docs, as_of="2026-01-01")
+    model.save(stream)
+    stream.write(repr(list(model.annotate(corpora.documents(seed=1)))).encode())
+kcm.TextClassifier().fit(docs, corpora.subject_of).save(stream)
+print(kcm.kernels.VARIANT, hashlib.sha256(stream.getvalue()).hexdigest())
+"""
+    variants = available_variants()
+    runs = [python("-c", script, env={"KCM_SIMD": v}, cwd=Path(__file__).parent) for v in variants]
+    names, digests = zip(
+        *(run.stdout.split() or pytest.fail(run.stderr) for run in runs), strict=True
+    )
+    assert list(names) == variants
+    assert len(set(digests)) == 1
+
+
+def test_an_unknown_variant_is_one_line(map_file):
+    result = python("-m", "kcm", "show", map_file, env={"KCM_SIMD": "mmx"})
+    assert result.returncode == 1
+    assert result.stderr.startswith("kcm: error: KCM_SIMD=mmx cannot run here")

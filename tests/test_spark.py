@@ -1,0 +1,121 @@
+import importlib.util
+import io
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import corpora
+import pytest
+from conftest import need
+
+import kcm
+from kcm.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    need(shutil.which("java"), "Java is not installed")
+    need(importlib.util.find_spec("pyspark"), "PySpark is not installed")
+    import pyspark
+    from pyspark.sql import SparkSession
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("SPARK_HOME", str(Path(pyspark.__file__).parent))
+        patch.setenv("SPARK_SCALA_VERSION", "2.13")
+        patch.setenv("SPARK_WORKER_DIR", str(tmp_path_factory.mktemp("workers")))
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        session = (
+            SparkSession.builder.master("local-cluster[2,1,1024]")
+            .config("spark.ui.enabled", "false")
+            .config("spark.ui.showConsoleProgress", "false")
+            .config("spark.driver.host", "127.0.0.1")
+            .getOrCreate()
+        )
+        yield session
+        session.stop()
+
+
+def frame_of(spark, made, partitions):
+    rows = [(n, d.title, d.text) for n, d in enumerate(made)]
+    return spark.createDataFrame(
+        spark.sparkContext.parallelize(rows, partitions), "n int, Title string, text string"
+    )
+
+
+def file_of(model):
+    model.save(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def test_annotations_equal_the_local_ones(spark, model):
+    new = [
+        *corpora.documents(20, seed=1),
+        kcm.Document(text=None),
+        kcm.Document(),
+        kcm.Document(title="moon"),
+    ]
+    rows = [row.asDict() for row in kcm.spark.annotate(model, frame_of(spark, new, 3)).collect()]
+    for n, (row, local, document) in enumerate(zip(rows, model.annotate(new), new, strict=True)):
+        del local["id"]
+        assert row == {
+            "n": n,
+            "Title": document.title,
+            "text": document.text,
+            **local,
+            "error": None,
+        }
+    with pytest.raises(InputError, match="pass a prefix"):
+        kcm.spark.annotate(model, frame_of(spark, new, 1).withColumnRenamed("n", "topic"))
+
+
+def test_a_fit_matches_the_local_one_and_updates_once(spark, docs, model, tmp_path):
+    fitted = kcm.spark.fit(
+        kcm.KeywordClusterMap((8, 8), n_topics=5), frame_of(spark, docs + docs[:30], 5)
+    )
+    assert fitted.vocabulary_ == model.vocabulary_
+    assert fitted.summary_["counts"]["duplicates"] == 30
+    assert (fitted.predict(docs) == model.labels_).mean() > 0.9
+    fitted.save(tmp_path / "a.kcm")
+    loaded, sport = kcm.load(tmp_path / "a.kcm"), corpora.documents(40, ["sport"])
+    assert (loaded._state.index, len(loaded._state.ledger.digests)) == (None, 1)
+
+    kcm.spark.update(loaded, frame_of(spark, sport, 2))
+    assert [topic["id"] for topic in loaded.summary_["changes"]["new_topics"]] == [5]
+    once = file_of(loaded)
+    assert file_of(kcm.spark.update(loaded, frame_of(spark, sport[::-1], 3))) == once
+    assert loaded.summary_["counts"]["repeats"] == 40
+    with pytest.raises(InputError, match="search index"):
+        kcm.spark.update(model, frame_of(spark, sport, 1))
+
+
+def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
+    def fit():
+        return file_of(
+            kcm.spark.fit(
+                kcm.KeywordClusterMap(epochs=2), frame_of(spark, docs, 2), as_of="2026-01-01"
+            )
+        )
+
+    expected, original, folder = fit(), kcm.spark._Partitions.reduce, str(tmp_path)
+
+    def flaky(self, function, merge):
+        def once_failing(chunk):
+            from pyspark import TaskContext
+
+            result, task = function(chunk), TaskContext.get()
+            if (
+                task.partitionId() == 0
+                and task.attemptNumber() == 0
+                and type(chunk).__name__ == "Block"
+            ):
+                Path(folder, str(task.stageId())).touch()
+                raise OSError("a planted failure")
+            return result
+
+        return original(self, once_failing, merge)
+
+    monkeypatch.setattr(kcm.spark._Partitions, "reduce", flaky)
+    assert fit() == expected
+    assert len(os.listdir(folder)) == 3
