@@ -1,0 +1,1 @@
+"""kcm beside its peers. Run `python -m benchmarks --help`."""

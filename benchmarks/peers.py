@@ -1,0 +1,70 @@
+"""The pipelines that a user could assemble, each as a whole process: NAME CORPUS OUTPUT."""
+
+import gzip
+import json
+import sys
+
+import numpy as np
+
+
+def counted(texts, cut, **options):
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    def words(text):
+        return [word for word in cut(text) if len(word) > 1 and word.isalpha()]
+
+    vectorizer = CountVectorizer(
+        analyzer=words, min_df=5, max_df=0.3, max_features=30_000, **options
+    )
+    return vectorizer.fit_transform(texts)
+
+
+def som(texts):
+    import rjieba
+    import sparse_som
+
+    X = counted(texts, rjieba.cut, binary=True, dtype=np.float32).sorted_indices()
+    model = sparse_som.BSom(32, 32, X.shape[1])
+    model.train(X, 10)
+    places = model.bmus(X)
+    return places[:, 0].astype(int) * 32 + places[:, 1]
+
+
+def word_lists(X):
+    return [np.repeat(row.indices, row.data.astype(int)).astype(str).tolist() for row in X]
+
+
+def train_lda(X, topics, seed):
+    import tomotopy
+
+    model = tomotopy.LDAModel(k=topics, seed=seed)
+    for words in word_lists(X):
+        model.add_doc(words or ["-1"])
+    model.train(200, workers=2)
+    return model
+
+
+def lda(texts):
+    import jieba
+
+    return [
+        document.get_topic_dist().argmax()
+        for document in train_lda(counted(texts, jieba.cut), 50, 0).docs
+    ]
+
+
+def tags(texts):
+    import jieba.analyse
+
+    return [" ".join(jieba.analyse.extract_tags(text, 10)) for text in texts]
+
+
+if __name__ == "__main__":
+    name, source, target = sys.argv[1:]
+    with gzip.open(source) as lines:
+        np.save(
+            target,
+            {"som": som, "lda": lda, "tags": tags}[name](
+                [json.loads(line)["text"] for line in lines]
+            ),
+        )

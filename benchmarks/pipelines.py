@@ -1,0 +1,68 @@
+"""Whole commands beside whole peer pipelines."""
+
+import numpy as np
+
+import kcm
+from benchmarks import peers
+from benchmarks.common import accuracy, command, corpus, duration, heading, process, row, timed
+
+
+def run(data, scratch):
+    source, path, out = data / "zh_news.jsonl.gz", scratch / "news.kcm", scratch / "peer.npy"
+    documents, labels, cut = corpus(data, "zh_news")
+    heading(
+        "Whole processes on zh_news",
+        "Command",
+        "Time",
+        "Peak MB",
+        "Accuracy",
+        "Peer",
+        "Time",
+        "Peak MB",
+        "Accuracy",
+        "Ratio",
+    )
+    build = ("build", source, "-o", path, "--force", "--shape", "32x32")
+    for name, peer, arguments in (
+        ("som", "rjieba, CountVectorizer, sparse-som", build),
+        ("lda", "jieba, CountVectorizer, tomotopy LDA", build),
+        (
+            "tags",
+            "`jieba.analyse.extract_tags`",
+            ("annotate", path, source, "-o", scratch / "a.jsonl"),
+        ),
+    ):
+        (mine, my_peak), (theirs, peak) = (
+            command(*arguments, repeats=3),
+            process(peers.__file__, name, source, out),
+        )
+        results = (kcm.load(path).predict(documents), np.load(out))
+        scores = [""] * 2 if name == "tags" else [accuracy(r, labels, cut) for r in results]
+        row(
+            f"`kcm {arguments[0]}`",
+            duration(mine),
+            round(my_peak),
+            scores[0],
+            peer,
+            duration(theirs),
+            round(peak),
+            scores[1],
+            f"{theirs / mine:.1f}x",
+        )
+
+    heading("Latency on the 32x32 map", "Work", "Result")
+    model = kcm.load(path)
+    for name, call in {
+        "`predict`, one article": lambda document: model.predict([document]),
+        "`similar`, one article": model.similar,
+        "`search`, two words": lambda _: model.search("手机 资费"),
+    }.items():
+        row(name, duration(np.median([timed(call, document)[0] for document in documents[:500]])))
+    related, bare = (
+        command("related", path, "旅游", repeats=15)[0],
+        process("-c", "import numpy", repeats=15)[0],
+    )
+    row(
+        "`kcm related`, whole process", f"{duration(related)}, {related / bare:.1f}x `import numpy`"
+    )
+    row("The map file", f"{path.stat().st_size / 1e6:.1f} MB")

@@ -1,0 +1,121 @@
+"""`kcm.spark` on two executor processes, beside the local path."""
+
+import os
+import pickle
+import sys
+from pathlib import Path
+from unittest import mock
+
+import kcm
+from benchmarks.common import (
+    JOBS,
+    accuracy,
+    corpus,
+    duration,
+    heading,
+    isolated,
+    row,
+    timed,
+    write_jsonl,
+)
+from benchmarks.scale import recombined
+
+
+def session(scratch):
+    import pyspark
+    from pyspark.sql import SparkSession
+
+    os.environ.update(
+        SPARK_LOCAL_IP="127.0.0.1",
+        SPARK_HOME=str(Path(pyspark.__file__).parent),
+        SPARK_SCALA_VERSION="2.13",
+        SPARK_WORKER_DIR=str(scratch / "workers"),
+        PYSPARK_PYTHON=sys.executable,
+    )
+    settings = {
+        "ui.enabled": "false",
+        "ui.showConsoleProgress": "false",
+        "driver.host": "127.0.0.1",
+        "executor.memory": "3g",
+        "driver.memory": "2g",
+        "log.level": "OFF",
+    }
+    builder = SparkSession.builder.master("local-cluster[2,1,3072]")
+    return builder.config(
+        map={f"spark.{name}": value for name, value in settings.items()}
+    ).getOrCreate()
+
+
+def on_news(data, scratch):
+    documents, labels, cut = corpus(data, "zh_news")
+    spark, source = (
+        session(scratch),
+        write_jsonl(scratch / "news.jsonl", (d.text for d in documents[:cut])),
+    )
+    seconds, local = timed(kcm.KeywordClusterMap((20, 20), n_jobs=JOBS).fit, documents[:cut])
+    heading("Spark on zh_news, 20x20", "Fit", "Accuracy", "Time")
+    row("local", accuracy(local.predict(documents), labels, cut), duration(seconds))
+    frame = spark.read.json(str(source))
+    for partitions in (1, 4, 16):
+        seconds, model = timed(
+            kcm.spark.fit, kcm.KeywordClusterMap((20, 20)), frame.repartition(partitions)
+        )
+        row(
+            f"{partitions} partitions",
+            accuracy(model.predict(documents), labels, cut),
+            duration(seconds),
+        )
+    seconds, rows = timed(kcm.spark.annotate(local, frame).collect)
+    expected = local.annotate(r["text"] for r in rows)
+    equal = sum(
+        all(r[name] == value for name, value in e.items() if name != "id")
+        for r, e in zip(rows, expected, strict=True)
+    )
+    print(
+        f"\nEqual to the local annotations: {equal:,} of {len(rows):,}, in {duration(seconds)}.",
+        flush=True,
+    )
+    spark.stop()
+
+
+def at_size(source, partitions, scratch):
+    """Seconds, and the bytes of an epoch's task and of its merged result."""
+    spark, original, sizes = session(scratch), kcm.spark._Partitions.reduce, []
+
+    def measured(self, function, merge):
+        result = original(self, function, merge)
+        if type(result).__name__ == "_Pass":
+            sizes[:] = len(pickle.dumps(function)), len(pickle.dumps(result))
+        return result
+
+    with mock.patch.object(kcm.spark._Partitions, "reduce", measured):
+        seconds = timed(
+            kcm.spark.fit,
+            kcm.KeywordClusterMap((20, 20)),
+            spark.read.json(str(source)).repartition(partitions),
+        )[0]
+    spark.stop()
+    return seconds, sizes
+
+
+def run(data, scratch):
+    isolated(on_news, data, scratch)
+    heading(
+        "Spark as the corpus grows, 20x20",
+        "Documents",
+        "Partitions",
+        "Time",
+        "Python driver's peak MB",
+        "MB broadcast an epoch",
+        "MB reduced to",
+    )
+    for count, partitions in ((17_380, 4), (173_800, 16)):
+        source = write_jsonl(scratch / "more.jsonl", recombined(data, count, 0))
+        (seconds, sizes), peak = isolated(at_size, source, partitions, scratch)
+        row(
+            f"{count:,}",
+            partitions,
+            duration(seconds),
+            round(peak),
+            *(round(size / 1e6) for size in sizes),
+        )
