@@ -57,7 +57,7 @@ def timed(function, *arguments, repeats=1):
     """The median seconds, and the last result."""
     seconds = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        result, started = None, time.perf_counter()
         result = function(*arguments)
         seconds.append(time.perf_counter() - started)
     return median(seconds), result

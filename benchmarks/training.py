@@ -11,7 +11,7 @@ from benchmarks.common import JOBS, accuracy, corpus, duration, heading, isolate
 
 def ours(path, side, options):
     X = sparse.load_npz(path)
-    seconds, som = timed(kcm.SOM((side, side), n_jobs=JOBS, **options).fit, X, repeats=5)
+    seconds, som = timed(lambda: kcm.SOM((side, side), n_jobs=JOBS, **options).fit(X), repeats=5)
     return seconds, *timed(som.predict, X, repeats=5)
 
 
@@ -31,14 +31,11 @@ def dense(name):
         rng.normal(size=(50, 64))[rng.integers(50, size=100_000)] + rng.normal(size=(100_000, 64))
     ).astype(np.float32)
     if name == "kcm":
-        seconds, som = timed(kcm.SOM((20, 20), n_jobs=JOBS).fit, X, repeats=3)
+        seconds, som = timed(lambda: kcm.SOM((20, 20), n_jobs=JOBS).fit(X), repeats=3)
         weights = som.codebook_
     elif name == "xpysom":
         som = importlib.import_module(name).XPySom(20, 20, 64, xp=np, random_seed=0)
         seconds, weights = timed(som.train, X, 10)[0], som.get_weights()
-    elif name == "somoclu":
-        som = importlib.import_module(name).Somoclu(20, 20)
-        seconds, weights = timed(som.train, X, 10)[0], som.codebook
     else:
         som = importlib.import_module(name).MiniSom(20, 20, 64, sigma=5, random_seed=0)
         seconds, weights = timed(som.train, X, len(X))[0], som.get_weights()
@@ -109,7 +106,7 @@ def run(data, scratch):
                 )
 
     heading("Dense 100,000 x 64, 20x20", "Library", "Time", "Quantization error", "Peak MB")
-    for name in filter(importlib.util.find_spec, ("kcm", "xpysom", "somoclu", "minisom")):
+    for name in filter(importlib.util.find_spec, ("kcm", "xpysom", "minisom")):
         (seconds, error), peak = isolated(dense, name)
         row(name, duration(seconds), error, round(peak))
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from kcm.kernels import core
 from kcm.rows import Rows, offsets
-from kcm.threads import ordered_map, over_ranges
+from kcm.threads import each, over_ranges
 
-_GRAIN = 400_000
+_GRAIN = 200_000
 
 
 def column_counts(rows: Rows) -> np.ndarray:
@@ -25,7 +25,7 @@ def row_sums(rows: Rows) -> np.ndarray:
 def transposed(rows: Rows, threads: int = 1) -> Rows:
     pieces = threads if len(rows.indices) > _GRAIN else 1
     bounds = list(pairwise(np.linspace(0, rows.height, pieces + 1).astype(int).tolist()))
-    counts = np.array(list(ordered_map(lambda b: core.count_columns(rows, *b), bounds, threads)))
+    counts = np.array(each(lambda b: core.count_columns(rows, *b), bounds, threads))
     indptr = offsets(counts.sum(axis=0))
     cursors = indptr[:-1] + np.cumsum(counts, axis=0) - counts
     indices = np.empty(len(rows.indices), np.int32)
@@ -34,7 +34,7 @@ def transposed(rows: Rows, threads: int = 1) -> Rows:
     def write(piece: int) -> None:
         core.transpose(rows, cursors[piece], indices, values, *bounds[piece])
 
-    list(ordered_map(write, range(pieces), threads))
+    each(write, range(pieces), threads)
     return Rows(indptr, indices, values, rows.height)
 
 

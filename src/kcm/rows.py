@@ -73,6 +73,11 @@ class Rows(NamedTuple):
         kept = np.flatnonzero(keep)
         return self._entries(np.searchsorted(kept, self.indptr).astype(np.int64), kept)
 
+    def to_dense(self) -> np.ndarray:
+        dense = np.zeros((self.height, self.width), np.float32)
+        dense[self.owners, self.indices] = self.data
+        return dense
+
     def to_scipy(self) -> Any:
         from scipy.sparse import csr_array
 

@@ -1,9 +1,10 @@
 """Python threads over kernels that release the GIL. Results never depend on the thread count."""
 
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -37,6 +38,34 @@ def ordered_map(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def each(function: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """`map` for items that take milliseconds: the caller works too, and no pool is set up."""
+    results: list[Any] = [None] * len(items)
+    waiting, errors = deque(range(len(items))), []
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    number = waiting.popleft()
+                except IndexError:
+                    return
+                results[number] = function(items[number])
+        except BaseException as error:  # Ctrl-C too: the others stop after their item
+            errors.append(error)
+            waiting.clear()
+
+    helpers = [threading.Thread(target=work) for _ in range(min(threads, len(items)) - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[0]
+    return results
+
+
 def over_ranges(
     kernel: Callable[[int, int], Result], cost: np.ndarray, grain: float, threads: int
 ) -> list[Result]:
@@ -50,5 +79,4 @@ def over_ranges(
         return [kernel(0, count)]
     pieces += pieces % 2
     cuts = np.searchsorted(cost, np.linspace(cost[0], cost[-1], pieces + 1)[1:-1]).tolist()
-    bounds = zip([0, *cuts], [*cuts, count], strict=True)
-    return list(ordered_map(lambda bound: kernel(*bound), bounds, threads))
+    return each(lambda bound: kernel(*bound), list(pairwise([0, *cuts, count])), threads)

@@ -14,7 +14,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
 from typing import Any, TypeVar
 
 from kcm.errors import KcmError
@@ -26,8 +25,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Final = TypeVar("Final")
 
-# Fewer chunks than this are done before a worker could start.
-WORTH_STARTING = 8
+# Starting workers costs about ten chunks' time. Threads share two cores nearly as well as
+# processes do, but not eight. So workers start after this many chunks, divided by the jobs squared.
+WORTH_STARTING = 480
 # One reader cannot feed more, and each holds its own dictionary.
 MOST_WORKERS = 12
 # glibc would hand each chunk's arrays back to the system, and fault them in again for the next.
@@ -139,16 +139,16 @@ def parallel_map(
     portable: bool,
 ) -> Iterator[Final]:
     """`then(function(item))`, lazily and in order. Only a `portable` function goes to workers."""
-    items = iter(items)
-    first = list(islice(items, WORTH_STARTING if jobs > 1 else 0))
-    if len(first) < WORTH_STARTING or not portable or not _can_start():
-        yield from ordered_map(lambda item: then(function(item)), chain(first, items), jobs)
-        return
-    pool = _Pool(function, min(jobs, MOST_WORKERS))
+    jobs = min(jobs, MOST_WORKERS)
+    pool = _Pool(function, jobs)
+
+    def starting_workers() -> Iterator[Item]:
+        for number, item in enumerate(items):
+            if number == WORTH_STARTING // jobs**2 and jobs > 1 and portable and _can_start():
+                pool.start()
+            yield item
+
     try:
-        pool.start()
-        yield from ordered_map(
-            lambda item: then(pool(item)), chain(first, items), min(jobs, MOST_WORKERS)
-        )
+        yield from ordered_map(lambda item: then(pool(item)), starting_workers(), jobs)
     finally:
         pool.close()

@@ -55,9 +55,9 @@ def small_map(
 
 
 def _inner_products(sums: Sums, others: Sums, gains: np.ndarray) -> np.ndarray:
-    dense = np.zeros((others.totals.height, others.totals.width), np.float32)
-    dense[others.totals.owners, others.totals.indices] = others.totals.data
-    return product(transposed(scaled(sums.totals, gains)), dense).astype(np.float64)
+    return product(transposed(scaled(sums.totals, gains)), others.totals.to_dense()).astype(
+        np.float64
+    )
 
 
 def _joined(counts: np.ndarray, among: np.ndarray, with_topics: np.ndarray) -> list[list[int]]:

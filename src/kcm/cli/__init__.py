@@ -1,6 +1,7 @@
 """The `kcm` command: arguments and printing only."""
 
 import errno
+import gc
 import logging
 import os
 import signal
@@ -11,6 +12,7 @@ from types import FrameType
 from kcm.errors import KcmError, MapFileError
 
 BAD_INPUT, BAD_USAGE, BAD_FILE, NO_ROOM = 1, 2, 3, 4
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class _Terminated(KeyboardInterrupt):
@@ -54,9 +56,22 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def main() -> int:
+def _tune_process() -> None:
+    """Settings that a command may make for its own process, and a library may not."""
     # kcm calls no BLAS routine, and OpenBLAS's threads spin on our cores as they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000)
+    if sys.platform == "linux":
+        import ctypes
+
+        # glibc would hand each chunk's arrays back to the system, and fault them in again.
+        mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)
+        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+def main() -> int:
+    _tune_process()
     signal.signal(signal.SIGTERM, _terminate)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -2,7 +2,6 @@
 
 import re
 from datetime import UTC, date, datetime
-from email.utils import parsedate_to_datetime
 from numbers import Real
 from typing import Any
 
@@ -41,6 +40,8 @@ def _calendar_date(value: Any) -> date:
     if re.fullmatch(r"\d{9,10}(\.\d*)?|\d{12,13}", text):
         seconds = float(text)
         return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
+    from email.utils import parsedate_to_datetime
+
     return parsedate_to_datetime(text)
 
 

@@ -15,9 +15,7 @@ _MOST_CELLS = 4_000_000
 
 def profiles(state: State, terms: np.ndarray) -> np.ndarray:
     """How distinctive each term is around each neuron: a row a term."""
-    around, rows = Neighbourhood(state.grid, _SIGMA), state.sums.totals.take(terms)
-    dense = np.zeros((state.grid.size, len(terms)), np.float32)
-    dense[rows.indices, rows.owners] = rows.data
+    around, dense = Neighbourhood(state.grid, _SIGMA), state.sums.totals.take(terms).to_dense().T
     scales = ratio(1, around.smooth(state.sums.masses)).astype(np.float32)
     return distinctiveness(around.smooth(dense) * scales[:, None], state.shares[terms]).T
 

@@ -13,8 +13,10 @@ from kcm.som.metric import Metric, squared_lengths
 from kcm.som.sums import Sums
 from kcm.threads import over_ranges
 
-# Neuron updates in one kernel call: a few milliseconds.
-_GRAIN = 100_000_000
+# Bytes of dense rows that one kernel call goes through: a millisecond or two.
+_GRAIN = 60_000_000
+# Smoothing one row of scores costs as much as adding this many rows of bytes.
+_SMOOTHING_ROWS = 40
 # A rival this close, in multiples of the rounding noise, calls for exact scores. Rounding alone
 # then decides fewer than one row in ten thousand.
 NEAR_TIES, NEVER, ALWAYS = 0.6, 0.0, 1e12
@@ -34,7 +36,7 @@ def neuron_squares(
     # The ranges do not depend on the threads, and so neither does this sum.
     parts = over_ranges(
         lambda start, stop: core.neuron_squares(totals, gains, neighbourhood, start, stop),
-        np.arange(totals.height + 1) * totals.width * 24,
+        np.arange(totals.height + 1) * totals.width * _SMOOTHING_ROWS,
         _GRAIN,
         threads,
     )
@@ -112,10 +114,11 @@ class Codebook:
             np.empty((rows.height, size), np.float32) if every else None,
         )
         table = self._table(rows, caution, threads)
+        cost = rows.indptr * (4 if table.coarse is None else 1)
         over_ranges(
             lambda *span: core.search(rows, self, table, previous, pulls, caution, *found, *span),
-            (rows.indptr + 10 * np.arange(rows.height + 1)) * max(size, 256),
-            _GRAIN * (1 if table.coarse is None else 3),
+            (cost + _SMOOTHING_ROWS * np.arange(rows.height + 1)) * max(size, 128),
+            _GRAIN,
             threads,
         )
         return found
@@ -150,6 +153,6 @@ class Codebook:
     def weights(self, start: int = 0, stop: int | None = None) -> np.ndarray:
         """Each neuron's weighted mean row, over a range of columns."""
         block = self.sums.between(start, self.sums.height if stop is None else stop)
-        smoothed = self.neighbourhood.smooth(block.to_scipy().T.toarray(order="C"))
+        smoothed = self.neighbourhood.smooth(block.to_dense().T)
         smoothed /= np.maximum(self.masses, 1e-15)[:, None]
         return smoothed

@@ -6,7 +6,7 @@ import numpy as np
 
 from kcm.kernels import core
 from kcm.linalg import scaled
-from kcm.rows import Rows
+from kcm.rows import Rows, offsets
 from kcm.som.blocks import Block
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
@@ -26,6 +26,16 @@ def default_epochs(count: int) -> int:
 
 def _weighted(block: Block, metric: Metric) -> Rows:
     return scaled(block.rows, block.pulls, metric.weights) if metric.cosine else block.rows
+
+
+def _sparse(weights: np.ndarray) -> Rows:
+    """The weights that matter, found a slice at a time to spare a second dense copy."""
+    kept = np.zeros(weights.shape, bool)
+    for rows in (slice(start, start + 2048) for start in range(0, len(weights), 2048)):
+        sizes = abs(weights[rows])
+        kept[rows] = sizes > 1e-5 * sizes.max(axis=1, keepdims=True)
+    neurons = np.broadcast_to(np.arange(weights.shape[1], dtype=np.int32), weights.shape)
+    return Rows(offsets(kept.sum(axis=1)), neurons[kept], weights[kept], weights.shape[1])
 
 
 def train(
@@ -65,10 +75,6 @@ def train(
     # Each neuron weighs an equal share of the corpus, so that an update moves it in proportion.
     masses = np.full(grid.size, max(mass, 1e-9) / grid.size)
     scales = (count / grid.size / metric.weights).astype(np.float32)
-    parts = []
-    for start in range(0, len(weights), 4096):
-        part = weights[start : start + 4096, : grid.size]
-        sizes = abs(part)
-        kept = sizes > 1e-5 * sizes.max(axis=1, keepdims=True)
-        parts.append(Rows.from_dense(part * scales[start : start + 4096, None]).where(kept.ravel()))
-    return Sums(Rows.stack(parts), masses)
+    weights = weights[:, : grid.size]
+    weights *= scales[:, None]
+    return Sums(_sparse(weights), masses)

@@ -10,17 +10,19 @@ from kcm.linalg import eigen, orthonormal, product, unit_rows
 from kcm.rows import Rows
 from kcm.som.blocks import Block
 from kcm.som.codebook import Codebook
-from kcm.som.grid import Grid
+from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.metric import Metric
+from kcm.som.sums import Sums
 
 DIMENSIONS = 48
 POWER_STEPS = 2
 COARSEST_SIDE = 12
 COARSEST_EPOCHS = 10
 LEVEL_EPOCHS = 2
+ROWS_A_CELL = 60
 
 
-def _sketch(block: Block, metric: Metric, rng: np.random.Generator, threads: int) -> np.ndarray:
+def _sketch(block: Block, metric: Metric, rng: "np.random.Generator", threads: int) -> np.ndarray:
     """A dense vector a row, such that similar rows stay close."""
     pulls, gains = block.pulls[:, None], metric.gains[:, None]
     if block.rows.width <= 2 * DIMENSIONS:
@@ -55,7 +57,7 @@ def _along_main_axes(points: np.ndarray, grid: Grid, threads: int) -> np.ndarray
     return (row * grid.columns + column).astype(np.int32)
 
 
-def _refined(winners: np.ndarray, old: Grid, new: Grid, rng: np.random.Generator) -> np.ndarray:
+def _refined(winners: np.ndarray, old: Grid, new: Grid, rng: "np.random.Generator") -> np.ndarray:
     """Each row at a random place in its cell, on a finer grid."""
     places = [
         np.minimum((cell + rng.random(len(winners))) * after / before, after - 1).astype(np.int32)
@@ -64,23 +66,52 @@ def _refined(winners: np.ndarray, old: Grid, new: Grid, rng: np.random.Generator
     return places[0] * new.columns + places[1]
 
 
+def _ordered(
+    points: np.ndarray,
+    winners: np.ndarray,
+    cosine: bool,
+    grid: Grid,
+    sigmas: np.ndarray,
+    threads: int,
+) -> Codebook:
+    """The codebook after a batch epoch at each width but the last."""
+    metric = Metric(cosine, np.ones(points.shape[1], np.float32))
+    block = Block.of(0, Rows.from_dense(points), metric, threads)
+    for epoch, sigma in enumerate(sigmas, 1):
+        sums, around = block.sums(winners, grid.size, threads), Neighbourhood(grid, sigma)
+        # With so few columns, smoothing the sums once is cheaper than smoothing each row's scores.
+        totals = Rows.from_dense(around.smooth(sums.totals.to_dense().T).T)
+        codebook = Codebook(Sums(totals, around.smooth(sums.masses)), metric, grid, 0)
+        if epoch < len(sigmas):
+            winners = block.winners(codebook, None, threads)
+    return codebook
+
+
 def first_winners(
-    block: Block, metric: Metric, grid: Grid, rng: np.random.Generator, threads: int
+    block: Block, metric: Metric, grid: Grid, rng: "np.random.Generator", threads: int
 ) -> np.ndarray:
     """A neuron for each row, in good order overall but not yet in detail."""
     levels = [grid]
     while max(levels[0]) > COARSEST_SIDE:
         levels.insert(0, Grid(*(-(-side // 2) for side in levels[0])))
     points = _sketch(block, metric, rng, threads)
-    plain = Metric(metric.cosine, np.ones(points.shape[1], np.float32))
-    sketch = Block.of(0, Rows.from_dense(points), plain, threads)
 
-    winners = _along_main_axes(points, levels[0], threads)
+    def sample_for(level: Grid) -> np.ndarray:
+        count = ROWS_A_CELL * level.size
+        return (
+            points
+            if len(points) <= count
+            else points[np.sort(rng.permutation(len(points))[:count])]
+        )
+
+    some = sample_for(levels[0])
+    winners = _along_main_axes(some, levels[0], threads)
     sigmas = np.geomspace(max(max(levels[0]) / 4, 0.7), 0.7, COARSEST_EPOCHS)
     for level, finer in zip(levels, levels[1:] or levels, strict=False):
-        for sigma in sigmas:
-            codebook = Codebook(sketch.sums(winners, level.size, threads), plain, level, sigma)
-            winners = sketch.winners(codebook, None, threads)
-        winners = _refined(winners, level, finer, rng)
+        codebook = _ordered(some, winners, metric.cosine, level, sigmas, threads)
+        some = points if finer == grid else sample_for(finer)
+        winners = _refined(
+            codebook.search(Rows.from_dense(some), threads).winners[:, 0], level, finer, rng
+        )
         sigmas = np.geomspace(1.2, 0.7, LEVEL_EPOCHS)
     return winners

@@ -8,7 +8,7 @@ from kcm.kernels import core
 from kcm.rows import Rows, offsets
 from kcm.threads import over_ranges
 
-_GRAIN = 400_000
+_GRAIN = 150_000
 
 
 class Sums(NamedTuple):
