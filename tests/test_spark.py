@@ -8,6 +8,7 @@ from pathlib import Path
 import corpora
 import pytest
 from conftest import need
+from pages import ROOT, run_page
 
 import kcm
 from kcm.errors import InputError
@@ -119,3 +120,9 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
     monkeypatch.setattr(kcm.spark._Partitions, "reduce", flaky)
     assert fit() == expected
     assert len(os.listdir(folder)) == 3
+
+
+def test_the_docs_example_runs(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_page(ROOT / "docs/spark.md", spark=spark, folder=str(tmp_path))
+    assert len(kcm.load("news.kcm").topics_) == 6
