@@ -82,8 +82,8 @@ def at_size(source, partitions, scratch):
     """Seconds, and the bytes of an epoch's task and of its merged result."""
     spark, original, sizes = session(scratch), kcm.spark._Partitions.reduce, []
 
-    def measured(self, function, merge):
-        result = original(self, function, merge)
+    def measured(self, function, *how):
+        result = original(self, function, *how)
         if type(result).__name__ == "_Pass":
             sizes[:] = len(pickle.dumps(function)), len(pickle.dumps(result))
         return result

@@ -210,3 +210,13 @@ def test_the_commands_on_labelled_documents(cli, docs, tmp_path):
         rows = map(json.loads, cli("classifier", "predict", "a.kcm", "a.jsonl").out.splitlines())
         assert [row["class"] for row in rows] == list(map(corpora.subject_of, docs))
     assert "travel: " in cli("classifier", "relevance", "a.jsonl").out
+
+
+def test_a_label_typed_another_way_is_the_same_class(cli, tmp_path):
+    labels = ["crack", "CRACK", "crack", "ｃｒａｃｋ", "a", "A"]
+    (tmp_path / "a.csv").write_text(
+        "x,label\n" + "\n".join(f"{n},{v}" for n, v in enumerate(labels)), "utf-8"
+    )
+    assert json.loads(cli("classifier", "train", "a.csv", "-o", "a.kcm", "--json").out)[
+        "classes"
+    ] == ["A", "a", "crack"]

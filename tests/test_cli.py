@@ -151,3 +151,10 @@ def test_progress_shows_on_a_terminal_only(cli, news, monkeypatch):
 
 def test_the_help_offers_every_input_format():
     assert set(arguments._INPUT_FORMATS) == set(FORMATS)
+
+
+def test_an_option_at_its_default_still_overrides_an_inherited_one(cli, news):
+    cli("build", news, "-o", "a.kcm", "--metric", "euclidean", "--seed", 3, "--no-phrases")
+    cli("build", news, "-o", "b.kcm", "--from", "a.kcm", "--metric", "auto", "--seed", 0)
+    rebuilt = kcm.load("b.kcm")
+    assert (rebuilt.metric, rebuilt.random_state, rebuilt.phrases) == ("auto", 0, False)

@@ -114,3 +114,11 @@ def test_enrich_follows_no_link_out_of_its_folder(cli, site, tmp_path):
     (tmp_path / "out/space").symlink_to(tmp_path / "elsewhere")
     assert "outside" in cli("enrich", "site.kcm", site, "-o", "out", code=1).err
     assert not list((tmp_path / "elsewhere").iterdir())
+
+
+def test_an_original_inside_the_output_folder_is_safe(cli, site):
+    (site / "en").mkdir()
+    for name in ("index.html", "en/index.html"):
+        (site / name).write_text(f"<p>{name}")
+    assert "over an input" in cli("enrich", "site.kcm", site, "-o", site / "en", code=1).err
+    assert (site / "en/index.html").read_text() == "<p>en/index.html"

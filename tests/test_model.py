@@ -79,9 +79,10 @@ def test_related_keywords(model):
     assert all("旅游" in dict(model.keywords(n)) for n in model.neurons("旅游"))
 
 
-def test_empty_and_unknown_documents_keep_their_place(docs):
+@pytest.mark.parametrize("metric", ["auto", "euclidean"])
+def test_empty_and_unknown_documents_keep_their_place(docs, metric):
     texts = ["", docs[0].text, None, "的 了 123", *(d.text for d in docs[1:60])]
-    model = kcm.KeywordClusterMap().fit(texts)
+    model = kcm.KeywordClusterMap(metric=metric).fit(texts)
     assert np.flatnonzero(model.labels_ < 0).tolist() == [0, 2, 3]
     assert model.predict(["xylophone"]).tolist() == [-1]
     assert model.predict([]).shape == (0,)

@@ -305,3 +305,25 @@ def test_reading_leaves_the_csv_modules_limit_alone(tmp_path):
     (tmp_path / "a.csv").write_text("text\nmoon\n")
     script = "import csv, kcm; list(kcm.read('a.csv')); print(csv.field_size_limit())"
     assert python("-c", script, cwd=tmp_path).stdout.strip() == "131072"
+
+
+def test_teasers_below_an_article_and_the_sites_name_are_left_out(read):
+    teasers = "".join(
+        f'<h3><a href="/{n}">另一条新闻{n}</a></h3><p>{TRADITIONAL}</p>' for n in range(9)
+    )
+    markup = "<title>海边度假今年很火爆 - 生活 - 示例日报网</title>"
+    markup += f"<div>{f'<p>{SIMPLIFIED}</p>' * 4}{teasers}</div>"
+    (document,) = read("a.html", markup)
+    assert (document.title, document.text) == ("海边度假今年很火爆", "\n".join([SIMPLIFIED] * 4))
+
+
+def test_a_title_that_first_appears_late_is_read(read):
+    assert (
+        read("a.jsonl", '{"text": "a"}\n' * 200 + '{"text": "b", "Title": "late"}')[-1].title
+        == "late"
+    )
+
+
+def test_a_map_in_a_crawls_folder_is_no_document(map_file):
+    (map_file.parent / "a.txt").write_text("moon")
+    assert [d.id for d in kcm.read(map_file.parent)] == ["a.txt"]

@@ -101,7 +101,7 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
 
     expected, original, folder = fit(), kcm.spark._Partitions.reduce, str(tmp_path)
 
-    def flaky(self, function, merge):
+    def flaky(self, function, *how):
         def once_failing(chunk):
             from pyspark import TaskContext
 
@@ -115,7 +115,7 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
                 raise OSError("a planted failure")
             return result
 
-        return original(self, once_failing, merge)
+        return original(self, once_failing, *how)
 
     monkeypatch.setattr(kcm.spark._Partitions, "reduce", flaky)
     assert fit() == expected

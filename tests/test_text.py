@@ -162,6 +162,7 @@ def test_phrases_become_keywords_beside_their_parts(docs):
     assert {"机器学习", "机器", "学习", "hard disk", "disk", "support vector machine"} <= terms
     assert "failed support" not in terms
     assert model.neurons("机器学习")
+    assert not {"机器", "学习"} & dict(model.related("机器学习")).keys()
     assert "hard disk" not in kcm.KeywordClusterMap(phrases=False).fit(texts).vocabulary_
 
 

@@ -199,3 +199,62 @@ def test_a_failed_update_leaves_the_model_as_it_was():
     with pytest.raises(InputError):
         model.partial_fit([*documents(5, seed=1), 42])
     assert saved(model) == before
+
+
+def test_a_page_is_revised_only_from_a_folder_of_the_same_name(tmp_path):
+    model = built()
+    for folder, words, revisions in (("a", "comet", 0), ("b", "crater", 0), ("b", "lander", 1)):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "index.html").write_text(f"<p>{words}")
+        assert (
+            model.partial_fit(kcm.read(tmp_path / folder)).summary_["counts"]["revisions"]
+            == revisions
+        )
+    pages = [i for i in model._state.index.cards.ids.get() if i.startswith("index.html")]
+    assert [card["terms"] for card in model.lookup(pages)] == [["comet"], ["lander"]]
+
+
+@pytest.mark.parametrize("stray", [None, "2062-01-02", "2026-11-02", "N/A"])
+def test_one_stray_date_neither_fades_an_archive_nor_fails_the_run(stray):
+    model = kcm.KeywordClusterMap(half_life=30).fit(documents(date="2026-01-01"))
+    model.partial_fit(
+        [*documents(5, seed=1, date="2026-01-02"), kcm.Document("q", "moon", date=stray)]
+    )
+    assert model.summary_["map"]["as_of"] == "2026-01-02"
+    assert model.summary_["counts"]["unreadable"] == (stray == "N/A")
+
+
+def test_pages_recrawled_with_small_edits_keep_a_fading_map_alive(docs):
+    model = built(half_life=10)
+    for step in range(1, 9):
+        model.partial_fit(
+            [kcm.Document(d.id, f"{d.text} Views: {step}") for d in docs], as_of=day(10 * step)
+        )
+    assert corpora.purity(topics_of(model, docs), list(map(corpora.subject_of, docs))) > 0.97
+
+
+def test_blanked_documents_leave_the_index_and_the_map_still_loads(tmp_path):
+    model = kcm.KeywordClusterMap().fit(
+        [kcm.Document("a", "orbit moon"), kcm.Document("b", "moon comet")]
+    )
+    for identifier in "ab":
+        assert (
+            model.partial_fit([kcm.Document(identifier, "")]).summary_["counts"]["revisions"] == 1
+        )
+    model.save(tmp_path / "a.kcm")
+    loaded = kcm.load(tmp_path / "a.kcm")
+    assert loaded.search("moon") == []
+    assert loaded.to_html()
+    assert loaded.partial_fit(documents(5)).hits_.sum() == 25
+
+
+def test_one_id_twice_keeps_both_texts_apart():
+    twice = [
+        kcm.Document("p", "nebula, comet, crater", "space"),
+        kcm.Document("p", "basil, honey", "cook"),
+    ]
+    for model in (built().partial_fit(twice), kcm.KeywordClusterMap().fit(documents() + twice)):
+        found = [model.search(document.text)[0][0] for document in twice]
+        assert [card["title"] for card in model.lookup(found)] == ["space", "cook"]
+        assert found[1] == "p"
+        assert model.partial_fit(twice).labels_.tolist() == model.predict(twice).tolist()

@@ -1,4 +1,4 @@
-"""Check an installed kcm from outside its checkout: its files, and a map built, shown and viewed."""
+"""Check an installed kcm: its files, and a map built, shown and viewed."""
 
 import random
 import subprocess

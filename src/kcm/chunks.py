@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
+from itertools import islice
 from typing import IO, Any, Generic, TypeVar
 
 from kcm.threads import ordered_map
@@ -15,6 +16,7 @@ Result = TypeVar("Result")
 
 # A spool keeps this many bytes in memory, and writes the rest to disk.
 MEMORY_BYTES = 160_000_000
+_LARGEST_GROUP = 16
 
 
 class Chunks(ABC, Generic[Chunk]):
@@ -32,9 +34,23 @@ class Chunks(ABC, Generic[Chunk]):
 
     @abstractmethod
     def reduce(
-        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+        self,
+        function: Callable[[Chunk], Result],
+        merge: Callable[[Result, Result], Result],
+        compact: Callable[[Result], Result] | None = None,
     ) -> Result:
-        """The function's results, merged in the chunks' order."""
+        """The function's results, merged in the chunks' order.
+
+        If results can be `compact`ed, neighbours are merged and compacted in parallel first.
+        """
+
+
+def _groups(chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
+    """Groups that start small, so that a short corpus still spreads over the threads."""
+    remaining, number = iter(chunks), 0
+    while group := list(islice(remaining, min(1 + number // 2, _LARGEST_GROUP))):
+        number += 1
+        yield group
 
 
 def _size(value: Any) -> int:
@@ -63,9 +79,18 @@ class Sequential(Chunks[Chunk]):
         return Spool(function(0, self), 1)
 
     def reduce(
-        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+        self,
+        function: Callable[[Chunk], Result],
+        merge: Callable[[Result, Result], Result],
+        compact: Callable[[Result], Result] | None = None,
     ) -> Result:
-        return reduce(merge, self.results(function))
+        if compact is None:
+            return reduce(merge, self.results(function))
+
+        def of_group(group: list[Chunk]) -> Result:
+            return compact(reduce(merge, map(function, group)))
+
+        return reduce(merge, ordered_map(of_group, _groups(self), self.threads))
 
 
 class Spool(Sequential[Chunk]):

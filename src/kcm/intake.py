@@ -10,8 +10,10 @@ import numpy as np
 import xxhash
 
 from kcm.corpus import columns
+from kcm.corpus.dates import day_of
 from kcm.corpus.document import Document, Page, Record
 from kcm.corpus.reader import MAX_ERRORS, Account, Corpus, parsed
+from kcm.errors import InputError
 from kcm.text.tokenizer import Content, Tokenizer
 from kcm.text.tokens import Tokens
 from kcm.workers import parallel_map
@@ -56,6 +58,15 @@ class _Cutter(NamedTuple):
         return self.tokenizer(contents), digests, {n: replace(d, text="") for n, d in pages.items()}
 
 
+def _with_readable_date(record: Record) -> Record:
+    if isinstance(record, Document) and record.date is not None:
+        try:
+            day_of(record.date)
+        except InputError as error:
+            return replace(record.failed(error), date=None)
+    return record
+
+
 def _chunked(records: Iterable[Record]) -> Iterator[list[Record]]:
     chunk: list[Record] = []
     size = 0.0
@@ -73,7 +84,10 @@ def _chunked(records: Iterable[Record]) -> Iterator[list[Record]]:
 
 
 class Intake:
-    """One pass over an input. Documents without an id are numbered from `first`."""
+    """One pass over an input. Documents without an id are numbered from `first`.
+
+    Where documents are `dated`, one whose date cannot be read is a bad record.
+    """
 
     def __init__(
         self,
@@ -82,12 +96,15 @@ class Intake:
         jobs: int,
         first: int = 0,
         max_errors: float = MAX_ERRORS,
+        dated: bool = False,
     ) -> None:
         self._records: Iterator[Record]
         if isinstance(data, Corpus):
             self._records, self.account = data.records(), data.account
         else:
             self._records, self.account = columns.documents(data, first), Account(max_errors)
+        if dated:
+            self._records = map(_with_readable_date, self._records)
         self._tokenizer, self._jobs = tokenizer, jobs
 
     def __iter__(self) -> Iterator[Batch]:

@@ -62,6 +62,7 @@ def _index(file: Container, grid: Grid) -> Index:
     return Index(
         Cards(*(file.strings(f"index.cards.{name}", count, mapped=True) for name in Cards._fields)),
         file.array("index.id_keys", np.uint64, count, mapped=True),
+        file.array("index.names", np.uint64, count, mapped=True),
         neurons,
         file.array("index.fits", np.float32, count),
         file.array("index.days", np.int32, count, within=_DAYS),
@@ -74,7 +75,7 @@ def _ledger(file: Container) -> Ledger:
     days = file.array("ledger.days", np.int32, within=_DAYS)
     return Ledger(
         file.array("ledger.digests", np.uint64, len(days), mapped=True),
-        file.array("ledger.id_keys", np.uint64, len(days), mapped=True),
+        file.array("ledger.names", np.uint64, len(days), mapped=True),
         file.array("ledger.signatures", np.uint8, len(days), SIGNATURE_BYTES, mapped=True),
         days,
     )
@@ -108,7 +109,7 @@ def read(file: Container, segmenter: Any) -> State:
     terms = len(lexicon.vocabulary)
     expect(terms <= MOST_TERMS, "it has too many terms")
     masses = file.array("sums.masses", np.float64, grid.size, within=(0, 1e18))
-    expect(masses.any() and hits.any(), "it holds no documents")
+    expect(masses.any(), "it holds no documents")
     return State(
         tokenizer=tokenizer,
         lexicon=lexicon,

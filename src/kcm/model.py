@@ -10,6 +10,7 @@ import numpy as np
 
 from kcm import mapfile
 from kcm.corpus.dates import day_of
+from kcm.errors import InputError
 from kcm.estimator import not_fitted
 from kcm.files import PathLike
 from kcm.machine import thread_count
@@ -127,6 +128,8 @@ class KeywordClusterMap(Saved):
         """
         from kcm.building.local import build
 
+        if not isinstance(start_from, KeywordClusterMap | None):
+            raise InputError("start_from takes a fitted map, such as kcm.load(path) gives")
         earlier = None if start_from is None else start_from._fitted
         return self._adopt(build(self._plan(), self._job(documents, as_of, progress), earlier))
 
@@ -179,7 +182,10 @@ class KeywordClusterMap(Saved):
 
     def predict(self, documents: Any) -> np.ndarray:
         """Each document's neuron, as row * columns + column; -1 if it has no known keyword."""
-        parts = self._each_chunk(documents, self._fitted.codebook.predict)
+        codebook = self._fitted.codebook
+        parts = self._each_chunk(
+            documents, lambda rows: np.where(rows.lengths > 0, codebook.predict(rows), -1)
+        )
         return np.concatenate([np.empty(0, np.int64), *parts])
 
     def fit_predict(self, documents: Any, y: Any = None) -> np.ndarray:

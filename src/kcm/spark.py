@@ -1,5 +1,6 @@
 """kcm on Spark. This module adds scheduling only: every stage is the local one, over partitions."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial, reduce
@@ -9,7 +10,7 @@ import numpy as np
 
 from kcm.annotating import FIELDS, annotate_tokens
 from kcm.building import changes, fading
-from kcm.building.arrivals import UNDATED, Notes, notes_on
+from kcm.building.arrivals import Notes, notes_on
 from kcm.building.fit import fit as fit_state
 from kcm.building.local import Built
 from kcm.building.steps import Run
@@ -54,12 +55,18 @@ class _Partitions(Chunks[Any]):
     def regroup(self, function: Callable[[int, Iterable[Any]], Iterable[Any]]) -> "_Partitions":
         return _Partitions(self.rdd.mapPartitionsWithIndex(function), self._kept)
 
-    def reduce(self, function: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
+    def reduce(
+        self,
+        function: Callable[[Any], Any],
+        merge: Callable[[Any, Any], Any],
+        compact: Callable[[Any], Any] | None = None,
+    ) -> Any:
         """A tree reduction in partition order, so that a retried task cannot change a float sum."""
 
         def merged(index: int, results: Iterator[Any]) -> Iterator[tuple[int, Any]]:
             for first in results:
-                yield index, reduce(merge, results, first)
+                total = reduce(merge, results, first)
+                yield index, compact(total) if compact else total
 
         def in_order(index: int, pairs: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
             return merged(index, (result for _, result in sorted(pairs, key=lambda pair: pair[0])))
@@ -86,17 +93,19 @@ class _Cut(NamedTuple):
         return self.notes.has_words & self.notes.readable
 
 
-def _intake(records: Iterable[Any], tokenizer: Tokenizer) -> Intake:
+def _intake(records: Iterable[Any], tokenizer: Tokenizer, dated: bool = False) -> Intake:
     """Records of text, title and date, cut on the cores that the task was given."""
     documents = (Document(None, text or "", title, date) for text, title, date in records)
     # One partition's share of bad records says little; the driver judges the whole.
-    return Intake(documents, tokenizer, pyspark.TaskContext.get().cpus(), max_errors=np.inf)
+    return Intake(
+        documents, tokenizer, pyspark.TaskContext.get().cpus(), max_errors=np.inf, dated=dated
+    )
 
 
 def _cut(
     tokenizer: Tokenizer, dated: bool, partition: int, records: Iterator[Any]
 ) -> Iterator[_Cut]:
-    for number, batch in enumerate(_intake(records, tokenizer)):
+    for number, batch in enumerate(_intake(records, tokenizer, dated)):
         yield _Cut((partition, number), batch.tokens, notes_on(batch, dated))
 
 
@@ -143,27 +152,19 @@ class _Totals(NamedTuple):
     unreadable: int
     eligible: int
     digest: int  # of the whole batch, in any order and partitioning
-    oldest: int
-    newest: int
+    days: Counter[int]
 
     @classmethod
     def of(cls, cut: _Cut) -> "_Totals":
         notes = cut.notes
         counts = len(notes.days), int((~notes.readable).sum()), int(cut.eligible.sum())
-        return cls(*counts, int(notes.digests.sum()), int(notes.days.min()), int(notes.days.max()))
+        return cls(*counts, int(notes.digests.sum()), Counter(notes.days.tolist()))
 
     def merge(self, other: "_Totals") -> "_Totals":
         records, unreadable, eligible, digest = (
             a + b for a, b in zip(self[:4], other[:4], strict=True)
         )
-        return _Totals(
-            records,
-            unreadable,
-            eligible,
-            digest % 2**64,
-            min(self.oldest, other.oldest),
-            max(self.newest, other.newest),
-        )
+        return _Totals(records, unreadable, eligible, digest % 2**64, self.days + other.days)
 
 
 def _counted(
@@ -227,11 +228,13 @@ def _learn(
             records.mapPartitionsWithIndex(partial(_cut, tokenizer, bool(job.half_life))), kept
         )
         totals = (
-            _Totals(0, 0, 0, 0, UNDATED, UNDATED)
+            _Totals(0, 0, 0, 0, Counter())
             if cuts.rdd.isEmpty()
             else cuts.reduce(_Totals.of, _Totals.merge)
         )
-    Account(records=totals.records, unreadable=totals.unreadable, first_error="too large").check()
+    Account(
+        records=totals.records, unreadable=totals.unreadable, first_error="too large or misdated"
+    ).check()
     counts = dict.fromkeys(
         ("trained", "duplicates", "repeats", "revisions", "empty", "skipped_files"), 0
     )
@@ -246,7 +249,7 @@ def _learn(
     if not totals.eligible:
         raise InputError("the frame holds no usable words")
 
-    run_day = fading.run_day(job.as_of, np.array([totals.oldest, totals.newest]))
+    run_day = fading.run_day(job.as_of, totals.days)
     day = max(run_day, old.history.day) if old else run_day
     corpus = _Partitions(
         cuts.rdd.zip(_reprints(cuts.rdd)).map(partial(_counted, run_day, day, job.half_life)), kept

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.errors import InputError
+from kcm.linalg import top_per_row
 from kcm.mining.index import Index
-from kcm.mining.labels import Labelling, corpus_shares
+from kcm.mining.keywords import unrepeated_rows
+from kcm.mining.labels import MOST_KEYWORDS, Labelling, corpus_shares
 from kcm.mining.topics import Topic, Topics, describe
 from kcm.rows import Rows
 from kcm.som.codebook import Codebook
@@ -28,7 +30,7 @@ class Ledger(NamedTuple):
     """Hashes of the documents taken in so far, by which repeats and revisions are known."""
 
     digests: np.ndarray = NO_KEYS
-    id_keys: np.ndarray = NO_KEYS
+    names: np.ndarray = NO_KEYS  # of the id, and of a page's folder; 0 for a made-up id
     signatures: np.ndarray = np.empty((0, SIGNATURE_BYTES), np.uint8)
     days: np.ndarray = np.empty(0, np.int32)  # when each was taken in
 
@@ -91,6 +93,11 @@ class State:
     @cached_property
     def idf(self) -> np.ndarray:
         return inverse_frequencies(self.vocabulary.terms.frequencies, self.vocabulary.documents)
+
+    @cached_property
+    def captions(self) -> Rows:
+        """The labels, without those that are a part or a plural of another."""
+        return unrepeated_rows(top_per_row(self.labels, MOST_KEYWORDS), self.vocabulary)
 
     @cached_property
     def described(self) -> list[Topic]:

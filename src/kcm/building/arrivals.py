@@ -1,6 +1,7 @@
 """Take documents in: spool their tokens, and note what each one is."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ from kcm.corpus.document import Document
 from kcm.errors import InputError
 from kcm.intake import Batch, Intake
 from kcm.mining.index import TITLE_CHARACTERS, Cards, id_key
+from kcm.mining.placing import place
 from kcm.rows import offsets
-from kcm.state import Ledger
+from kcm.state import Ledger, State
 from kcm.strings import Strings
 from kcm.text import repeats
 from kcm.text.keys import KeySet
@@ -28,18 +30,25 @@ class Notes(NamedTuple):
 
     digests: np.ndarray
     id_keys: np.ndarray
-    stable_ids: np.ndarray  # bool
+    names: np.ndarray  # uint64: what a revision of it would be known by; 0 if nothing
     signatures: np.ndarray
     days: np.ndarray  # int32
     has_words: np.ndarray  # bool
     readable: np.ndarray  # bool
 
 
+def _name(document: Document) -> int:
+    """Another folder's index.html is another page, though the two have the same id."""
+    if not document.stable_id:
+        return 0
+    return id_key(f"{document.folder}/{document.id}" if document.folder else document.id or "")
+
+
 def _day(document: Document) -> int:
-    try:
+    """Other records were checked as they were read; a page may claim any date."""
+    with suppress(InputError):
         return UNDATED if document.date is None else day_of(document.date)
-    except InputError as error:
-        raise InputError(f"{document.origin or document.id}: {error}") from None
+    return UNDATED
 
 
 def notes_on(batch: Batch, dated: bool) -> Notes:
@@ -47,7 +56,7 @@ def notes_on(batch: Batch, dated: bool) -> Notes:
     return Notes(
         batch.digests,
         np.array([id_key(document.id or "") for document in documents], np.uint64),
-        np.array([document.stable_id for document in documents], bool),
+        np.array([_name(document) for document in documents], np.uint64),
         repeats.signatures(batch.tokens),
         np.array([_day(d) for d in documents] if dated else [UNDATED] * len(documents), np.int32),
         batch.tokens.lengths > 0,
@@ -91,21 +100,29 @@ class Arrivals:
         self._sizes = [len(part.digests) for part in notes]
         self.count = sum(self._sizes)
         self.account = intake.account
+        self.counted = self.reprinted = np.zeros(self.count, bool)
         if not self.count:
             return
         self.notes = Notes(*map(np.concatenate, zip(*notes, strict=True)))
         self.cards = Cards(*map(Strings.join, zip(*cards, strict=True))) if indexed else None
-        self.repeated = among(self.notes.digests, ledger.digests) & self.notes.readable
+        names, digests = self.notes.names, self.notes.digests
+        named = (names > 0) & among(names, ledger.names)
+        # A known id may be revised to a text that only other ids have had, such as an empty one.
+        seen = np.where(
+            named,
+            among(names ^ digests, ledger.names ^ ledger.digests),
+            among(digests, ledger.digests),
+        )
+        self.repeated = seen & self.notes.readable
         self.fresh = ~self.repeated & self.notes.readable
-        self.revised = (
-            self.fresh & self.notes.stable_ids & among(self.notes.id_keys, ledger.id_keys)
-        )
-        self.reprinted = np.zeros(self.count, bool)
+        self.revised = self.fresh & named
+
+    def find_reprints(self, known: np.ndarray) -> None:
+        """Settle which documents count, given the signatures of those that already do."""
         eligible = self.fresh & self.notes.has_words
-        self.reprinted[eligible] = repeats.reprints(
-            self.notes.signatures[eligible], ledger.signatures
-        )
-        self.counted = eligible & ~self.reprinted
+        self.counted = eligible.copy()
+        self.counted[eligible] = ~repeats.reprints(self.notes.signatures[eligible], known)
+        self.reprinted = eligible & ~self.counted
 
     def take_corpus(self, weights: np.ndarray | None) -> Sequential[Counted]:
         """The tokens, with which documents count. It can be taken once, and then frees itself."""
@@ -119,11 +136,19 @@ class Arrivals:
             ),
         )
 
+    def neurons_on(self, state: State) -> np.ndarray:
+        """Where the documents lie on a map that they did not change."""
+        chunks = self._tokens or ()
+        placed = (place(state.lexicon.vectors(tokens), state.codebook).neurons for tokens in chunks)
+        return np.concatenate([np.empty(0, np.int32), *placed])
+
     def entered(self, day: int) -> Ledger:
+        """Only documents that count keep a signature, or reprints would renew it for ever."""
         notes = self.notes
-        id_keys = np.where(notes.stable_ids, notes.id_keys, np.uint64(0))
         days = np.full(self.count, day, np.int32)
-        return Ledger(notes.digests, id_keys, notes.signatures, days).take(self.fresh)
+        return Ledger(
+            notes.digests, notes.names, notes.signatures * self.counted[:, None], days
+        ).take(self.fresh)
 
     def counts(self) -> dict[str, int]:
         """The part of a run's summary that says what became of each record."""

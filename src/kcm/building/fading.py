@@ -1,5 +1,7 @@
 """The half-life: how old documents, and the terms that only they used, leave a map."""
 
+from collections import Counter
+
 import numpy as np
 
 from kcm.building.arrivals import UNDATED
@@ -17,11 +19,19 @@ FAINTEST_TERM = 0.25
 _OUTWEIGHED = 3
 
 
-def run_day(as_of: int | None, days: np.ndarray) -> int:
-    """`as_of`; else the newest date if every document has one, so an archive is not all faded."""
+def run_day(as_of: int | None, days: Counter[int]) -> int:
+    """`as_of`; else the documents' own latest day, so that an archive is not all faded; else today.
+
+    A few undated or misdated records must not move it, since it can never move back.
+    """
     if as_of is not None:
         return as_of
-    return today() if not len(days) or UNDATED in days else min(int(days.max()), today())
+    now = today()
+    usable = sorted(day for day in days if UNDATED < day <= now)
+    counts = np.cumsum([days[day] for day in usable])
+    if not usable or 2 * counts[-1] <= days.total():
+        return now
+    return usable[int(np.searchsorted(counts, 0.9 * counts[-1]))]
 
 
 def dated(days: np.ndarray, day: int) -> np.ndarray:

@@ -2,11 +2,14 @@
 
 import sys
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
+from kcm.corpus.fields import plain
 from kcm.errors import InputError
 
 
@@ -94,3 +97,17 @@ def report(truth: np.ndarray, outputs: np.ndarray, classes: np.ndarray) -> dict[
         "none_positive": int((found == "none").sum()),
         "several_positive": int((found == "several").sum()),
     }
+
+
+def one_spelling(labels: list[str]) -> list[str]:
+    """Labels that differ only in width, accents' encoding or case take their commonest spelling.
+
+    Very short ones keep their case, since "a" and "A" may well be two classes.
+    """
+    spelling: dict[str, str] = {}
+    same = {
+        label: plain(label) if len(label) > 2 else normalize("NFKC", label) for label in set(labels)
+    }
+    for label, _ in Counter(labels).most_common():
+        spelling.setdefault(same[label], label)
+    return [spelling[same[label]] for label in labels]

@@ -133,6 +133,8 @@ class TextClassifier(Saved):
             # Iterating a corpus skips what is unreadable, so labels drawn from it lack those.
             skipped = isinstance(documents, Corpus) and len(y) == readable.sum()
             found = y if skipped else labels.checked_labels(y, len(readable), None)[readable]
+        elif all(isinstance(label, str) for label in found):
+            found = labels.one_spelling(found)  # these were typed into files
         lexicon, vectors, _ = learn(
             Lexicon.blank(), corpus, int(readable.sum()), limits, notices=False
         )

@@ -89,7 +89,7 @@ def _text_options(command: Any) -> None:
     add = command.add_argument_group("vocabulary").add_argument
     add("--user-dict", metavar="FILE", help="a dictionary in jieba's format, stored in the model")
     add("--stop-words", metavar="FILE", help="more stop words, one a line, stored in the model")
-    add("--segmenter", choices=("rjieba", "jieba"), default="rjieba", help="(default: rjieba)")
+    add("--segmenter", choices=("rjieba", "jieba"), help="(default: rjieba)")
     add(
         "--min-df",
         type=int,
@@ -153,7 +153,7 @@ def _building(commands: Any) -> None:
         "--shape", type=_shape, metavar="RxC", help="such as 20x20 (default: grows with the corpus)"
     )
     add("--topics", type=int, metavar="K", help="how many topics (default: the map decides)")
-    add("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    add("--seed", type=int, metavar="N", help="(default: 0)")
     add(
         "--from",
         dest="earlier",
@@ -167,15 +167,13 @@ def _building(commands: Any) -> None:
     add(
         "--metric",
         choices=("auto", "idf-cosine", "cosine", "euclidean"),
-        default="auto",
         help="(default: idf-cosine)",
     )
-    add("--algorithm", choices=("batch", "online"), default="batch", help="(default: batch)")
+    add("--algorithm", choices=("batch", "online"), help="(default: batch)")
     add("--epochs", type=int, metavar="N", help="passes over the documents")
     add(
         "--labelling",
         choices=("distinctive", "norm", "fixed"),
-        default="distinctive",
         help="(default: distinctive)",
     )
     add("--threshold", type=float, metavar="X", help="the level that a keyword must pass")

@@ -10,19 +10,23 @@ from kcm.cli.terminal import progress_bars, say, show, show_json
 from kcm.model import KeywordClusterMap
 
 _COUNTS = {
-    "duplicates": "copies or reprints",
+    "duplicates": "copied or reprinted",
     "repeats": "seen before",
     "revisions": "revised",
     "empty": "without words",
     "unreadable": "unreadable",
-    "skipped_files": "files or records that are not text",
+    "skipped_files": "skipped as not text",
 }
+
+
+def _given(options: Namespace, *names: str, **renamed: Any) -> dict[str, Any]:
+    params = {name: getattr(options, name) for name in names} | renamed
+    return {name: value for name, value in params.items() if value is not None}
 
 
 def text_params(options: Namespace) -> dict[str, Any]:
     names = ("user_dict", "stop_words", "segmenter", "min_df", "max_terms")
-    given = {name: value for name in names if (value := getattr(options, name)) is not None}
-    return given | {"phrases": not options.no_phrases}
+    return _given(options, *names, phrases=False if options.no_phrases else None)
 
 
 def _closing_line(path: str, summary: dict[str, Any]) -> str:
@@ -32,20 +36,22 @@ def _closing_line(path: str, summary: dict[str, Any]) -> str:
     )
     rows, columns = overview["shape"]
     return (
-        f"read {counts['records']:,} documents{f' ({notes})' if notes else ''}; "
+        f"read {counts['records']:,} document{'s' * (counts['records'] != 1)}"
+        f"{f' ({notes})' if notes else ''}; "
         f"{path}: {overview['topics']} topics, {overview['terms']:,} terms, "
         f"{rows}x{columns} neurons, {summary['seconds']['total']:.1f} s"
     )
 
 
-def _print_changes(changes: dict[str, Any]) -> None:
+def _print_changes(changes: dict[str, Any], trained: int) -> None:
     for kind in ("new", "growing", "fading", "retired"):
         for topic in changes[f"{kind}_topics"]:
             sizes = f"{topic['size']:,} documents, {topic['added']:,} new"
             show(f"{kind} topic {topic['id']} ({sizes}): {', '.join(topic['keywords'])}")
     if changes["rising_keywords"]:
         show(f"rising keywords: {', '.join(changes['rising_keywords'])}")
-    show(f"{changes['poor_fit_share']:.1%} of the new documents fitted badly (5% is usual)")
+    if trained:
+        show(f"{changes['poor_fit_share']:.1%} of the new documents fitted badly (5% is usual)")
     if changes["advice"]:
         show(f"advice: {changes['advice']}")
 
@@ -55,7 +61,7 @@ def _finish(options: Namespace, path: str, summary: dict[str, Any], started: flo
     if options.json:
         show_json(summary)
     elif "changes" in summary:
-        _print_changes(summary["changes"])
+        _print_changes(summary["changes"], summary["counts"]["trained"])
     if not options.quiet:
         say(_closing_line(path, summary))
 
@@ -63,20 +69,16 @@ def _finish(options: Namespace, path: str, summary: dict[str, Any], started: flo
 def build(options: Namespace) -> None:
     started, corpus = time.perf_counter(), paths.open_inputs(options)
     names = ("shape", "metric", "algorithm", "epochs", "labelling", "threshold", "half_life")
-    params = {name: getattr(options, name) for name in names} | text_params(options)
-    params |= {
-        "n_topics": options.topics,
-        "index": not options.no_index,
-        "random_state": options.seed or None,
-    }
-    model = KeywordClusterMap(**params, n_jobs=options.jobs)
+    index = False if options.no_index else None
+    params = _given(
+        options, *names, n_topics=options.topics, random_state=options.seed, index=index
+    )
     with paths.summary_output(options, corpus) as summary:
         with paths.model_output(options.output, options, corpus, options.force) as stream:
             earlier = paths.open_map(options.earlier, options.jobs) if options.earlier else None
-            if earlier:
-                defaults = KeywordClusterMap().get_params()
-                given = {name: value for name, value in params.items() if value != defaults[name]}
-                model.set_params(**earlier.get_params() | {"n_topics": None} | given)
+            inherited: dict[str, Any] = earlier.get_params() | {"n_topics": None} if earlier else {}
+            model = KeywordClusterMap(**inherited | params | text_params(options))
+            model.n_jobs = options.jobs
             with progress_bars(options.quiet) as watcher:
                 model.fit(corpus, start_from=earlier, as_of=options.as_of, progress=watcher)
             model.save(stream)

@@ -10,7 +10,7 @@ import numpy as np
 
 import kcm
 from kcm.classifier.estimator import PatternClassifier
-from kcm.classifier.labels import verdicts
+from kcm.classifier.labels import one_spelling, verdicts
 from kcm.classifier.text import TextClassifier
 from kcm.cli import paths
 from kcm.cli.building import text_params
@@ -71,7 +71,7 @@ def _fitted(options: Namespace, corpus: Corpus, hidden: Any) -> tuple[Any, Any, 
     ]
     if label in columns:
         raise InputError("the column of classes cannot be a feature too")
-    X, y = table.numbers(columns, options.decimal), table.strings(label)
+    X, y = table.numbers(columns, options.decimal), one_spelling(table.strings(label))
     classifier = PatternClassifier(**params).fit(X, y)
     classifier.feature_names_in_ = np.array([table.columns[column] for column in columns], object)
     return classifier, X, y

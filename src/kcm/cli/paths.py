@@ -59,6 +59,8 @@ def model_output(
     path: str, options: Namespace, corpus: "Corpus", force: bool
 ) -> Iterator[IO[bytes]]:
     """Other runs that write the same file wait until this one is done."""
+    if path in ("", "-"):
+        raise InputError("a model needs a file's name as its output")
     if stamp_of(path) is None:  # a model in a crawl's folder is no document
         _guard(path, options, corpus)
     with replacing(path) as stream:
@@ -71,7 +73,8 @@ def other_output(path: str | None, options: Namespace, corpus: "Corpus | None") 
     """A file for anything but a model; standard output for None or "-"."""
     if path in (None, "-"):
         return nullcontext(sys.stdout.buffer)
-    assert path
+    if not path:
+        raise InputError("the output's name is empty")
     if stamp_of(path) is not None:
         raise InputError(f"{path} holds a map or a classifier: choose another output")
     _guard(path, options, corpus)

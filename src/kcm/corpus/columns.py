@@ -39,6 +39,8 @@ def _document(item: Any, position: int) -> Document:
             item = replace(
                 item, text=_text(item.text, position), title=fields.as_string(item.title)
             )
+        if not isinstance(item.url, str | None):
+            item = replace(item, url=fields.as_string(item.url))
         return item if isinstance(item.id, str) else replace(item, id=str(item.id))
     return Document(str(position), _text(item, position), stable_id=False)
 

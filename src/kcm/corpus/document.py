@@ -26,6 +26,9 @@ class Document:
     # False for an id made from a position or a file's name, which tomorrow's text may reuse.
     stable_id: bool = field(default=True, repr=False, compare=False)
 
+    # For an id that is a page's path: the name of the folder that the path starts from.
+    folder: str | None = field(default=None, repr=False, compare=False)
+
     @classmethod
     def unreadable(cls, origin: str, error: object) -> "Document":
         return cls(origin, error=str(error), origin=origin, stable_id=False)

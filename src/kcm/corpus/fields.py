@@ -115,6 +115,16 @@ def _document(record: Mapping[str, Any], names: Names, origin: str) -> Document:
     )
 
 
+def _extended(names: Names, row: Mapping[str, Any]) -> Names:
+    free = {plain(field): field for field in row if field not in names}
+    late = {
+        role: next((free[n] for n in USUAL[role] if n in free), None) for role in Names._fields[1:]
+    }
+    return names._replace(
+        **{role: field for role, field in late.items() if getattr(names, role) is None}
+    )
+
+
 def documents(rows: Iterable[Row], wanted: Names, source: str) -> Iterator[Document]:
     rows = iter(rows)
     preview = list(islice(rows, _PREVIEW))
@@ -127,6 +137,9 @@ def documents(rows: Iterable[Row], wanted: Names, source: str) -> Iterator[Docum
             continue
         try:
             names = names or wanted.among(row)
+            if row.keys() - fields.keys():  # a title, id, URL or date may first appear late
+                fields |= dict.fromkeys(row)
+                names = _extended(names, row)
             yield _document(row, names, origin)
         except InputError as error:
             known = {plain(name): value for name, value in row.items()}.get(

@@ -12,6 +12,7 @@ from kcm.corpus.document import Document, Page, Record
 from kcm.corpus.parquet import parquet_rows
 from kcm.corpus.sources import Source
 from kcm.errors import InputError
+from kcm.storage import MAGIC
 
 _SUFFIXES = {
     "jsonl": "jsonl ndjson",
@@ -96,7 +97,7 @@ def open_source(source: Source, options: Options) -> Iterator[OpenFile]:
     with source.path.open("rb") if source.path else nullcontext(sys.stdin.buffer) as raw:
         stream = streams.opened(raw)
         head = streams.decode(stream.peek(streams.HEAD_BYTES)[: 1 << 16], options.encoding)
-        found = _format(source, head)
+        found = None if stream.peek(len(MAGIC)).startswith(MAGIC) else _format(source, head)
         yield OpenFile(found and (options.format or found), raw, stream, head)
 
 
@@ -139,7 +140,11 @@ def records(source: Source, options: Options) -> Iterator[Record | None]:
 
             yield from warc_records(file.stream, name, encoding)
         elif file.format == "html":
-            yield Page(Document(name, origin=name), streams.whole(file.stream), encoding)
+            yield Page(
+                Document(name, origin=name, folder=source.folder),
+                streams.whole(file.stream),
+                encoding,
+            )
         elif file.format == "text":
             text = streams.decode(streams.whole(file.stream), encoding)
             yield Document(name, re.sub(r"\r\n?", "\n", text), origin=name, stable_id=False)

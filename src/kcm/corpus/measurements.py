@@ -100,7 +100,7 @@ class Table(NamedTuple):
                 cell,
                 "is empty"
                 if is_missing(cell) or not str(cell).strip()
-                else f"holds {cell!r}, which is not a number",
+                else f"holds {cell!r}, which is not a number (see --features)",
             )
         return values.reshape(len(self.rows), len(columns))
 

@@ -17,7 +17,12 @@ _TOO_DEEP = ">".join("*" * DEEPEST)
 _FURNITURE = ["nav", "footer", "button", "select"]
 # Main content shorter than this may be a miss, and is checked against the whole page.
 _SUBSTANTIAL = 100
-_SITE_SUFFIX = re.compile(r"\s*[|｜].*|(?<=[^\x00-\x7f])\s*(?:_|--).*|(?:_|--)[^\x00-\x7f].*")
+_SITE_SUFFIX = re.compile(
+    r"\s*[|｜].*|(?<=[^\x00-\x7f])\s*(?:_|--| - ).*"
+    r"|(?:_|--)[^\x00-\x7f].*|-[^\x00-\x7f]+[网網报報]$"
+)
+# What a line must outweigh to count towards an article, and what a line of links counts against it.
+_LINE_COST, _LINK_COST = 20, 200
 _CDATA = re.compile(r"<!\[CDATA\[|\]\]>")
 _BETWEEN_LINKS = re.compile(r"[\s|>/·]+")
 
@@ -39,11 +44,16 @@ def _title(tree: Any) -> str | None:
         if not title or (title.startswith(heading) and 5 * len(heading) >= 2 * len(title)):
             return heading
     shortened = _SITE_SUFFIX.sub("", title)
-    return (shortened if 3 * len(shortened) >= len(title) else title) or None
+    return (
+        shortened if len(shortened.encode()) >= min(18, len(title.encode()) / 3) else title
+    ) or None
 
 
-def _without_link_lines(text: str, tree: Any) -> str:
-    """Drop menus and teasers: lines made of link texts. A page that is little else keeps them."""
+def _article(text: str, tree: Any) -> str:
+    """The run of lines that is richest in prose and poorest in links, without its lines of links.
+
+    That leaves out menus, teasers and footers. A page that is little else keeps everything.
+    """
     links = set(_texts(tree, "a"))
 
     def is_links(line: str) -> bool:
@@ -51,9 +61,23 @@ def _without_link_lines(text: str, tree: Any) -> str:
         linked = sum(len(word) for word in words if word in links)
         return " ".join(line.split()) in links or linked > 0.7 * sum(map(len, words))
 
-    kept = [line for line in text.splitlines() if line.strip() and not is_links(line)]
-    prose = [len(line) for line in kept if len(line) >= 40]
-    return "\n".join(kept) if sum(prose) >= max(_SUBSTANTIAL, len(text) // 10) else text
+    lines = [(line, is_links(line)) for line in text.splitlines() if line.strip()]
+    best, total, start = (0, 0, 0), 0, 0
+    for stop, (line, linked) in enumerate(lines, 1):
+        # In bytes, a Han character weighs what it says: about three letters.
+        total += -_LINK_COST if linked else len(line.strip().encode(errors="replace")) - _LINE_COST
+        if total < 0:
+            total, start = 0, stop
+        best = max(best, (total, start, stop))
+    prose, start, stop = best
+    if prose < max(2 * _SUBSTANTIAL, len(text.encode(errors="replace")) // 10):
+        return text
+    # Short lines that run on from the article, such as a list or a table, belong to it.
+    while stop < len(lines) and not lines[stop][1]:
+        stop += 1
+    while start and not lines[start - 1][1]:
+        start -= 1
+    return "\n".join(line for line, linked in lines[start:stop] if not linked)
 
 
 def _content(tree: Any) -> str:
@@ -70,10 +94,10 @@ def _content(tree: Any) -> str:
 
     text = extract(True, _FURNITURE)
     if len(text) < _SUBSTANTIAL:
-        everything = extract(False, _FURNITURE)
+        everything = extract(False, [*_FURNITURE, "body > header", "aside"])
         if len(everything) > 3 * len(text):
             text = everything
-    return _without_link_lines(text or extract(False, []), tree)
+    return _article(text or extract(False, []), tree)
 
 
 def parse(page: Page) -> Document:

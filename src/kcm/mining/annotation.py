@@ -75,6 +75,7 @@ class Annotator:
         self._worth = np.append(
             worth * boosts(state.vocabulary), np.float32(UNKNOWN_WORD) * worth.max()
         )
+        self._captions = state.captions
         self._labels = KeySet(_entry_keys(state.labels.owners, state.labels.indices))
 
     def _scores(
@@ -143,7 +144,7 @@ class Annotator:
         state = self._state
         on_map = np.flatnonzero(neurons >= 0)
         offers = (
-            state.labels.take(neurons[on_map]),
+            self._captions.take(neurons[on_map]),
             state.topics.keywords.take(state.topics.groups[neurons[on_map]]),
         )
         owners = np.concatenate([on_map[part.owners] for part in offers])

@@ -34,6 +34,7 @@ class Cards(NamedTuple):
 class Index(NamedTuple):
     cards: Cards
     id_keys: np.ndarray  # uint64
+    names: np.ndarray  # uint64: as in the ledger
     neurons: np.ndarray  # int32
     fits: np.ndarray  # float32
     days: np.ndarray  # int32
@@ -49,11 +50,11 @@ class Index(NamedTuple):
         cards = Cards(
             *(Strings.join(column) for column in zip(*(p.cards for p in parts), strict=True))
         )
-        id_keys, neurons, fits, days, _, entries = (
+        id_keys, names, neurons, fits, days, _, entries = (
             np.concatenate(column) for column in zip(*(part[1:] for part in parts), strict=True)
         )
         indptr = offsets(np.concatenate([np.diff(part.indptr) for part in parts]))
-        return cls(cards, id_keys, neurons, fits, days, indptr, entries)
+        return cls(cards, id_keys, names, neurons, fits, days, indptr, entries)
 
     def positions(self, identifier: object) -> np.ndarray:
         return np.flatnonzero(self.id_keys == id_key(str(identifier)))
@@ -65,11 +66,11 @@ class Index(NamedTuple):
         if mask.all():
             return self
         rows = self._rows().take(mask)
-        id_keys, neurons, fits, days = (
-            c[mask] for c in (self.id_keys, self.neurons, self.fits, self.days)
-        )
+        columns = (self.id_keys, self.names, self.neurons, self.fits, self.days)
         cards = Cards(*(strings.take(mask) for strings in self.cards))
-        return Index(cards, id_keys, neurons, fits, days, rows.indptr, rows.indices)
+        return Index._make(
+            [cards, *(column[mask] for column in columns), rows.indptr, rows.indices]
+        )
 
     def renumbered(self, numbers: np.ndarray) -> "Index":
         """The index over a vocabulary that has lost terms, which are numbered -1."""

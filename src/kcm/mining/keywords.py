@@ -1,6 +1,7 @@
 """Keywords for a region of the map: distinctive, found together, and not saying a thing twice."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -43,6 +44,24 @@ def unrepeated(words: Sequence[str], scores: Sequence[float], most: int) -> list
             break
         chosen[stem] = position
     return list(chosen.values())
+
+
+def is_part(word: str, other: str) -> bool:
+    return _stem(word) in _stem(other)
+
+
+def unrepeated_rows(rows: Rows, vocabulary: Vocabulary) -> Rows:
+    """`unrepeated` for each row of scored terms."""
+    words, scores, keep = (
+        vocabulary.spellings.get(rows.indices),
+        rows.data.tolist(),
+        np.zeros(len(rows.indices), bool),
+    )
+    for start, stop in pairwise(rows.indptr.tolist()):
+        keep[
+            [start + n for n in unrepeated(words[start:stop], scores[start:stop], stop - start)]
+        ] = True
+    return rows.where(keep)
 
 
 def _together(sums: Sums, terms: np.ndarray) -> np.ndarray:

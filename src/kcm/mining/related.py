@@ -3,6 +3,7 @@
 import numpy as np
 
 from kcm.linalg import ratio, unit_rows
+from kcm.mining.keywords import is_part
 from kcm.mining.labels import distinctiveness
 from kcm.mining.topics import Keywords
 from kcm.som.grid import Neighbourhood
@@ -10,6 +11,8 @@ from kcm.state import State
 
 _SIGMA = 0.7
 _NEURONS = 24
+# More than are asked for, since pieces of the query are then left out.
+_SPARE = 6
 _MOST_CELLS = 4_000_000
 
 
@@ -29,7 +32,7 @@ def _related_terms(state: State, terms: np.ndarray, count: int) -> tuple[np.ndar
     support = np.bincount(numbers, labels.data * query[neurons][labels.owners])
     support[np.isin(candidates, terms)] = 0
     best = np.argsort(-support, kind="stable")[
-        : max(min(8 * count, _MOST_CELLS // state.grid.size), count)
+        : max(min(5 * count, _MOST_CELLS // state.grid.size), count)
     ]
     best = best[support[best] > 0]
     if not len(best):
@@ -49,5 +52,7 @@ def related(state: State, words: list[str], count: int) -> Keywords:
     terms = np.unique(np.concatenate([np.empty(0, np.int64), *known]))
     if not count or not len(terms):
         return []
-    found, scores = _related_terms(state, terms, count)
-    return list(zip(state.vocabulary.spellings.get(found), scores.tolist(), strict=True))
+    found, scores = _related_terms(state, terms, count + _SPARE)
+    ranked = zip(state.vocabulary.spellings.get(found), scores.tolist(), strict=True)
+    asked = state.vocabulary.spellings.get(terms)
+    return [pair for pair in ranked if not any(is_part(pair[0], word) for word in asked)][:count]

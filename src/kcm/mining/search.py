@@ -25,7 +25,7 @@ def rank(
     """Positions and scores of the best documents for a unit-length tf-idf query."""
     every = state.cosine_codebook.scores(scaled(query, by_column=1 / state.idf))
     nearness = np.append(every / max(every.max(), 1e-12), np.float32(0))[index.neurons]
-    cosines = index.cosines(query, threads)
+    cosines = np.minimum(index.cosines(query, threads), 1)  # weights are rounded up
     scores = (cosines + np.float32(clusters) * nearness) / np.float32(1 + clusters)
     scores[(cosines <= 0) & (nearness < _IN_CLUSTER)] = 0
     best = largest(scores, count)

@@ -1,5 +1,6 @@
 """Copies of HTML pages, with their keywords, topic and related pages as metadata."""
 
+import logging
 import os
 import posixpath
 from collections import deque
@@ -19,13 +20,16 @@ from kcm.files import replacing
 from kcm.intake import Intake
 from kcm.mining import search
 from kcm.mining.annotation import Annotator
-from kcm.mining.index import telling_terms
+from kcm.mining.index import id_key, telling_terms
 from kcm.mining.topics import name_from, spelled
 from kcm.report.links import web_url
-from kcm.report.metadata import enriched
+from kcm.report.metadata import enriched, is_enriched
 from kcm.rows import Rows
 from kcm.state import State
+from kcm.text.keys import KeySet
 from kcm.text.tokens import Tokens
+
+logger = logging.getLogger("kcm")
 
 KEYWORDS = 10
 RELATED_PAGES = 5
@@ -54,15 +58,18 @@ class _Pages(Corpus):
         return (self.waiting.append(record) or record for record in super().records())  # type: ignore[func-returns-value]
 
 
-def _targets(pages: _Pages, folder: Path) -> dict[str, str]:
+def _targets(pages: _Pages, folder: Path, inputs: Corpus) -> dict[str, str]:
     """Each page's path in the folder."""
     targets = {file.name: formats.without_compression(file.name) for file in pages.files}
-    sources = {file.path.resolve() for file in pages.files if file.path}
+    sources = {file.path.resolve() for file in inputs.files if file.path}
     if len(set(targets.values())) < len(pages.files):
         raise InputError("two pages would have the same name in the output folder")
     for name in targets.values():
         path = (folder / name).resolve()
-        if path in sources or not path.is_relative_to(folder):
+        original = path in sources and not (
+            path.is_relative_to(folder) and is_enriched(path.read_bytes())
+        )
+        if original or not path.is_relative_to(folder):
             raise InputError(f"{name} would be written over an input or outside the output folder")
     return targets
 
@@ -96,9 +103,19 @@ def enrich(
     threads: int,
     advance: Callable[[int], None],
 ) -> dict[str, int]:
+    if not isinstance(corpus, Corpus):
+        raise InputError("enrich takes the pages as kcm.read(...)")
     root = Path(folder).resolve()
     pages = _Pages(corpus, root)
-    targets, annotator, written = _targets(pages, root), Annotator(state, KEYWORDS), 0
+    targets, annotator, written = _targets(pages, root, corpus), Annotator(state, KEYWORDS), 0
+
+    if (
+        state.index
+        and not KeySet(np.array(list(map(id_key, targets)), np.uint64))
+        .has(state.index.id_keys)
+        .any()
+    ):
+        logger.warning("no page is in the map's index by its path, so none will link to another")
 
     def finish(tokens: Tokens) -> tuple[list[list[Any]], Rows]:
         terms = telling_terms(state.lexicon.vectors(tokens).rows, state.idf)

@@ -27,6 +27,10 @@ _OUR_ENDING = re.compile(r"""(["']) data-kcm="(\d+)\"""")
 _PRESCAN = 1024
 
 
+def is_enriched(data: bytes) -> bool:
+    return b'<script data-kcm="" ' in data.replace(b"\0", b"")  # UTF-16 too
+
+
 def _stripped(markup: str) -> str:
     """The page as it was before an earlier run."""
     markup = _OUR_TAGS.sub("", markup)

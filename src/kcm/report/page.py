@@ -12,7 +12,7 @@ import numpy as np
 
 from kcm.linalg import top_per_row
 from kcm.mining.directory import Branch, directory
-from kcm.mining.keywords import unrepeated
+from kcm.mining.labels import MOST_KEYWORDS
 from kcm.report import layout
 from kcm.report.links import web_url
 from kcm.rows import Rows, offsets
@@ -22,7 +22,6 @@ from kcm.text.characters import variants
 
 _ASSETS = Path(__file__).parent / "assets"
 DOCUMENTS_A_NEURON = 8
-KEYWORDS_A_NEURON = 30
 
 
 def _documents(state: State) -> list[list[list[str]]]:
@@ -60,14 +59,14 @@ def _branch(branch: Branch) -> dict[str, Any]:
 def _data(state: State, threads: int) -> dict[str, Any]:
     sections = directory(state, threads)
     colours = layout.colours(sections)
-    labels = top_per_row(state.labels, KEYWORDS_A_NEURON)
+    labels = top_per_row(state.labels, MOST_KEYWORDS)
     terms, numbers = np.unique(labels.indices, return_inverse=True)
     words = state.vocabulary.spellings.get(terms)
     labels = labels._replace(indices=numbers)
     neurons = []
     for neuron, documents in enumerate(_documents(state)):
-        own, scores = (column.tolist() for column in labels.row(neuron))
-        caption = [own[n] for n in unrepeated([words[word] for word in own], scores, 5)]
+        own = labels.row(neuron)[0].tolist()
+        caption = np.searchsorted(terms, state.captions.row(neuron)[0][:5]).tolist()
         neurons.append([round(state.hits[neuron]), own, caption, documents])
     return {
         "rows": state.grid.rows,

@@ -65,6 +65,9 @@ class Tally:
             self._parts = [(keys[keep], counts[keep])]
         return self
 
+    def compacted(self) -> "Tally":
+        return Tally(*self.at_least(0))
+
     def entries(self) -> tuple[np.ndarray, np.ndarray]:
         """Keys and counts as they were merged in: a key may stand more than once."""
         keys, counts = (np.concatenate(column) for column in zip(*self._parts, strict=True))

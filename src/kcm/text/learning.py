@@ -146,7 +146,9 @@ def grow(
     sightings = Tally()
     for size in range(1, LONGEST_PHRASE + 1 if limits.phrases else 2):
         parts = levels[-1].frequent if levels else KeySet()
-        keys, counts = corpus.reduce(partial(_count, size, parts), Tally.merge).at_least(0)
+        keys, counts = corpus.reduce(
+            partial(_count, size, parts), Tally.merge, Tally.compacted
+        ).at_least(0)
         sightings.merge(Tally(keys, counts))
         known = vocabulary.known.find(keys)
         counts = counts + waiting.values(candidates.counts, keys)
@@ -156,7 +158,9 @@ def grow(
         keep = keep[largest(counts[keep], 4 * limits.max_terms)]
         levels.append(_Level(KeySet(keys[keep]), counts[keep]))
 
-    survey = corpus.reduce(partial(_survey, levels, vocabulary.known), Spellings.merge).best()
+    survey = corpus.reduce(
+        partial(_survey, levels, vocabulary.known), Spellings.merge, Spellings.compacted
+    ).best()
     counts = np.max([level.frequent.values(level.counts, survey.keys) for level in levels], axis=0)
     allowed = np.flatnonzero(counts <= limits.max_df * total)
     room = limits.max_terms if not len(vocabulary) else limits.most_terms - limits.max_terms

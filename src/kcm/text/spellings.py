@@ -82,6 +82,9 @@ class Spellings:
             self._parts = [self._totals()]
         return self
 
+    def compacted(self) -> "Spellings":
+        return Spellings(self._totals())
+
     def _totals(self) -> Spelled:
         *columns, codes = zip(*self._parts, strict=True)
         spelling_keys, keys, sizes, counts = map(np.concatenate, columns)

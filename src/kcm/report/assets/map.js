@@ -180,7 +180,7 @@ function drawNames(branches, largest) {
     const small = Math.max(0.5 * size, 11), lines = [];
     setFont(small, 400);
     for (const word of rest.slice(0, 6)) {
-      const longer = `${lines.at(-1)}  ${word}`;
+      const longer = `${lines.at(-1)} · ${word}`;
       if (lines.length && pen.measureText(longer).width < Math.min(room, 13 * small)) lines[lines.length - 1] = longer;
       else if (pen.measureText(word).width < room) lines.push(word);
     }
