@@ -13,6 +13,8 @@ CFLAGS=$flags LDFLAGS=$flags "$python" -m pip install --quiet --no-deps --target
 
 cd "$scratch"
 export PYTHONPATH=$scratch/site ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
-LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)" \
-    "$python" -m pytest -q --capture=sys --fuzz-rounds 1000 \
+export LD_PRELOAD
+LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
+"$python" -c "import kcm, sys; sys.exit(not kcm.__file__.startswith(sys.argv[1]))" "$PYTHONPATH"
+"$python" -m pytest -q --capture=sys --fuzz-rounds 1000 \
     tests/test_{kernels,som,text,model,updates,storage,classifier}.py "$@"
