@@ -119,7 +119,7 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
 
     monkeypatch.setattr(kcm.spark._Partitions, "reduce", flaky)
     assert fit() == expected
-    assert len(os.listdir(folder)) == 3
+    assert len(os.listdir(folder)) == 4
 
 
 def test_the_docs_example_runs(spark, tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ from typing import IO, Any
 import numpy as np
 
 from kcm import storage
+from kcm.mining.company import Pairs
 from kcm.mining.index import MOST_TERMS, Cards, Index
 from kcm.mining.labels import Labelling
 from kcm.mining.topics import Topics
@@ -89,7 +90,9 @@ def _topics(file: Container, grid: Grid, terms: int) -> Topics:
         (np.diff(ids) > 0).all() and np.bincount(groups, minlength=len(ids)).all(),
         "its topics are out of order",
     )
-    return Topics(ids, groups, file.rows("topics.keywords", len(ids), terms), next_id)
+    keys = file.array("topics.pairs.keys", np.uint64)
+    pairs = Pairs(keys, file.array("topics.pairs.values", np.float32, len(keys), within=(-1, 1)))
+    return Topics(ids, groups, file.rows("topics.keywords", len(ids), terms), pairs, next_id)
 
 
 def _history(stored: dict[str, Any]) -> History:

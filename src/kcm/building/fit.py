@@ -8,7 +8,9 @@ from kcm.building import fading, inheriting
 from kcm.building.steps import Run, Survey, survey, training_blocks
 from kcm.errors import InputError
 from kcm.mining import topics
+from kcm.mining.company import Company, Pairs
 from kcm.mining.labels import Labelling, corpus_shares, label
+from kcm.som import batch
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric, inverse_frequencies
@@ -53,6 +55,9 @@ def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
         heritage = earlier and inheriting.heritage(earlier, vocabulary, blocks, count, threads)
         start = heritage.on(grid) if heritage else None
         sums = training.run(blocks, count, metric, grid, threads, advance, start)
+        sampled = batch.sample(
+            blocks, batch.SAMPLE_ROWS / count, metric, training.seed, threads
+        ).block.columns
         del blocks
     with stage("placing"):
         codebook = Codebook(sums, metric, grid, training.smoothing, threads)
@@ -73,7 +78,8 @@ def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
             )
         else:
             ids = next_id + topics.find_regions(sums, grid, found.hits, plan.n_topics, threads)
-        described = topics.numbered(ids, next_id, sums, vocabulary, shares, threads)
+        company = Company(sums, vocabulary.terms.keys, Pairs(), sampled)
+        described = topics.numbered(ids, next_id, sums, vocabulary, shares, company, threads)
 
     state = State(
         tokenizer=plan.tokenizer,

@@ -10,6 +10,7 @@ from kcm.building import fading, room
 from kcm.building.steps import Run, Survey, survey, training_blocks
 from kcm.errors import InputError
 from kcm.mining import regions, topics
+from kcm.mining.company import Company
 from kcm.mining.embedding import embed
 from kcm.mining.labels import corpus_shares, label
 from kcm.mining.placing import place
@@ -124,7 +125,10 @@ def update(old: State, run: Run) -> Outcome:
             sums, grid, old.smoothing, labelled, vocabulary, shares, old.labelling, threads
         )
     with stage("topics"):
-        described = topics.numbered(ids, old.topics.next_id, sums, vocabulary, shares, threads)
+        company = Company(sums, vocabulary.terms.keys, old.topics.pairs)
+        described = topics.numbered(
+            ids, old.topics.next_id, sums, vocabulary, shares, company, threads
+        )
 
     history = old.history._replace(
         day=run.day,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kcm.mining import regions
+from kcm.mining.company import Company
 from kcm.mining.embedding import embed
 from kcm.mining.keywords import region_keywords
 from kcm.mining.topics import Keywords, name_from, spelled
@@ -55,11 +56,13 @@ def directory(state: State, threads: int) -> list[Branch]:
     merges = regions.agglomerate(regions.group_sums(vectors, groups), (left, right))
     sections = merges.cut(round(1.3 * math.sqrt(count)))[groups]
 
+    company = Company(state.sums, state.vocabulary.terms.keys, state.topics.pairs)
+
     def level(parts: np.ndarray, parents: np.ndarray | None = None) -> list[Branch]:
         keywords = state.topics.keywords
         if parts is not groups:
             keywords = region_keywords(
-                state.sums, parts, state.vocabulary, state.shares, threads, parents
+                state.sums, parts, state.vocabulary, state.shares, company, threads, parents
             )
         return [
             Branch(

@@ -1,11 +1,11 @@
 """Keywords for a region of the map: distinctive, found together, and not saying a thing twice."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from kcm.linalg import product, ratio, top_per_row, transposed
+from kcm.linalg import ratio, top_per_row, transposed
 from kcm.mining.labels import boosts
 from kcm.rows import Rows, offsets
 from kcm.som.sums import Sums
@@ -64,24 +64,11 @@ def unrepeated_rows(rows: Rows, vocabulary: Vocabulary) -> Rows:
     return rows.where(keep)
 
 
-def _together(sums: Sums, terms: np.ndarray) -> np.ndarray:
-    """The NPMI of each pair of terms, as if a neuron's documents drew words independently."""
-    counts = sums.totals.take(terms)
-    shares = np.zeros((len(sums.masses), len(terms)), np.float32)
-    shares[counts.indices, counts.owners] = counts.data * ratio(1, sums.masses)[counts.indices]
-    total = sums.masses.sum()
-    joint = np.clip(product(counts, shares) / total, 1e-12, 0.99)
-    alone = np.maximum(np.einsum("nt,n->t", shares, sums.masses) / total, 1e-12)
-    npmi = np.clip(np.log(joint / alone / alone[:, None]) / -np.log(joint), -1, 1)
-    np.fill_diagonal(npmi, 0)
-    return npmi
-
-
-def _coherent(sums: Sums, terms: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def _coherent(npmi: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """The scores, with those of the terms that fit the core least held below all of the core's."""
-    if len(terms) <= _CORE:
+    if len(scores) <= _CORE:
         return scores
-    npmi, core = _together(sums, terms), np.arange(len(terms)) < _CORE
+    core = np.arange(len(scores)) < _CORE
     for _ in range(5):
         merit = np.log(scores) + _COHERENCE * npmi[:, core].sum(axis=1) / (_CORE - core)
         core = np.argsort(np.argsort(-merit, kind="stable")) < _CORE
@@ -93,10 +80,14 @@ def region_keywords(
     groups: np.ndarray,
     vocabulary: Vocabulary,
     shares: np.ndarray,
+    together: Callable[[np.ndarray], np.ndarray],
     threads: int,
     parents: np.ndarray | None = None,
 ) -> Rows:
-    """Each region's keywords, best first. Within `parents`, they tell it from its siblings."""
+    """Each region's keywords, best first. Within `parents`, they tell it from its siblings.
+
+    `together` gives the NPMI of each pair among some terms.
+    """
     grouped = sums.grouped(groups, int(groups.max()) + 1, threads)
     totals, owners = grouped.totals, grouped.totals.owners
     inside = totals.data * ratio(1, grouped.masses).astype(np.float32)[totals.indices]
@@ -123,7 +114,7 @@ def region_keywords(
         keep = np.sort(
             unrepeated(vocabulary.spellings.get(terms), scores.tolist(), _CANDIDATES)
         ).astype(int)
-        terms, scores = terms[keep], _coherent(sums, terms[keep], scores[keep])
+        terms, scores = terms[keep], _coherent(together(terms[keep]), scores[keep])
         order = np.argsort(-scores, kind="stable")[:KEYWORDS]
         chosen_terms.append(terms[order])
         chosen_scores.append(scores[order])

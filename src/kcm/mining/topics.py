@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.mining import regions
+from kcm.mining.company import Company, Pairs
 from kcm.mining.embedding import embed
 from kcm.mining.index import Index
 from kcm.mining.keywords import region_keywords
@@ -16,6 +17,7 @@ from kcm.som.sums import Sums
 from kcm.text.vocabulary import Vocabulary
 
 REPRESENTATIVES = 5
+_TRIED_NEURONS = 2000
 
 Keywords = list[tuple[str, float]]
 
@@ -43,6 +45,7 @@ class Topics(NamedTuple):
     ids: np.ndarray  # int32, ascending
     groups: np.ndarray  # int32: each neuron's position in `ids`
     keywords: Rows
+    pairs: Pairs
     next_id: int  # above every id that was ever used
 
     @property
@@ -62,7 +65,18 @@ def find_regions(
     vectors = embed(sums, grid, hits, n_topics or usual, threads)
     merges = regions.agglomerate(vectors, grid.edges())
     count = min(n_topics or regions.natural_count(merges, usual), occupied)
-    groups = regions.refine(merges.cut(count), vectors, grid.edges())
+    # Near ties lead greedy merging astray, so small maps get a few more tries, slightly skewed.
+    skews = np.exp(
+        0.3
+        * np.random.default_rng(0).standard_normal(
+            (min(_TRIED_NEURONS // grid.size, 5), vectors.shape[1])
+        )
+    )
+    tries = [merges, *(regions.agglomerate(vectors * skew, grid.edges()) for skew in skews)]
+    groups = max(
+        (regions.refine(merged.cut(count), vectors, grid.edges()) for merged in tries),
+        key=lambda groups: np.linalg.norm(regions.group_sums(vectors, groups), axis=1).sum(),
+    )
     return np.argsort(np.argsort(-np.bincount(groups, hits), kind="stable"))[groups]
 
 
@@ -72,13 +86,16 @@ def numbered(
     sums: Sums,
     vocabulary: Vocabulary,
     shares: np.ndarray,
+    company: Company,
     threads: int,
 ) -> Topics:
     """Topics from each neuron's topic id."""
     distinct, groups = np.unique(ids, return_inverse=True)
-    keywords = region_keywords(sums, groups, vocabulary, shares, threads)
+    keywords = region_keywords(sums, groups, vocabulary, shares, company, threads)
     next_id = max(next_id, int(distinct[-1]) + 1)
-    return Topics(distinct.astype(np.int32), groups.astype(np.int32), keywords, next_id)
+    return Topics(
+        distinct.astype(np.int32), groups.astype(np.int32), keywords, company.pairs, next_id
+    )
 
 
 def spelled(rows: Rows, number: int, vocabulary: Vocabulary, most: int | None = None) -> Keywords:
