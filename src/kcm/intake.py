@@ -127,6 +127,7 @@ class Intake:
             work(),
             self._jobs,
             portable,
+            holds_gil=lambda items: isinstance(items[0], Page),
         )
         with closing(results):
             for tokens, digests, pages, result in results:

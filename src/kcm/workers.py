@@ -28,6 +28,8 @@ Final = TypeVar("Final")
 # Starting workers costs about ten chunks' time. Threads share two cores nearly as well as
 # processes do, but not eight. So workers start after this many chunks, divided by the jobs squared.
 WORTH_STARTING = 480
+# A chunk that threads cannot share at all counts as this many.
+_GIL_BOUND = 20
 # One reader cannot feed more, and each holds its own dictionary.
 MOST_WORKERS = 12
 # glibc would hand each chunk's arrays back to the system, and fault them in again for the next.
@@ -137,14 +139,19 @@ def parallel_map(
     items: Iterable[Item],
     jobs: int,
     portable: bool,
+    holds_gil: Callable[[Item], bool] = lambda _: False,
 ) -> Iterator[Final]:
     """`then(function(item))`, lazily and in order. Only a `portable` function goes to workers."""
     jobs = min(jobs, MOST_WORKERS)
     pool = _Pool(function, jobs)
 
     def starting_workers() -> Iterator[Item]:
-        for number, item in enumerate(items):
-            if number == WORTH_STARTING // jobs**2 and jobs > 1 and portable and _can_start():
+        waiting = jobs > 1 and portable and _can_start()
+        credit = 0
+        for item in items:
+            credit += _GIL_BOUND if holds_gil(item) else 1
+            if waiting and credit > WORTH_STARTING // jobs**2:
+                waiting = False
                 pool.start()
             yield item
 
