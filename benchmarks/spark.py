@@ -21,7 +21,7 @@ from benchmarks.common import (
 from benchmarks.scale import recombined
 
 
-def session(scratch):
+def session():
     import pyspark
     from pyspark.sql import SparkSession
 
@@ -29,7 +29,6 @@ def session(scratch):
         SPARK_LOCAL_IP="127.0.0.1",
         SPARK_HOME=str(Path(pyspark.__file__).parent),
         SPARK_SCALA_VERSION="2.13",
-        SPARK_WORKER_DIR=str(scratch / "workers"),
         PYSPARK_PYTHON=sys.executable,
     )
     settings = {
@@ -49,7 +48,7 @@ def session(scratch):
 def on_news(data, scratch):
     documents, labels, cut = corpus(data, "zh_news")
     spark, source = (
-        session(scratch),
+        session(),
         write_jsonl(scratch / "news.jsonl", (d.text for d in documents[:cut])),
     )
     seconds, local = timed(kcm.KeywordClusterMap((20, 20), n_jobs=JOBS).fit, documents[:cut])
@@ -78,9 +77,9 @@ def on_news(data, scratch):
     spark.stop()
 
 
-def at_size(source, partitions, scratch):
+def at_size(source, partitions):
     """Seconds, and the bytes of an epoch's task and of its merged result."""
-    spark, original, sizes = session(scratch), kcm.spark._Partitions.reduce, []
+    spark, original, sizes = session(), kcm.spark._Partitions.reduce, []
 
     def measured(self, function, *how):
         result = original(self, function, *how)
@@ -111,7 +110,7 @@ def run(data, scratch):
     )
     for count, partitions in ((17_380, 4), (173_800, 16)):
         source = write_jsonl(scratch / "more.jsonl", recombined(data, count, 0))
-        (seconds, sizes), peak = isolated(at_size, source, partitions, scratch)
+        (seconds, sizes), peak = isolated(at_size, source, partitions)
         row(
             f"{count:,}",
             partitions,

@@ -15,7 +15,7 @@ from kcm.errors import InputError
 
 
 @pytest.fixture(scope="module")
-def spark(tmp_path_factory):
+def spark():
     need(shutil.which("java"), "Java is not installed")
     need(importlib.util.find_spec("pyspark"), "PySpark is not installed")
     import pyspark
@@ -25,7 +25,6 @@ def spark(tmp_path_factory):
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("SPARK_HOME", str(Path(pyspark.__file__).parent))
         patch.setenv("SPARK_SCALA_VERSION", "2.13")
-        patch.setenv("SPARK_WORKER_DIR", str(tmp_path_factory.mktemp("workers")))
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         session = (
             SparkSession.builder.master("local-cluster[2,1,1024]")

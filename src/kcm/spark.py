@@ -46,7 +46,8 @@ class _Partitions(Chunks[Any]):
     """`Chunks` in an RDD. `kept` collects what must be unpersisted when the run ends."""
 
     def __init__(self, rdd: Any, kept: list[Any]) -> None:
-        self.rdd, self._kept = rdd.persist(pyspark.StorageLevel.MEMORY_AND_DISK), kept
+        # Cached in the JVM's heap, arrays of this size fragment it until it overflows.
+        self.rdd, self._kept = rdd.persist(pyspark.StorageLevel.DISK_ONLY), kept
         kept.append(rdd)
 
     def map(self, function: Callable[[Any], Any]) -> "_Partitions":
