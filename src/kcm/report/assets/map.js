@@ -264,6 +264,7 @@ function resize() {
   Object.assign(view, { width: canvas.clientWidth, height: canvas.clientHeight });
   Object.assign(canvas, { width: view.width * devicePixelRatio, height: view.height * devicePixelRatio });
   fit();
+  draw(); // a resized canvas is blank, and the next frame would come too late
 }
 
 const pointers = new Map();
