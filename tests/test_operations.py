@@ -196,17 +196,18 @@ def test_a_signal_leaves_no_workers(tmp_path, docs, number):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
 
+    def status(pid):
+        """The state and the parent. Any process may end while it is being looked at."""
+        try:
+            return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[:2]
+        except OSError:
+            return b"Z", b"0"
+
     def children():
-        statuses = (path.read_text() for path in Path("/proc").glob("[0-9]*/stat") if path.exists())
-        return [
-            stat.split()[0]
-            for stat in statuses
-            if stat.rpartition(")")[2].split()[1] == str(run.pid)
-        ]
+        return [p.name for p in Path("/proc").glob("[0-9]*") if int(status(p.name)[1]) == run.pid]
 
     def alive(pid):
-        stat = Path(f"/proc/{pid}/stat")
-        return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
+        return status(pid)[0] != b"Z"
 
     while len(pids := children()) < 2:
         run.stdin.write(lines)
