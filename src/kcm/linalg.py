@@ -96,3 +96,9 @@ def ratio(numerator: np.ndarray | float, denominator: np.ndarray) -> np.ndarray:
     """The quotient, with 0 where the denominator is not positive."""
     quotient = np.zeros(np.broadcast(numerator, denominator).shape)
     return np.divide(numerator, denominator, quotient, where=denominator > 0)
+
+
+def inverse_frequencies(frequencies: np.ndarray, documents: float) -> np.ndarray:
+    """The idf of each term. It stays positive even for a term that every document holds."""
+    rarity = (documents + 1.0) / (np.minimum(frequencies, documents).astype(np.float64) + 0.5)
+    return np.log(rarity).astype(np.float32)

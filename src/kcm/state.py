@@ -16,7 +16,7 @@ from kcm.mining.topics import Topic, Topics, describe
 from kcm.rows import Rows
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
-from kcm.som.metric import Metric, inverse_frequencies
+from kcm.som.metric import Metric
 from kcm.som.sums import Sums
 from kcm.text.keys import NO_KEYS
 from kcm.text.learning import Limits
@@ -92,7 +92,7 @@ class State:
 
     @cached_property
     def idf(self) -> np.ndarray:
-        return inverse_frequencies(self.vocabulary.terms.frequencies, self.vocabulary.documents)
+        return self.vocabulary.idf
 
     @cached_property
     def captions(self) -> Rows:

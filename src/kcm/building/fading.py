@@ -6,6 +6,7 @@ import numpy as np
 
 from kcm.building.arrivals import UNDATED
 from kcm.corpus.dates import today
+from kcm.errors import InputError
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.sums import Sums
 from kcm.text.vectors import Lexicon
@@ -41,6 +42,11 @@ def dated(days: np.ndarray, day: int) -> np.ndarray:
 def weights(days: np.ndarray, now: int, half_life: float) -> np.ndarray:
     """Never quite 0, so that no sum is denormal."""
     return np.exp2(np.maximum((days - now) / half_life, -24)).astype(np.float32)
+
+
+def check_not_all_faded(documents: float) -> None:
+    if documents < FAINTEST:
+        raise InputError("every document has faded away: check the half-life and the dates")
 
 
 def faded_lexicon(lexicon: Lexicon, factor: float) -> Lexicon:

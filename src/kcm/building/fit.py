@@ -6,14 +6,13 @@ import numpy as np
 
 from kcm.building import fading, inheriting
 from kcm.building.steps import Run, Survey, survey, training_blocks
-from kcm.errors import InputError
 from kcm.mining import topics
 from kcm.mining.company import Company, Pairs
 from kcm.mining.labels import Labelling, corpus_shares, label
 from kcm.som import batch
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
-from kcm.som.metric import Metric, inverse_frequencies
+from kcm.som.metric import Metric
 from kcm.som.training import Training
 from kcm.state import History, Ledger, State
 from kcm.text.learning import Limits
@@ -41,8 +40,7 @@ def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
             Lexicon.blank(), run.take_corpus(), run.documents, plan.limits
         )
     vocabulary, count = lexicon.vocabulary, census.rows
-    if vocabulary.documents < fading.FAINTEST:
-        raise InputError("every document has faded away: check the half-life and the dates")
+    fading.check_not_all_faded(vocabulary.documents)
     grid = training.grid or Grid.for_documents(vocabulary.documents)
     if not training.grid and (plan.n_topics or 0) > grid.size:
         grid = Grid(*[int(np.ceil(np.sqrt(plan.n_topics or 0)))] * 2)
@@ -61,7 +59,7 @@ def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
         del blocks
     with stage("placing"):
         codebook = Codebook(sums, metric, grid, training.smoothing, threads)
-        idf = inverse_frequencies(vocabulary.terms.frequencies, vocabulary.documents)
+        idf = vocabulary.idf
         found = survey(vectors, codebook, idf, run)
         del vectors
     with stage("labelling"):

@@ -14,7 +14,7 @@ from kcm.mining.topics import find_regions
 from kcm.som.blocks import Block
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
-from kcm.som.metric import Metric, inverse_frequencies
+from kcm.som.metric import Metric
 from kcm.som.sums import Sums
 from kcm.state import State
 from kcm.text.vocabulary import Vocabulary
@@ -65,7 +65,7 @@ def heritage(
         return None
     padded = earlier.sums.widened(len(earlier.vocabulary) + 1)
     sums = padded._replace(totals=padded.totals.take(numbers))
-    metric = Metric(True, inverse_frequencies(frequencies, vocabulary.documents))
+    metric = Metric(True, vocabulary.idf)
     codebook = Codebook(sums, metric, earlier.grid, earlier.smoothing, threads)
     hits = earlier.hits * count / earlier.hits.sum()
     site = room.Site(sums, hits, earlier.topics.of_neurons, earlier.topics.next_id)

@@ -8,7 +8,6 @@ import numpy as np
 
 from kcm.building import fading, room
 from kcm.building.steps import Run, Survey, survey, training_blocks
-from kcm.errors import InputError
 from kcm.mining import regions, topics
 from kcm.mining.company import Company
 from kcm.mining.embedding import embed
@@ -16,7 +15,7 @@ from kcm.mining.labels import corpus_shares, label
 from kcm.mining.placing import place
 from kcm.som import batch
 from kcm.som.codebook import Codebook
-from kcm.som.metric import Metric, inverse_frequencies
+from kcm.som.metric import Metric
 from kcm.som.sums import Sums
 from kcm.state import State
 from kcm.text.keys import largest
@@ -73,10 +72,9 @@ def update(old: State, run: Run) -> Outcome:
     with stage("vocabulary"):
         grown, vectors, census = learn(lexicon, run.take_corpus(), run.documents, old.limits)
     vocabulary, known, count = grown.vocabulary, len(lexicon.vocabulary), census.rows
-    if vocabulary.documents < fading.FAINTEST:
-        raise InputError("every document has faded away: check the half-life and the dates")
+    fading.check_not_all_faded(vocabulary.documents)
     metric = Metric.named(old.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
-    idf = inverse_frequencies(vocabulary.terms.frequencies, vocabulary.documents)
+    idf = vocabulary.idf
     sums, moves, poor = (
         sums.widened(len(vocabulary)),
         np.arange(grid.size, dtype=np.int32),

@@ -20,7 +20,7 @@ from kcm.machine import thread_count
 from kcm.mining.labels import boosts
 from kcm.rows import Rows
 from kcm.saving import Saved
-from kcm.som.metric import inverse_frequencies, squared_lengths
+from kcm.som.metric import squared_lengths
 from kcm.storage import Container, expect
 from kcm.text import stored
 from kcm.text.dictionary import WordSource
@@ -44,9 +44,7 @@ _KEYWORDS_KEPT = 100
 
 
 def _tf_idf(counts: Rows, lexicon: Lexicon) -> Rows:
-    idf = 1 + inverse_frequencies(
-        lexicon.vocabulary.terms.frequencies, lexicon.vocabulary.documents
-    )
+    idf = 1 + lexicon.vocabulary.idf
     weighted = counts._replace(values=(1 + np.log(counts.data)) * idf.take(counts.indices))
     return scaled(weighted, ratio(1, np.sqrt(squared_lengths(weighted, np.ones_like(idf)))))
 

@@ -5,16 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels import core
+from kcm.linalg import inverse_frequencies
 from kcm.rows import Rows
 from kcm.threads import over_ranges
 
 NAMES = ("idf-cosine", "cosine", "euclidean")
-
-
-def inverse_frequencies(frequencies: np.ndarray, documents: float) -> np.ndarray:
-    """The idf of each term. It stays positive even for a term that every document holds."""
-    ratio = (documents + 1.0) / (np.minimum(frequencies, documents).astype(np.float64) + 0.5)
-    return np.log(ratio).astype(np.float32)
 
 
 class Metric(NamedTuple):

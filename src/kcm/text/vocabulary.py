@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcm.linalg import inverse_frequencies
 from kcm.strings import Strings
 from kcm.text.keys import NO_KEYS, KeySet
 from kcm.text.tokens import LONGEST_PHRASE, Tokens
@@ -50,6 +51,10 @@ class Vocabulary:
     @cached_property
     def known(self) -> KeySet:
         return KeySet(self.terms.keys)
+
+    @property
+    def idf(self) -> np.ndarray:
+        return inverse_frequencies(self.terms.frequencies, self.documents)
 
     @classmethod
     def blank(cls) -> "Vocabulary":
