@@ -10,7 +10,7 @@ def neighbourhood(shape, sigma):
     if sigma == 0:
         return np.eye(len(row))
     down, across = abs(row[:, None] - row), abs(column[:, None] - column)
-    reach = 2 * math.ceil(math.ceil(2.5 * sigma) / 2)
+    reach = 2 * math.ceil(max(round(2.5 * sigma), 1) / 2)
     return np.exp(-(down**2 + across**2) / (2 * sigma**2)) * (np.maximum(down, across) <= reach)
 
 

@@ -128,6 +128,34 @@ def test_algebra_matches_numpy():
     np.testing.assert_array_equal(X[top.owners, top.indices], top.data)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_products_match_numpy_at_any_shape_and_stride(seed):
+    rng = np.random.default_rng(seed)
+    height, depth, width = rng.integers(1, (40, 700, 70))
+    left, right, onto, by_row, by_column = (
+        rng.normal(size=size).astype(np.float32)
+        for size in ((height, depth), (depth, width), (height, width), height, depth)
+    )
+    for strided in (left, np.asfortranarray(left), left[::-1, ::-1].copy()[::-1, ::-1]):
+        np.testing.assert_allclose(linalg.product(strided, right), left @ right, atol=1e-3)
+    found = linalg.product(Rows.from_dense(left), right, 2, by_row, by_column, onto.copy())
+    np.testing.assert_allclose(found, onto + by_row[:, None] * left * by_column @ right, atol=1e-3)
+    winners = np.empty(height, np.int32)
+    core.nearest(left, linalg.padded(right), onto[0], winners, 0, height)
+    np.testing.assert_array_equal(winners, (left @ right + onto[0]).argmax(axis=1))
+
+
+@pytest.mark.parametrize("rank", [0, 1, 7, 20])
+@pytest.mark.parametrize("scale", [1e-25, 1, 1e25])
+def test_orthonormal_keeps_the_span_and_no_more(rank, scale):
+    rng = np.random.default_rng(rank)
+    vectors = rng.normal(size=(9000, rank)) @ rng.normal(size=(20, 20))[:rank]
+    vectors = vectors if rank < 20 else rng.normal(size=(9000, 20))
+    basis = linalg.orthonormal((vectors * scale).astype(np.float32), 2)
+    np.testing.assert_allclose(basis.T @ basis, np.diag(np.arange(20) < rank), atol=1e-3)
+    np.testing.assert_allclose(basis @ (basis.T @ vectors), vectors, atol=1e-2)
+
+
 @pytest.mark.parametrize("count", [0, 1, 5, 200_000])
 def test_keys_are_numbered_and_found(count):
     keys = np.random.default_rng(count).integers(count // 2 + 1, size=count).astype(np.uint64) << 40

@@ -45,6 +45,7 @@ def test_dense_data_at_any_scale(width, scale, offset):
     som = kcm.SOM((5, 5)).fit(X)
     wanted = reference.distances(X, som.codebook_, 1, "euclidean")
     assert purity(som.labels_, labels) > 0.97
+    assert np.count_nonzero(som.hits_) > 8  # no blob keeps to one neuron
     assert (som.predict(X) == wanted.argmin(axis=1)).mean() > 0.995
     assert som.quantization_error(X) == pytest.approx(wanted.min(axis=1).mean(), rel=1e-3)
 

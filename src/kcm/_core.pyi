@@ -41,7 +41,19 @@ def spread_bytes(
     start: int,
     stop: int,
 ) -> None: ...
-def project(rows: Rows, dense: _Array, out: _Array, start: int, stop: int) -> None: ...
+def project(
+    rows: Rows,
+    by_row: _Array | None,
+    by_column: _Array | None,
+    dense: _Array,
+    out: _Array,
+    start: int,
+    stop: int,
+) -> None: ...
+def multiply(left: _Array, right: _Array, out: _Array, start: int, stop: int) -> None: ...
+def nearest(
+    points: _Array, weights: _Array, biases: _Array, winners: _Array, start: int, stop: int
+) -> None: ...
 def diagonalise(matrix: _Array) -> _Array: ...
 def search(
     rows: Rows,

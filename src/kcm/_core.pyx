@@ -7,269 +7,14 @@ bits.
 
 from libc.math cimport exp, fabs, sqrt, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdlib cimport abs
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 include "_prefetch.pxi"
-
-cdef enum:
-    TAPS = 2  # a smoothing pass reaches this many cells each way
-    LANES = 16  # floats in a cache line
-    RUN = 256  # as many bytes as a 16-bit sum can take
-
-
-cdef struct Smoother:
-    Py_ssize_t size, columns, radius
-    const float* taps  # the weight at each distance
-    const float* edges  # for each distance, the weights to the left and right; 0 across an edge
-    float* raw  # the input, with zeros before and after it
-    float* half
-    float* out
-
-
-def aligned_rows(Py_ssize_t rows, Py_ssize_t length, dtype=np.float32):
-    """Zeroed rows, each padded to whole cache lines."""
-    size = np.dtype(dtype).itemsize
-    width = (length * size + 63) // 64 * 64
-    memory = np.zeros(rows * width + 64, np.uint8)
-    skip = -memory.ctypes.data % 64
-    return memory[skip : skip + rows * width].view(dtype).reshape(rows, width // size)
-
-
-cdef open_smoother(Smoother* smoother, neighbourhood):
-    """Point a smoother at fresh scratch memory, which the caller must keep."""
-    cdef const float[::1] taps = neighbourhood.taps
-    cdef const float[:, ::1] edges = neighbourhood.edges
-    smoother.size, smoother.columns = edges.shape[1], neighbourhood.columns
-    smoother.radius = taps.shape[0] - 1
-    smoother.taps, smoother.edges = &taps[0], &edges[0, 0]
-    cdef Py_ssize_t margin = (smoother.radius * smoother.columns // LANES + 1) * LANES
-    cdef float[:, ::1] scratch = aligned_rows(3, smoother.size + 2 * margin + 64)
-    smoother.raw, smoother.half = &scratch[0, margin], &scratch[1, margin]
-    smoother.out = &scratch[2, margin]
-    return scratch
-
-
-cdef inline void smooth_down(
-    float* out, const float* base, const float* x, const float* taps, Py_ssize_t near,
-    Py_ssize_t step, Py_ssize_t size
-) noexcept nogil:
-    cdef Py_ssize_t a = near * step, b = a + step, i
-    cdef float wa = taps[near], wb = taps[near + 1]
-    for i in range(size):
-        out[i] = base[i] + (wa * (x[i - a] + x[i + a]) + wb * (x[i - b] + x[i + b]))
-
-
-cdef inline void smooth_across(
-    float* out, const float* base, const float* x, const float* edges, Py_ssize_t near,
-    Py_ssize_t size
-) noexcept nogil:
-    cdef const float* w = edges + 2 * near * size
-    cdef const float* left = x - near
-    cdef const float* right = x + near
-    cdef Py_ssize_t i
-    for i in range(size):
-        out[i] = base[i] + (
-            (w[i] * left[i] + w[size + i] * right[i])
-            + (w[2 * size + i] * left[i - 1] + w[3 * size + i] * right[i + 1])
-        )
-
-
-cdef inline float* smooth(const Smoother* s) noexcept nogil:
-    """Convolve `raw` with the neighbourhood, one grid axis after the other."""
-    cdef Py_ssize_t group
-    if s.radius == 0:
-        memcpy(s.out, s.raw, s.size * sizeof(float))
-        return s.out
-    smooth_down(s.half, s.raw, s.raw, s.taps, 1, s.columns, s.size)
-    for group in range(1, s.radius // TAPS):
-        smooth_down(s.half, s.half, s.raw, s.taps, 1 + group * TAPS, s.columns, s.size)
-    smooth_across(s.out, s.half, s.half, s.edges, 1, s.size)
-    for group in range(1, s.radius // TAPS):
-        smooth_across(s.out, s.out, s.half, s.edges, 1 + group * TAPS, s.size)
-    return s.out
-
-
-cdef inline int32_t ordered(int32_t bits) noexcept nogil:
-    return bits ^ ((bits >> 31) & 0x7FFFFFFF)
-
-
-cdef inline int32_t first_largest(const float* values, Py_ssize_t size) noexcept nogil:
-    # Compilers vectorise a maximum of integers but not of floats, so compare the bits.
-    cdef const int32_t* bits = <const int32_t*>values
-    cdef int32_t best = ordered(bits[0]), first = <int32_t>size, candidate, count = first, i
-    for i in range(count):
-        candidate = ordered(bits[i])
-        best = candidate if candidate > best else best
-    best = ordered(best)
-    for i in range(count):
-        candidate = i if bits[i] == best else count
-        first = candidate if candidate < first else first
-    return first
-
-
-cdef inline void add_floats(
-    float* total, const float* rows, Py_ssize_t stride, const int32_t* slots, const float* x,
-    Py_ssize_t count, Py_ssize_t size
-) noexcept nogil:
-    """total += x @ rows[slots], four rows at a time to spare loads and stores of the total."""
-    cdef const float *a
-    cdef const float *b
-    cdef const float *c
-    cdef const float *d
-    cdef float xa, xb, xc, xd
-    cdef Py_ssize_t group, row, i
-    for group in range(count // 4):
-        row = 4 * group
-        a, b = rows + slots[row] * stride, rows + slots[row + 1] * stride
-        c, d = rows + slots[row + 2] * stride, rows + slots[row + 3] * stride
-        xa, xb, xc, xd = x[row], x[row + 1], x[row + 2], x[row + 3]
-        for i in range(size):
-            total[i] += (xa * a[i] + xb * b[i]) + (xc * c[i] + xd * d[i])
-    for row in range(count - count % 4, count):
-        a, xa = rows + slots[row] * stride, x[row]
-        for i in range(size):
-            total[i] += xa * a[i]
-
-
-cdef struct Bytes:
-    const uint16_t* rows  # neuron i is the low byte of word i, and i + words the high byte
-    const float* steps  # what one unit is worth at each neuron
-    Py_ssize_t words
-    float unit, zero  # a stored byte stands for unit * (byte - zero) steps
-    uint16_t* whole
-    uint16_t* high
-
-
-cdef inline void sum_bytes(
-    const Bytes* table, const int32_t* slots, Py_ssize_t count
-) noexcept nogil:
-    """Sum rows without unpacking them. `whole` wraps; the low bytes' sum is whole - (high << 8)."""
-    cdef uint16_t* whole = table.whole
-    cdef uint16_t* high = table.high
-    cdef const uint16_t *a
-    cdef const uint16_t *b
-    cdef const uint16_t *c
-    cdef const uint16_t *d
-    cdef Py_ssize_t words = table.words, group, row, i
-    memset(whole, 0, 2 * words)
-    memset(high, 0, 2 * words)
-    for group in range(count // 4):
-        row = 4 * group
-        a, b = table.rows + slots[row] * words, table.rows + slots[row + 1] * words
-        c, d = table.rows + slots[row + 2] * words, table.rows + slots[row + 3] * words
-        # Rows are too short for the CPU to see them coming.
-        for row in range(4 * group + 4, min(4 * group + 8, count)):
-            for i in range(min(words // 32, 16)):
-                prefetch(table.rows + slots[row] * words + 32 * i)
-        for i in range(words):
-            whole[i], high[i] = (
-                whole[i] + a[i] + b[i] + c[i] + d[i],
-                high[i] + (a[i] >> 8) + (b[i] >> 8) + (c[i] >> 8) + (d[i] >> 8),
-            )
-    for row in range(count - count % 4, count):
-        a = table.rows + slots[row] * words
-        for i in range(words):
-            whole[i], high[i] = whole[i] + a[i], high[i] + (a[i] >> 8)
-
-
-cdef inline void add_bytes(
-    float* total, const Bytes* table, const int32_t* slots, Py_ssize_t count
-) noexcept nogil:
-    cdef const float* steps = table.steps
-    cdef const uint16_t* whole = table.whole
-    cdef const uint16_t* high = table.high
-    cdef Py_ssize_t words = table.words, run, size, i
-    cdef float unit = table.unit, zero
-    for run in range((count + RUN - 1) // RUN):
-        size = min(count - run * RUN, RUN)
-        sum_bytes(table, slots + run * RUN, size)
-        zero = table.zero * size
-        for i in range(words):
-            total[i] += unit * steps[i] * (<uint16_t>(whole[i] - (high[i] << 8)) - zero)
-        for i in range(words):
-            total[words + i] += unit * steps[words + i] * (high[i] - zero)
-
-
-cdef struct Csr:
-    const int64_t* indptr
-    const int32_t* indices
-    const float* values  # NULL where all are 1
-
-
-cdef Csr view(rows) except *:
-    cdef const int64_t[::1] indptr = rows.indptr
-    cdef const int32_t[::1] indices = rows.indices
-    cdef const float[::1] values = rows.values
-    cdef Csr matrix = Csr(&indptr[0], &indices[0], NULL)
-    if values is not None:
-        matrix.values = &values[0]
-    return matrix
-
-
-cdef inline float value_at(const Csr* matrix, Py_ssize_t at) noexcept nogil:
-    return matrix.values[at] if matrix.values != NULL else <float>1
-
-
-cdef inline void scatter(float* total, const Csr* sums, Py_ssize_t term, float x) noexcept nogil:
-    cdef const int32_t* neurons = sums.indices
-    cdef const float* values = sums.values
-    cdef Py_ssize_t at
-    for at in range(sums.indptr[term], sums.indptr[term + 1]):
-        total[neurons[at]] += x * values[at]
-
-
-cdef inline float* smooth_term(const Smoother* s, const Csr* sums, Py_ssize_t term) noexcept nogil:
-    """One term's smoothed sum at every neuron."""
-    cdef Py_ssize_t at
-    scatter(s.raw, sums, term, 1)
-    smooth(s)
-    for at in range(sums.indptr[term], sums.indptr[term + 1]):
-        s.raw[sums.indices[at]] = 0
-    return s.out
-
-
-def squared_lengths(rows, const float[::1] gains, float[::1] out, Py_ssize_t start,
-                    Py_ssize_t stop):
-    """Each row's squared length, with `gains` as the squared weights of the columns."""
-    cdef Csr x = view(rows)
-    cdef Py_ssize_t row, at
-    cdef double total, value
-    with nogil:
-        for row in range(start, stop):
-            total = 0
-            for at in range(x.indptr[row], x.indptr[row + 1]):
-                value = value_at(&x, at)
-                total += value * value * gains[x.indices[at]]
-            out[row] = total
-
-
-def count_columns(rows, Py_ssize_t start, Py_ssize_t stop):
-    """How many of the rows in a range hold each column."""
-    cdef Csr x = view(rows)
-    result = np.zeros(rows.width, np.int64)
-    cdef int64_t[::1] counts = result
-    cdef Py_ssize_t at
-    with nogil:
-        for at in range(x.indptr[start], x.indptr[stop]):
-            counts[x.indices[at]] += 1
-    return result
-
-
-def transpose(rows, int64_t[::1] cursors, int32_t[::1] indices, float[::1] values,
-              Py_ssize_t start, Py_ssize_t stop):
-    """Write a range of rows into their columns, each at its cursor."""
-    cdef Csr x = view(rows)
-    cdef Py_ssize_t row, at, to
-    with nogil:
-        for row in range(start, stop):
-            for at in range(x.indptr[row], x.indptr[row + 1]):
-                to = cursors[x.indices[at]]
-                cursors[x.indices[at]] = to + 1
-                indices[to] = <int32_t>row
-                if x.values != NULL:
-                    values[to] = x.values[at]
+include "_algebra.pxi"
+include "_smoothing.pxi"
 
 
 def accumulate(carried, columns, const int32_t[::1] winners, const float[::1] pulls,
@@ -413,80 +158,92 @@ def spread_bytes(sums, const int32_t[::1] terms, const float[::1] gains, const f
                     fine[slot, place] = <uint8_t><int32_t>((value - rounded) * 127 + <float>128.5)
 
 
-def project(rows, const float[:, ::1] dense, float[:, ::1] out, Py_ssize_t start, Py_ssize_t stop):
-    """out = rows @ dense, for a range of rows."""
-    cdef Csr x = view(rows)
-    cdef const float[::1] ones = np.ones(RUN, np.float32)
-    cdef Py_ssize_t width = dense.shape[1], row, at, count
-    with nogil:
-        for row in range(start, stop):
-            memset(&out[row, 0], 0, width * sizeof(float))
-            at = x.indptr[row]
-            while at < x.indptr[row + 1]:
-                count = min(x.indptr[row + 1] - at, RUN)
-                add_floats(&out[row, 0], &dense[0, 0], width, x.indices + at,
-                           &ones[0] if x.values == NULL else x.values + at, count, width)
-                at += count
+cdef struct Bytes:
+    const uint16_t* rows  # neuron i is the low byte of word i, and i + words the high byte
+    const float* steps  # what one unit is worth at each neuron
+    Py_ssize_t words
+    float unit, zero  # a stored byte stands for unit * (byte - zero) steps
+    uint16_t* whole
+    uint16_t* high
+    const uint16_t* zeros
 
 
-cdef inline void rotate(
-    double* a, double* b, double cosine, double sine, Py_ssize_t size, Py_ssize_t step
+cdef inline void sum_bytes(
+    const Bytes* table, const int32_t* slots, Py_ssize_t count
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(size):
-        a[i * step], b[i * step] = (
-            cosine * a[i * step] - sine * b[i * step], sine * a[i * step] + cosine * b[i * step]
-        )
+    """Sum rows without unpacking them. `whole` wraps; the low bytes' sum is whole - (high << 8)."""
+    cdef uint16_t* whole = table.whole
+    cdef uint16_t* high = table.high
+    cdef const uint16_t* rows = table.rows
+    cdef const uint16_t *a
+    cdef const uint16_t *b
+    cdef const uint16_t *c
+    cdef const uint16_t *d
+    cdef Py_ssize_t words = table.words, group, row, i
+    cdef uint16_t kept
+    for group in range((count + 3) // 4):
+        row, kept = 4 * group, 0xFFFF if group else 0
+        a = rows + slots[row] * words
+        b = rows + slots[row + 1] * words if row + 1 < count else table.zeros
+        c = rows + slots[row + 2] * words if row + 2 < count else table.zeros
+        d = rows + slots[row + 3] * words if row + 3 < count else table.zeros
+        # Rows are too short for the CPU to see them coming.
+        for row in range(4 * group + 4, min(4 * group + 8, count)):
+            for i in range(min(words // 32, 16)):
+                prefetch(rows + slots[row] * words + 32 * i)
+        for i in range(words):
+            whole[i], high[i] = (
+                (whole[i] & kept) + a[i] + b[i] + c[i] + d[i],
+                (high[i] & kept) + (a[i] >> 8) + (b[i] >> 8) + (c[i] >> 8) + (d[i] >> 8),
+            )
 
 
-def diagonalise(double[:, ::1] matrix):
-    """Jacobi's method on a small symmetric matrix, in place. Returns the eigenvectors as rows.
-
-    LAPACK would wake BLAS threads that then spin on our cores, and its bits vary with the CPU.
-    """
-    cdef Py_ssize_t size = matrix.shape[0], p, q, _sweep, turns
-    result = np.eye(size)
-    cdef double[:, ::1] axes = result
-    cdef double negligible = 1e-9 * np.abs(matrix).max(), ratio, tangent, cosine
-    with nogil:
-        for _sweep in range(30):
-            turns = 0
-            for p in range(size):
-                for q in range(p + 1, size):
-                    if not fabs(matrix[p, q]) > negligible:
-                        continue
-                    ratio = (matrix[q, q] - matrix[p, p]) / (2 * matrix[p, q])
-                    tangent = (1 if ratio >= 0 else -1) / (fabs(ratio) + sqrt(ratio * ratio + 1))
-                    cosine = 1 / sqrt(tangent * tangent + 1)
-                    rotate(&matrix[p, 0], &matrix[q, 0], cosine, tangent * cosine, size, 1)
-                    rotate(&matrix[0, p], &matrix[0, q], cosine, tangent * cosine, size, size)
-                    rotate(&axes[p, 0], &axes[q, 0], cosine, tangent * cosine, size, 1)
-                    turns += 1
-            if not turns:
-                break
-    return result
+cdef inline void add_bytes(
+    float* total, const Bytes* table, const int32_t* slots, Py_ssize_t count
+) noexcept nogil:
+    cdef const float* steps = table.steps
+    cdef const uint16_t* whole = table.whole
+    cdef const uint16_t* high = table.high
+    cdef Py_ssize_t words = table.words, run, size, i
+    cdef float unit = table.unit, zero
+    for run in range((count + RUN - 1) // RUN):
+        size = min(count - run * RUN, RUN)
+        sum_bytes(table, slots + run * RUN, size)
+        zero = table.zero * size
+        for i in range(words):
+            total[i] += unit * steps[i] * (<uint16_t>(whole[i] - (high[i] << 8)) - zero)
+        for i in range(words):
+            total[words + i] += unit * steps[words + i] * (high[i] - zero)
 
 
 cdef inline void leave_out(
-    float* scores, const float* scale, const Smoother* s, Py_ssize_t neuron, float pull
+    float* scores, const float* scale, const Smoother* s, int32_t neuron, float pull
 ) noexcept nogil:
     """Turn cosine scores around a row's last winner into what they would be without that row.
 
     With unit row u, neuron sum W and share h: (u.W - h) / sqrt(|W|^2 - 2 h u.W + h^2).
     """
-    cdef Py_ssize_t row = neuron // s.columns, column = neuron % s.columns, r, c, i
-    cdef Py_ssize_t reach = min(s.radius, 2)
-    cdef float share, cosine
-    for r in range(max(row - reach, 0), min(row + reach + 1, s.size // s.columns)):
-        for c in range(max(column - reach, 0), min(column + reach + 1, s.columns)):
-            i = r * s.columns + c
-            share = s.taps[max(r - row, row - r)] * s.taps[max(c - column, column - c)]
-            # Not quite all of it, so that a row like no other stays where it is.
-            share *= <float>0.95 * scale[i]
-            cosine = scores[i] * pull
-            scores[i] = (cosine - share) / (
-                pull * sqrtf(max(1 - 2 * share * cosine + share * share, <float>1e-4))
-            )
+    cdef int32_t columns = <int32_t>s.columns, row = neuron // columns, column = neuron % columns
+    cdef int32_t reach = min(s.radius, 2), r, c, i, count = 0
+    cdef int32_t cells[2 * LANES]
+    cdef float shares[2 * LANES]
+    cdef float cosines[2 * LANES]
+    memset(shares, 0, sizeof(shares))
+    memset(cosines, 0, sizeof(cosines))
+    for r in range(max(row - reach, 0), min(row + reach + 1, <int32_t>s.size // columns)):
+        for c in range(max(column - reach, 0), min(column + reach + 1, columns)):
+            i = cells[count] = r * columns + c
+            shares[count] = s.taps[abs(r - row)] * s.taps[abs(c - column)] * scale[i]
+            cosines[count] = scores[i]
+            count += 1
+    cdef float share, cosine, square, one = 1, least = 1e-4
+    for i in range(2 * LANES):
+        # Not quite all of it, so that a row like no other stays where it is.
+        share, cosine = <float>0.95 * shares[i], cosines[i] * pull
+        square = one - (share + share) * cosine + share * share
+        cosines[i] = (cosine - share) / (pull * sqrtf(square if square > least else least))
+    for i in range(count):
+        scores[cells[i]] = cosines[i]
 
 
 cdef inline float* scores_of(
@@ -536,11 +293,11 @@ def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] 
     cdef const uint8_t[:, ::1] coarse_rows = table.coarse, fine_rows = table.fine
     cdef bint in_bytes = floats is None, discount = previous is not None
     cdef bint keep_every = every is not None
-    cdef uint16_t[:, ::1] totals = aligned_rows(2, s.size, np.uint16)
+    cdef uint16_t[:, ::1] totals = aligned_rows(3, s.size, np.uint16)
     cdef Bytes coarse, fine
     if in_bytes:
         coarse = Bytes(<const uint16_t*>&coarse_rows[0, 0], &steps[0], coarse_rows.shape[1] // 2,
-                       1, 0, &totals[0, 0], &totals[1, 0])
+                       1, 0, &totals[0, 0], &totals[1, 0], &totals[2, 0])
         fine = coarse
         if caution > 0:
             fine.rows, fine.unit, fine.zero = <const uint16_t*>&fine_rows[0, 0], 1.0 / 127, 128
@@ -591,6 +348,24 @@ def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] 
             if winners.shape[1] > 1:
                 scores[winner] = -3e38
                 winners[row, 1] = first_largest(scores, s.size)
+
+
+def nearest(const float[:, :] points, const float[:, ::1] weights, const float[::1] biases,
+            int32_t[::1] winners, Py_ssize_t start, Py_ssize_t stop):
+    """The largest of points @ weights + biases, for a range of dense points."""
+    cdef Matrix part = Matrix(NULL, points.strides[0] // 4, points.strides[1] // 4)
+    cdef Py_ssize_t size = biases.shape[0], band, first, height, row
+    cdef float[:, ::1] scores = aligned_rows(2 * TILE, size)
+    with nogil:
+        for band in range((stop - start + 2 * TILE - 1) // (2 * TILE)):
+            first = start + band * 2 * TILE
+            part.values, height = &points[first, 0], min(stop - first, 2 * TILE)
+            for row in range(height):
+                memcpy(&scores[row, 0], &biases[0], size * sizeof(float))
+            add_product(&scores[0, 0], part, &weights[0, 0], height, points.shape[1],
+                        weights.shape[1])
+            for row in range(height):
+                winners[first + row] = first_largest(&scores[row, 0], size)
 
 
 cdef enum:
@@ -730,17 +505,6 @@ cdef inline float fast_log(float x) noexcept nogil:
     )
 
 
-cdef inline void insert(
-    float* best, int32_t* items, Py_ssize_t count, float score, Py_ssize_t item
-) noexcept nogil:
-    """Put an item in its place in a descending list, dropping the last."""
-    cdef Py_ssize_t rank = count - 1
-    while rank > 0 and best[rank - 1] < score:
-        best[rank], items[rank] = best[rank - 1], items[rank - 1]
-        rank -= 1
-    best[rank], items[rank] = score, <int32_t>item
-
-
 def label(sums, trained, const float[::1] factors, aggregated, const float[::1] scales,
           const float[::1] shares, const float[::1] boosts, Py_ssize_t most, Py_ssize_t start,
           Py_ssize_t stop):
@@ -807,18 +571,6 @@ def threshold(scores, const double[::1] squares, double level, bint by_norm):
             for at in range(x.indptr[neuron], x.indptr[neuron + 1]):
                 passed[neuron] += x.values[at] > bar
     return result
-
-
-def top_per_row(rows, int32_t[:, ::1] columns, float[:, ::1] best, Py_ssize_t start,
-                Py_ssize_t stop):
-    """Each row's largest positive values in order, with their columns. `best` starts as zeros."""
-    cdef Csr x = view(rows)
-    cdef Py_ssize_t most = best.shape[1], row, at
-    with nogil:
-        for row in range(start, stop):
-            for at in range(x.indptr[row], x.indptr[row + 1]):
-                if x.values[at] > best[row, most - 1]:
-                    insert(&best[row, 0], &columns[row, 0], most, x.values[at], x.indices[at])
 
 
 def scan_index(const int64_t[::1] indptr, const uint32_t[::1] entries, const float[::1] query,

@@ -1,5 +1,7 @@
 """Threaded sparse algebra on `Rows`. It avoids BLAS, whose idle threads spin on the same cores."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -38,13 +40,38 @@ def transposed(rows: Rows, threads: int = 1) -> Rows:
     return Rows(indptr, indices, values, rows.height)
 
 
-def product(left: Rows | np.ndarray, right: np.ndarray, threads: int = 1) -> np.ndarray:
-    """left @ right in float32, for a narrow `right`."""
-    rows = left if isinstance(left, Rows) else Rows.from_dense(left)
-    padded = core.aligned_rows(*right.shape)
-    padded[:, : right.shape[1]] = right
-    out = core.aligned_rows(rows.height, padded.shape[1])
-    over_ranges(lambda *span: core.project(rows, padded, out, *span), rows.indptr, _GRAIN, threads)
+def padded(array: np.ndarray) -> np.ndarray:
+    """Float32 rows of whole cache lines, as the kernels take them. Copied only if it must be."""
+    lines = array.shape[1] % 16 == 0 and array.ctypes.data % 64 == 0
+    if lines and array.dtype == np.float32 and array.flags.c_contiguous:
+        return array
+    copy = core.aligned_rows(*array.shape)
+    copy[:, : array.shape[1]] = array
+    return copy
+
+
+def product(
+    left: Rows | np.ndarray,
+    right: np.ndarray,
+    threads: int = 1,
+    by_row: np.ndarray | None = None,
+    by_column: np.ndarray | None = None,
+    onto: np.ndarray | None = None,
+) -> np.ndarray:
+    """onto + left @ right in float32, for a narrow `right`. `onto` may be overwritten.
+
+    A sparse `left` is first `scaled` by any float32 factors given.
+    """
+    kernel: Callable[..., None]
+    if isinstance(left, Rows):
+        kernel = partial(core.project, left, by_row, by_column)
+        cost = 4 * (left.indptr + np.arange(left.height + 1))
+    else:
+        kernel = partial(core.multiply, left.astype(np.float32, copy=False))
+        cost = np.arange(len(left) + 1) * left.shape[1]
+    lines = padded(right)
+    out = core.aligned_rows(len(cost) - 1, lines.shape[1]) if onto is None else padded(onto)
+    over_ranges(partial(kernel, lines, out), cost, _GRAIN, threads)
     return out[:, : right.shape[1]]
 
 
@@ -58,16 +85,31 @@ def eigen(vectors: np.ndarray, others: np.ndarray, threads: int) -> tuple[np.nda
 
 
 def orthonormal(vectors: np.ndarray, threads: int) -> np.ndarray:
-    """Orthonormal columns with the same span. Those that only rounding supports become zero."""
-    vectors = vectors / max(abs(vectors).max(), np.float32(1e-30))
-    values, axes = eigen(vectors, vectors, threads)
-    kept = values > 1e-6 * values[0]
-    return product(vectors, axes * kept / np.sqrt(np.where(kept, values, 1)), threads)
+    """Orthonormal columns with the same span, in place. Those that only rounding supports are 0."""
+    vectors /= max(vectors.max(), -vectors.min(), np.float32(1e-30))
+    # Gram-Schmidt on the inner products alone, longest remainder first.
+    gram = product(vectors.T, vectors, threads).astype(np.float64)
+    remainders, mixes = np.eye(len(gram)), np.zeros_like(gram)
+    negligible = 1e-5 * gram.max()
+    for column in range(len(gram)):
+        longest = gram.diagonal().argmax()
+        if not gram[longest, longest] > negligible:
+            break
+        length = np.sqrt(gram[longest, longest])
+        mixes[column], along = remainders[longest] / length, gram[longest] / length
+        remainders -= along[:, None] * mixes[column]
+        gram -= along[:, None] * along
+
+    def mix(start: int, stop: int) -> None:
+        vectors[start:stop] = product(vectors[start:stop], mixes.T)
+
+    over_ranges(mix, np.arange(len(vectors) + 1) * len(gram), _GRAIN / 2, threads)
+    return vectors
 
 
-def unit_rows(array: np.ndarray) -> np.ndarray:
+def unit_rows(array: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     lengths = np.sqrt(np.einsum("ij,ij->i", array, array))[:, None]
-    return np.divide(array, lengths, np.zeros_like(array), where=lengths > 0)
+    return np.divide(array, np.where(lengths > 0, lengths, 1), out)
 
 
 def top_per_row(rows: Rows, most: int, threads: int = 1) -> Rows:

@@ -43,10 +43,10 @@ def embed(sums: Sums, grid: Grid, hits: np.ndarray, topics: int, threads: int) -
     columns = scaled(sums.totals.take(weights > 0), weights[weights > 0])
     rows = transposed(columns, threads)
     unit = ratio(1, np.sqrt(squared_lengths(rows, np.ones(rows.width, np.float32))))
-    unit = (unit * (hits > 0)).astype(np.float32)[:, None]
+    unit = (unit * (hits > 0)).astype(np.float32)
 
     def similar(vectors: np.ndarray) -> np.ndarray:
-        return product(rows, product(columns, vectors * unit, threads), threads) * unit
+        return product(rows, product(columns, vectors, threads, by_column=unit), threads, unit)
 
     kept = min(max(DIMENSIONS, topics), 112)
     basis = np.random.default_rng(0).random((grid.size, kept + 16), np.float32) - np.float32(0.5)

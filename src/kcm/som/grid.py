@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kcm.errors import InputError
+from kcm.kernels import core
 
 # The kernels' smoothing passes reach two cells at a time.
 _TAPS = 2
@@ -62,11 +63,11 @@ class Grid(NamedTuple):
 
 
 class Neighbourhood:
-    """exp(-d² / 2σ²) along each axis, cut off past 2.5σ rounded up to an even number of cells."""
+    """exp(-d² / 2σ²) along each axis, cut off at 2.5σ, rounded and made up to an even number."""
 
     def __init__(self, grid: Grid, sigma: float) -> None:
-        self.grid, self.sigma, self.columns = grid, sigma, grid.columns
-        reach = min(math.ceil(2.5 * sigma), max(grid) - 1)
+        self.grid, self.sigma = grid, sigma
+        reach = min(max(round(2.5 * sigma), 1 if sigma else 0), max(grid) - 1)
         distances = np.arange(-(-reach // _TAPS) * _TAPS + 1)
         self.taps = np.exp(-0.5 * (distances / (sigma or 1)) ** 2).astype(np.float32)
         # Tiny weights change nothing, but their products are denormal and very slow.
@@ -75,7 +76,9 @@ class Neighbourhood:
         inside = np.stack(
             [column >= distances[:, None], column < grid.columns - distances[:, None]], axis=1
         )
-        self.edges = (inside * self.taps[:, None, None]).reshape(-1, grid.size)
+        weights = (inside * self.taps[:, None, None]).ravel()
+        self.edges = core.aligned_rows(1, len(weights))[0, : len(weights)].reshape(-1, grid.size)
+        self.edges.ravel()[:] = weights
 
     def smooth(self, values: np.ndarray) -> np.ndarray:
         """Smooth an array whose first axis is the neurons."""

@@ -4,15 +4,17 @@ Ordering a map takes many epochs but little detail, so those epochs run on a ske
 rows. The sketch's two main axes give the first layout.
 """
 
+from functools import partial
+
 import numpy as np
 
-from kcm.linalg import eigen, orthonormal, product, unit_rows
+from kcm.kernels import core
+from kcm.linalg import eigen, orthonormal, padded, product, transposed, unit_rows
 from kcm.rows import Rows
 from kcm.som.blocks import Block
-from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.metric import Metric
-from kcm.som.sums import Sums
+from kcm.threads import over_ranges
 
 DIMENSIONS = 48
 POWER_STEPS = 2
@@ -20,27 +22,32 @@ COARSEST_SIDE = 12
 COARSEST_EPOCHS = 10
 LEVEL_EPOCHS = 2
 ROWS_A_CELL = 60
+_GRAIN = 5_000_000
 
 
 def _sketch(block: Block, metric: Metric, rng: "np.random.Generator", threads: int) -> np.ndarray:
     """A dense vector a row, such that similar rows stay close."""
-    pulls, gains = block.pulls[:, None], metric.gains[:, None]
-    if block.rows.width <= 2 * DIMENSIONS:
-        return product(block.rows, np.diag(metric.weights), threads) * pulls
+    rows, pulls, gains = block.rows, block.pulls, metric.gains
+    if rows.width <= 2 * DIMENSIONS:
+        return product(rows, np.diag(metric.weights), threads, pulls)
 
     def across(vectors: np.ndarray) -> np.ndarray:
-        return product(block.columns, vectors * pulls, threads) * gains
+        return product(block.columns, vectors, threads, gains, pulls)
 
-    vectors = rng.random((block.rows.height, DIMENSIONS), np.float32) - np.float32(0.5)
+    vectors = core.aligned_rows(rows.height, DIMENSIONS)
+    noise = np.frombuffer(rng.bytes(vectors.size), np.int8).reshape(vectors.shape)
+    np.add(noise, np.float32(0.5), vectors)
     if not metric.cosine:
         for _ in range(POWER_STEPS):
-            vectors = product(block.rows, orthonormal(across(vectors), threads), threads)
+            vectors = product(rows, orthonormal(across(vectors), threads), threads)
         return vectors
     for step in range(POWER_STEPS + 1):
         vectors = orthonormal(vectors, threads) if step else vectors
+        by_term = across(vectors)
         # A row's likeness to itself is large and says nothing, so most of it is taken out.
-        vectors = product(block.rows, across(vectors), threads) * pulls - np.float32(0.95) * vectors
-    return unit_rows(vectors)
+        vectors *= np.float32(-0.95)
+        vectors = product(rows, by_term, threads, pulls, onto=vectors)
+    return unit_rows(vectors, out=vectors)
 
 
 def _along_main_axes(points: np.ndarray, grid: Grid, threads: int) -> np.ndarray:
@@ -66,25 +73,22 @@ def _refined(winners: np.ndarray, old: Grid, new: Grid, rng: "np.random.Generato
     return places[0] * new.columns + places[1]
 
 
-def _ordered(
-    points: np.ndarray,
-    winners: np.ndarray,
-    cosine: bool,
-    grid: Grid,
-    sigmas: np.ndarray,
-    threads: int,
-) -> Codebook:
-    """The codebook after a batch epoch at each width but the last."""
-    metric = Metric(cosine, np.ones(points.shape[1], np.float32))
-    block = Block.of(0, Rows.from_dense(points), metric, threads)
-    for epoch, sigma in enumerate(sigmas, 1):
-        sums, around = block.sums(winners, grid.size, threads), Neighbourhood(grid, sigma)
-        # With so few columns, smoothing the sums once is cheaper than smoothing each row's scores.
-        totals = Rows.from_dense(around.smooth(sums.totals.to_dense().T).T)
-        codebook = Codebook(Sums(totals, around.smooth(sums.masses)), metric, grid, 0)
-        if epoch < len(sigmas):
-            winners = block.winners(codebook, None, threads)
-    return codebook
+def _means(
+    points: np.ndarray, winners: np.ndarray, around: Neighbourhood, threads: int
+) -> np.ndarray:
+    """A batch update: each neuron's mean of the points on and near it."""
+    members = transposed(Rows(np.arange(len(points) + 1), winners, None, around.grid.size))
+    masses = around.smooth(members.lengths.astype(np.float32))[:, None]
+    return around.smooth(product(members, points, threads)) / np.maximum(masses, 1e-15)
+
+
+def _nearest(points: np.ndarray, means: np.ndarray, cosine: bool, threads: int) -> np.ndarray:
+    means = unit_rows(means) if cosine else means
+    biases = np.einsum("ij,ij->i", means, means) * np.float32(0 if cosine else -0.5)
+    winners = np.empty(len(points), np.int32)
+    kernel = partial(core.nearest, points, padded(means.T), biases, winners)
+    over_ranges(kernel, np.arange(len(points) + 1) * means.size, _GRAIN, threads)
+    return winners
 
 
 def first_winners(
@@ -98,20 +102,19 @@ def first_winners(
 
     def sample_for(level: Grid) -> np.ndarray:
         count = ROWS_A_CELL * level.size
-        return (
-            points
-            if len(points) <= count
-            else points[np.sort(rng.permutation(len(points))[:count])]
-        )
+        if len(points) <= count:
+            return points
+        return points[np.sort(rng.permutation(len(points))[:count])]
 
     some = sample_for(levels[0])
     winners = _along_main_axes(some, levels[0], threads)
     sigmas = np.geomspace(max(max(levels[0]) / 4, 0.7), 0.7, COARSEST_EPOCHS)
     for level, finer in zip(levels, levels[1:] or levels, strict=False):
-        codebook = _ordered(some, winners, metric.cosine, level, sigmas, threads)
-        some = points if finer == grid else sample_for(finer)
-        winners = _refined(
-            codebook.search(Rows.from_dense(some), threads).winners[:, 0], level, finer, rng
-        )
+        for epoch, sigma in enumerate(sigmas, 1):
+            means = _means(some, winners, Neighbourhood(level, sigma), threads)
+            if epoch == len(sigmas):
+                some = points if finer == grid else sample_for(finer)
+            winners = _nearest(some, means, metric.cosine, threads)
+        winners = _refined(winners, level, finer, rng)
         sigmas = np.geomspace(1.2, 0.7, LEVEL_EPOCHS)
     return winners
