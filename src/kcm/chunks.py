@@ -1,10 +1,11 @@
 """A corpus as chunks that can be mapped and reduced, held in memory or in a private file."""
 
+import mmap
 import pickle
 import tempfile
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import reduce
 from itertools import islice
 from typing import IO, Any, Generic, TypeVar
@@ -16,6 +17,8 @@ Result = TypeVar("Result")
 
 # A spool keeps this many bytes in memory, and writes the rest to disk.
 MEMORY_BYTES = 160_000_000
+# Pages of the file that have been read count as our memory, until they are handed back.
+_RESIDENT_BYTES = 64_000_000
 _LARGEST_GROUP = 16
 
 
@@ -59,6 +62,15 @@ def _size(value: Any) -> int:
     return 2 * len(value) if isinstance(value, str | bytes) else getattr(value, "nbytes", 0)
 
 
+def _written(chunk: Any, file: IO[bytes]) -> list[slice]:
+    arrays: list[pickle.PickleBuffer] = []
+    pickled, spans = pickle.dumps(chunk, 5, buffer_callback=arrays.append), []
+    for part in (memoryview(pickled), *(array.raw() for array in arrays)):
+        file.write(bytes(-file.tell() % 64))
+        spans.append(slice(file.tell(), file.tell() + file.write(part)))
+    return spans
+
+
 class Sequential(Chunks[Chunk]):
     """`Chunks` on this machine, which can also be read one after another."""
 
@@ -99,31 +111,30 @@ class Spool(Sequential[Chunk]):
     def __init__(self, chunks: Iterable[Chunk], threads: int) -> None:
         self.threads = threads
         self._held: list[Chunk] = []
-        self._offsets: list[int] = []
-        self._file: IO[bytes] | None = None
-        self._lock = threading.Lock()
-        size = 0
-        for chunk in chunks:
-            size += _size(chunk)
-            if size <= MEMORY_BYTES:
-                self._held.append(chunk)
-                continue
-            self._file = self._file or tempfile.TemporaryFile(prefix="kcm-")  # noqa: SIM115
-            self._offsets.append(self._file.tell())
-            pickle.dump(chunk, self._file, pickle.HIGHEST_PROTOCOL)
-
-    def __del__(self) -> None:
-        if self._file:
-            self._file.close()
+        self._spans: list[list[slice]] = []  # of each other chunk: its pickle, then its arrays
+        with ExitStack() as stack:
+            file, size = None, 0
+            for chunk in chunks:
+                size += _size(chunk)
+                if size <= MEMORY_BYTES:
+                    self._held.append(chunk)
+                else:
+                    file = file or stack.enter_context(tempfile.TemporaryFile(prefix="kcm-"))
+                    self._spans.append(_written(chunk, file))
+            if file:
+                file.flush()
+                self._mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
     def __iter__(self) -> Iterator[Chunk]:
+        """Arrays from the file are read-only views, so a pass reads only those that it uses."""
         yield from self._held
-        for offset in self._offsets:
-            assert self._file
-            with self._lock:
-                self._file.seek(offset)
-                chunk = pickle.load(self._file)
-            yield chunk
+        released = 0
+        for pickled, *arrays in self._spans:
+            if pickled.start - released > _RESIDENT_BYTES and hasattr(mmap, "MADV_DONTNEED"):
+                self._mapped.madvise(mmap.MADV_DONTNEED)
+                released = pickled.start
+            data = memoryview(self._mapped)
+            yield pickle.loads(data[pickled], buffers=[data[span] for span in arrays])
 
     def paired(self, extras: Sequence[Any], combine: Callable[..., Result]) -> Sequential[Result]:
         """A view in which each chunk is combined with its own extra."""

@@ -53,12 +53,12 @@ class _Candidates(NamedTuple):
 
     @classmethod
     def of(cls, tokens: Tokens) -> "_Candidates":
-        runs = {size: tokens.phrase_starts(size) for size in range(2, LONGEST_PHRASE + 1)}
-        keys = np.concatenate([tokens.keys, *(tokens.phrase_keys(at, n) for n, at in runs.items())])
+        runs = {size: tokens.phrases(size) for size in range(2, LONGEST_PHRASE + 1)}
+        keys = np.concatenate([tokens.keys, *(keys for _, keys in runs.values())])
         numbers, firsts = number(keys)
         grid = np.full((LONGEST_PHRASE, len(tokens.words)), -1, np.int32)
         grid[0], used = numbers.take(tokens.words), len(tokens.keys)
-        for size, starts in runs.items():
+        for size, (starts, _) in runs.items():
             grid[size - 1, starts] = numbers[used : (used := used + len(starts))]
         weights, places = tokens.rows(grid, len(firsts), _token_weights(tokens))
         sizes, starts = np.divmod(places, max(len(tokens.words), 1))

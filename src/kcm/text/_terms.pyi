@@ -13,3 +13,6 @@ def distinct_terms(
 def unrepeated_runs(
     keys: _Array, indptr: _Array, starts: _Array, sizes: _Array, most: int
 ) -> _Array: ...
+def joined_runs(
+    words: np.ndarray, flags: np.ndarray, keys: np.ndarray, shifts: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray]: ...

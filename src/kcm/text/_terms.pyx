@@ -62,6 +62,25 @@ def hash_runs(const uint64_t[::1] keys, const int64_t[::1] indptr):
     return result
 
 
+def joined_runs(const int32_t[::1] words, const uint8_t[::1] flags, const uint64_t[::1] keys,
+                const uint64_t[::1] shifts, Py_ssize_t size):
+    """The start and key of each run of two or three tokens that their lowest flag joins."""
+    starts_array, keys_array = np.empty(len(words), np.int64), np.empty(len(words), np.uint64)
+    cdef int64_t[::1] starts = starts_array
+    cdef uint64_t[::1] found = keys_array
+    cdef Py_ssize_t filled = 0, at
+    cdef uint64_t key
+    with nogil:
+        for at in range(words.shape[0] - size + 1):
+            key = keys[words[at]] * shifts[words[at + 1]] + keys[words[at + 1]]
+            if size == 3:
+                key = key * shifts[words[at + 2]] + keys[words[at + 2]]
+            # Always write, and advance only for a run: a branch here is a coin toss.
+            starts[filled], found[filled] = at, key
+            filled += flags[at + 1] & flags[at + size - 1] & 1
+    return starts_array[:filled], keys_array[:filled]
+
+
 def min_hashes(const uint64_t[::1] keys, const int64_t[::1] indptr):
     """A 48-byte MinHash signature of each run's pairs of neighbouring keys."""
     result = np.empty((indptr.shape[0] - 1, SIGNATURE), np.uint8)

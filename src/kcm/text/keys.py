@@ -34,7 +34,10 @@ class KeySet:
 
     def values(self, column: np.ndarray, keys: np.ndarray) -> np.ndarray:
         """`column` at the keys' positions, with 0 for an unknown key."""
-        return np.append(column, column.dtype.type(0))[self.find(keys)]
+        found = self.find(keys)
+        return (
+            column.take(found) * (found >= 0) if len(column) else np.zeros_like(found, column.dtype)
+        )
 
 
 def largest(values: np.ndarray, count: int) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Learn words, phrases and spellings from a corpus. A first fit is an update of nothing."""
 
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,6 +64,18 @@ class _Level(NamedTuple):
     frequent: KeySet
     counts: np.ndarray
 
+    def count_of(self, keys: np.ndarray) -> np.ndarray:
+        return self.frequent.values(self.counts, keys)
+
+
+def _between_frequent(
+    tokens: Tokens, size: int, frequent: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Starts and keys of the runs whose two shorter runs start at tokens under a mask."""
+    starts, keys = tokens.phrases(size)
+    kept = np.flatnonzero((frequent[:-1] & frequent[1:]).take(starts))
+    return starts.take(kept), keys.take(kept)
+
 
 def _occurrences(tokens: Tokens, size: int, parts: KeySet) -> tuple[np.ndarray, np.ndarray]:
     """Starts and keys of the runs of `size` tokens whose two shorter runs are among `parts`."""
@@ -72,11 +83,9 @@ def _occurrences(tokens: Tokens, size: int, parts: KeySet) -> tuple[np.ndarray, 
         known = parts.has(tokens.keys).take(tokens.words)
     else:
         known = np.zeros(len(tokens.words), bool)
-        pairs = tokens.phrase_starts(2)
-        known[pairs] = parts.has(tokens.phrase_keys(pairs, 2))
-    starts = tokens.phrase_starts(size)
-    starts = starts[known.take(starts) & known.take(starts + 1)]
-    return starts, tokens.phrase_keys(starts, size)
+        pairs, keys = tokens.phrases(2)
+        known[pairs] = parts.has(keys)
+    return _between_frequent(tokens, size, known)
 
 
 def _count(size: int, parts: KeySet, chunk: Counted) -> Tally:
@@ -100,17 +109,17 @@ def _survey(levels: list[_Level], known: KeySet, chunk: Counted) -> Spellings:
     tokens = chunk.tokens.only(chunk.counts)
     new_words = levels[0].frequent.has(tokens.keys) & ~known.has(tokens.keys)
     found = Spellings.of_words(tokens, new_words)
-    for size, (shorter, level) in enumerate(pairwise(levels), 2):
-        starts = tokens.phrase_starts(size)
-        keys = tokens.phrase_keys(starts, size)
-        numbers = level.frequent.find(keys)
-        keep = np.flatnonzero(numbers >= 0)
+    # At each token, the count of the run of the latest size that starts there, if it is frequent.
+    counts_at = levels[0].count_of(tokens.keys).take(tokens.words)
+    for size, level in enumerate(levels[1:], 2):
+        starts, keys = _between_frequent(tokens, size, counts_at > 0)
+        counts = level.count_of(keys)
+        shorter, counts_at = counts_at, np.zeros_like(counts_at)
+        counts_at[starts] = counts
+        keep = np.flatnonzero(counts > 0)
         keep = keep[~known.has(keys[keep])]
-        starts, counts = starts[keep], level.counts[numbers[keep]]
-        left, right = (
-            shorter.frequent.values(shorter.counts, tokens.phrase_keys(starts + step, size - 1))
-            for step in (0, 1)
-        )
+        starts, counts = starts[keep], counts[keep]
+        left, right = shorter.take(starts), shorter.take(starts + 1)
         if size == 2:
             # A lone character attaches to anything, so judge such a pair by its real word.
             weak_left, weak_right = (tokens.weak[tokens.words[starts + step]] for step in (0, 1))
@@ -161,7 +170,7 @@ def grow(
     survey = corpus.reduce(
         partial(_survey, levels, vocabulary.known), Spellings.merge, Spellings.compacted
     ).best()
-    counts = np.max([level.frequent.values(level.counts, survey.keys) for level in levels], axis=0)
+    counts = np.max([level.count_of(survey.keys) for level in levels], axis=0)
     allowed = np.flatnonzero(counts <= limits.max_df * total)
     room = limits.max_terms if not len(vocabulary) else limits.most_terms - limits.max_terms
     chosen = allowed[largest(counts[allowed], room)]

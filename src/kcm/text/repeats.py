@@ -84,7 +84,7 @@ class _Passages(NamedTuple):
         return cls(
             _terms.hash_runs(tokens.keys.take(tokens.words), bounds),
             lengths,
-            np.searchsorted(tokens.indptr, starts, "right") - 1,
+            np.repeat(np.arange(tokens.documents), np.diff(np.searchsorted(starts, tokens.indptr))),
             (lengths >= SHORTEST_NOTICE) & (tokens.flags[starts] & IN_TITLE == 0),
         )
 

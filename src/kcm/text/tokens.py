@@ -46,10 +46,9 @@ class Tokens(NamedTuple):
         """The same documents, with those outside a mask emptied."""
         return self if documents.all() else self.where(np.repeat(documents, self.lengths))
 
-    def phrase_starts(self, size: int) -> np.ndarray:
-        """The tokens that start a run of `size` joined tokens."""
-        joined = (self.flags[1:] & JOINED).view(bool)
-        return np.flatnonzero(joined if size == 2 else joined[:-1] & joined[1:])
+    def phrases(self, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """The first token and the key of each run of `size` joined tokens."""
+        return _terms.joined_runs(self.words, self.flags, self.keys, self.shifts, size)
 
     def phrase_keys(self, starts: np.ndarray, size: int) -> np.ndarray:
         keys = self.keys.take(self.words.take(starts))

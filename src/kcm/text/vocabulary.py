@@ -34,8 +34,8 @@ def match(tokens: Tokens, known: KeySet) -> np.ndarray:
     terms = np.full((LONGEST_PHRASE, len(tokens.words)), -1, np.int32)
     terms[0] = known.find(tokens.keys).take(tokens.words)
     for size in range(2, LONGEST_PHRASE + 1):
-        starts = tokens.phrase_starts(size)
-        terms[size - 1, starts] = known.find(tokens.phrase_keys(starts, size))
+        starts, keys = tokens.phrases(size)
+        terms[size - 1, starts] = known.find(keys)
     return terms
 
 
