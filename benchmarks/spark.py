@@ -77,17 +77,27 @@ def on_news(data, scratch):
     spark.stop()
 
 
+def pickled_size(value):
+    """Without a copy of the arrays, which would count as the driver's memory."""
+    arrays = []
+    return len(pickle.dumps(value, 5, buffer_callback=arrays.append)) + sum(
+        a.raw().nbytes for a in arrays
+    )
+
+
 def at_size(source, partitions):
     """Seconds, and the bytes of an epoch's task and of its merged result."""
-    spark, original, sizes = session(), kcm.spark._Partitions.reduce, []
+    from kcm.spark.partitions import Partitions
+
+    spark, original, sizes = session(), Partitions.distil, []
 
     def measured(self, function, *how):
         result = original(self, function, *how)
         if type(result).__name__ == "_Pass":
-            sizes[:] = len(pickle.dumps(function)), len(pickle.dumps(result))
+            sizes[:] = pickled_size(function), pickled_size(result)
         return result
 
-    with mock.patch.object(kcm.spark._Partitions, "reduce", measured):
+    with mock.patch.object(Partitions, "distil", measured):
         seconds = timed(
             kcm.spark.fit,
             kcm.KeywordClusterMap((20, 20)),

@@ -98,7 +98,11 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
             )
         )
 
-    expected, original, folder = fit(), kcm.spark._Partitions.reduce, str(tmp_path)
+    from pyspark import cloudpickle
+
+    from kcm.spark.partitions import Partitions
+
+    expected, original, folder = fit(), Partitions.distil, str(tmp_path)
 
     def flaky(self, function, *how):
         def once_failing(chunk):
@@ -114,9 +118,13 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
                 raise OSError("a planted failure")
             return result
 
-        return original(self, once_failing, *how)
+        class ByValue:
+            def __reduce__(self):
+                return cloudpickle.loads, (cloudpickle.dumps(once_failing),)
 
-    monkeypatch.setattr(kcm.spark._Partitions, "reduce", flaky)
+        return original(self, ByValue(), *how)
+
+    monkeypatch.setattr(Partitions, "distil", flaky)
     assert fit() == expected
     assert len(os.listdir(folder)) == 4
 

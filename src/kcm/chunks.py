@@ -14,6 +14,7 @@ from kcm.threads import ordered_map
 
 Chunk = TypeVar("Chunk", covariant=True)
 Result = TypeVar("Result")
+Final = TypeVar("Final")
 
 # A spool keeps this many bytes in memory, and writes the rest to disk.
 MEMORY_BYTES = 160_000_000
@@ -36,16 +37,27 @@ class Chunks(ABC, Generic[Chunk]):
         """New chunks, kept, from each numbered run of chunks. They are large: one at a time."""
 
     @abstractmethod
-    def reduce(
+    def distil(
         self,
         function: Callable[[Chunk], Result],
         merge: Callable[[Result, Result], Result],
+        finish: Callable[[Result], Final],
         compact: Callable[[Result], Result] | None = None,
-    ) -> Result:
-        """The function's results, merged in the chunks' order.
+    ) -> Final:
+        """What `finish` makes of the function's results, merged in the chunks' order.
 
-        If results can be `compact`ed, neighbours are merged and compacted in parallel first.
+        Only that reaches the caller. If results can be `compact`ed, neighbours are merged and
+        compacted in parallel first. `function` and `finish` must pickle.
         """
+
+    def reduce(
+        self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
+    ) -> Result:
+        return self.distil(function, merge, _whole)
+
+
+def _whole(result: Result) -> Result:
+    return result
 
 
 def _groups(chunks: Iterable[Chunk]) -> Iterator[list[Chunk]]:
@@ -90,19 +102,20 @@ class Sequential(Chunks[Chunk]):
     ) -> "Spool[Result]":
         return Spool(function(0, self), 1)
 
-    def reduce(
+    def distil(
         self,
         function: Callable[[Chunk], Result],
         merge: Callable[[Result, Result], Result],
+        finish: Callable[[Result], Final],
         compact: Callable[[Result], Result] | None = None,
-    ) -> Result:
+    ) -> Final:
         if compact is None:
-            return reduce(merge, self.results(function))
+            return finish(reduce(merge, self.results(function)))
 
         def of_group(group: list[Chunk]) -> Result:
             return compact(reduce(merge, map(function, group)))
 
-        return reduce(merge, ordered_map(of_group, _groups(self), self.threads))
+        return finish(reduce(merge, ordered_map(of_group, _groups(self), self.threads)))
 
 
 class Spool(Sequential[Chunk]):

@@ -14,12 +14,12 @@ from kcm.errors import InputError
 from kcm.estimator import not_fitted
 from kcm.files import PathLike
 from kcm.machine import thread_count
-from kcm.mining import search
 from kcm.mining.labels import Labelling
-from kcm.mining.related import related
 from kcm.mining.topics import Keywords, Topic, spelled
 from kcm.options import positive, whole
 from kcm.progress import Progress, Watcher
+from kcm.queries import search
+from kcm.queries.related import related
 from kcm.rows import Rows
 from kcm.saving import Saved
 from kcm.som import batch, online
@@ -32,9 +32,10 @@ from kcm.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from kcm.building.fit import Plan
-    from kcm.building.local import Built, Job
+    from kcm.building.local import Job
+    from kcm.building.summary import Built
     from kcm.corpus.reader import Corpus
-    from kcm.mining.directory import Branch
+    from kcm.queries.directory import Branch
 
 
 class KeywordClusterMap(Saved):
@@ -233,7 +234,7 @@ class KeywordClusterMap(Saved):
         Each has id, neuron, topic, score, keywords and related_keywords, the input's fields
         named in `keep`, and, if its record could not be read, error.
         """
-        from kcm.annotating import annotations
+        from kcm.queries.annotating import annotations
 
         count = whole("n_keywords", n_keywords, 0, 1000)
         return annotations(self._fitted, documents, count, keep, self._threads)
@@ -292,7 +293,7 @@ class KeywordClusterMap(Saved):
     @property
     def directory_(self) -> list["Branch"]:
         """Sections, each with its topics as `children`, and those with their subtopics."""
-        from kcm.mining.directory import directory
+        from kcm.queries.directory import directory
 
         return directory(self._fitted, self._threads)
 

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kcm.corpus.dates import iso
 from kcm.errors import InputError
 from kcm.linalg import top_per_row
 from kcm.mining.index import Index
@@ -102,6 +103,18 @@ class State:
     @cached_property
     def described(self) -> list[Topic]:
         return describe(self.topics, self.hits, self.vocabulary, self.index)
+
+    @property
+    def overview(self) -> dict[str, Any]:
+        return {
+            "shape": list(self.grid),
+            "documents": round(self.hits.sum()),
+            "terms": len(self.vocabulary),
+            "topics": len(self.topics.ids),
+            "indexed": None if self.index is None else self.index.size,
+            "as_of": iso(self.history.day),
+            "half_life": self.history.half_life,
+        }
 
     def term(self, keyword: str) -> int:
         """A keyword's number, however it is spelled, or -1."""

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcm.building.fading import UNDATED
+from kcm.building.summary import Counts
 from kcm.chunks import Sequential, Spool
 from kcm.corpus.dates import day_of
 from kcm.corpus.document import Document
@@ -18,11 +20,9 @@ from kcm.rows import offsets
 from kcm.state import Ledger, State
 from kcm.strings import Strings
 from kcm.text import repeats
-from kcm.text.keys import KeySet
+from kcm.text.keys import among
 from kcm.text.repeats import Counted
 from kcm.text.tokens import Tokens
-
-UNDATED = np.iinfo(np.int32).min
 
 
 class Notes(NamedTuple):
@@ -150,23 +150,16 @@ class Arrivals:
             notes.digests, notes.names, notes.signatures * self.counted[:, None], days
         ).take(self.fresh)
 
-    def counts(self) -> dict[str, int]:
-        """The part of a run's summary that says what became of each record."""
-        masks = {
-            "trained": "counted",
-            "duplicates": "reprinted",
-            "repeats": "repeated",
-            "revisions": "revised",
-        }
-        found = {k: int(getattr(self, v).sum()) if self.count else 0 for k, v in masks.items()}
-        empty = int((self.fresh & ~self.notes.has_words).sum()) if self.count else 0
-        unread = {"unreadable": self.account.unreadable, "skipped_files": self.account.skipped}
-        return {"records": self.count, **found, "empty": empty, **unread}
-
-
-def among(keys: np.ndarray, many: np.ndarray) -> np.ndarray:
-    """Which keys are among many others, without building a table of those."""
-    few = KeySet(keys)
-    seen = np.zeros(len(few) + 1, bool)
-    seen[few.find(many)] = True
-    return seen[few.find(keys)]
+    def counts(self) -> Counts:
+        unread = Counts(
+            self.count, unreadable=self.account.unreadable, skipped_files=self.account.skipped
+        )
+        if not self.count:
+            return unread
+        return unread._replace(
+            trained=int(self.counted.sum()),
+            duplicates=int(self.reprinted.sum()),
+            repeats=int(self.repeated.sum()),
+            revisions=int(self.revised.sum()),
+            empty=int((self.fresh & ~self.notes.has_words).sum()),
+        )

@@ -4,13 +4,13 @@ from collections import Counter
 
 import numpy as np
 
-from kcm.building.arrivals import UNDATED
 from kcm.corpus.dates import today
 from kcm.errors import InputError
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.sums import Sums
 from kcm.text.vectors import Lexicon
 
+UNDATED = np.iinfo(np.int32).min
 # A document leaves the index and the sums at 1/32 of its weight.
 HALF_LIVES_KEPT = 5
 FAINTEST = 0.5**HALF_LIVES_KEPT
@@ -42,6 +42,11 @@ def dated(days: np.ndarray, day: int) -> np.ndarray:
 def weights(days: np.ndarray, now: int, half_life: float) -> np.ndarray:
     """Never quite 0, so that no sum is denormal."""
     return np.exp2(np.maximum((days - now) / half_life, -24)).astype(np.float32)
+
+
+def horizon(day: int, half_life: float | None) -> float:
+    """The earliest day whose documents are still remembered."""
+    return day - HALF_LIVES_KEPT * (half_life or np.inf)
 
 
 def check_not_all_faded(documents: float) -> None:

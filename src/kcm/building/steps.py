@@ -52,6 +52,10 @@ class Survey(NamedTuple):
         self.entries.extend(other.entries)
         return Survey(self.hits + other.hits, self.new_fits + other.new_fits, self.entries)
 
+    @property
+    def neurons(self) -> np.ndarray:
+        return np.concatenate([part.neurons for part in self.entries])
+
     def fit_quantile(self, share: float) -> float:
         cumulative = np.cumsum(self.new_fits)
         return int(np.searchsorted(cumulative, share * cumulative[-1])) / _FIT_BINS

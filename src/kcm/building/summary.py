@@ -1,37 +1,59 @@
-"""A run's machine-readable summary."""
+"""What a run gives back: the state, and a machine-readable summary."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kcm.building.changes import changes, no_changes
 from kcm.building.steps import Survey
-from kcm.corpus.dates import iso
+from kcm.building.update import Outcome
 from kcm.progress import Progress
 from kcm.state import State
 
 
-def overview(state: State) -> dict[str, Any]:
-    return {
-        "shape": list(state.grid),
-        "documents": round(state.hits.sum()),
-        "terms": len(state.vocabulary),
-        "topics": len(state.topics.ids),
-        "indexed": None if state.index is None else state.index.size,
-        "as_of": iso(state.history.day),
-        "half_life": state.history.half_life,
-    }
+class Counts(NamedTuple):
+    """What became of a run's records."""
+
+    records: int
+    trained: int = 0
+    duplicates: int = 0
+    repeats: int = 0
+    revisions: int = 0
+    empty: int = 0
+    unreadable: int = 0
+    skipped_files: int = 0
 
 
-def summary(
-    state: State, counts: dict[str, int], survey: Survey | None, progress: Progress
-) -> dict[str, Any]:
-    return {
-        "counts": counts,
-        "map": overview(state),
-        "quality": {
-            "median_fit": survey.fit_quantile(0.5) if survey else None,
-            "poor_fit_below": state.history.poor_fit,
-            "empty_neurons": int(np.count_nonzero(state.hits == 0)),
-        },
-        "seconds": progress.seconds,
+class Built(NamedTuple):
+    state: State
+    neurons: np.ndarray  # of the run's documents
+    summary: dict[str, Any]
+
+
+def built(
+    state: State,
+    survey: Survey | None,
+    neurons: np.ndarray,
+    counts: Counts,
+    progress: Progress,
+    **more: Any,
+) -> Built:
+    quality = {
+        "median_fit": survey.fit_quantile(0.5) if survey else None,
+        "poor_fit_below": state.history.poor_fit,
+        "empty_neurons": int(np.count_nonzero(state.hits == 0)),
     }
+    summary = {"counts": counts._asdict(), "map": state.overview, "quality": quality}
+    return Built(state, neurons, summary | {"seconds": progress.seconds} | more)
+
+
+def updated(
+    old: State, outcome: Outcome, neurons: np.ndarray, counts: Counts, progress: Progress
+) -> Built:
+    return built(
+        outcome.state, outcome.survey, neurons, counts, progress, changes=changes(old, outcome)
+    )
+
+
+def unchanged(old: State, neurons: np.ndarray, counts: Counts, progress: Progress) -> Built:
+    return built(old, None, neurons, counts, progress, changes=no_changes(old))

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from kcm.annotating import FIELDS, carried_name
 from kcm.cli import paths
 from kcm.cli.terminal import progress_bars, say
 from kcm.progress import Progress
+from kcm.queries.annotating import FIELDS, carried_name
 from kcm.report.tables import write_rows
 
 _LEFT_OUT = " ({unreadable:,} unreadable, {skipped_files:,} other files skipped)"

@@ -13,7 +13,7 @@ from kcm.model import KeywordClusterMap
 from kcm.options import whole
 
 if TYPE_CHECKING:
-    from kcm.mining.directory import Branch
+    from kcm.queries.directory import Branch
 
 _MOST_COLUMNS = 40
 

@@ -1,1 +1,1 @@
-"""Answers from a trained map: labels, topics, related keywords, annotation, search."""
+"""What a trained map says: labels, topics and the search index."""

@@ -20,7 +20,8 @@ def topicality(sums: Sums, grid: Grid, threads: int) -> np.ndarray:
     The words of general prose spread over the whole map and come out near 0. Only the
     commonest terms are judged; the rest get 0.
     """
-    terms = largest(sums.totals.lengths, MOST_TERMS)
+    terms = np.zeros(sums.totals.height, bool)
+    terms[largest(sums.totals.lengths, MOST_TERMS)] = True
     coarse = Grid(*(min(side, _DISTRICTS) for side in grid))
     row, column = np.divmod(np.arange(grid.size), grid.columns)
     district = (

@@ -11,17 +11,17 @@ from urllib.parse import quote
 
 import numpy as np
 
-from kcm.annotating import annotate_tokens
 from kcm.corpus import formats
 from kcm.corpus.document import Page, Record
 from kcm.corpus.reader import Corpus
 from kcm.errors import InputError
 from kcm.files import replacing
 from kcm.intake import Intake
-from kcm.mining import search
-from kcm.mining.annotation import Annotator
 from kcm.mining.index import id_key, telling_terms
 from kcm.mining.topics import name_from, spelled
+from kcm.queries import search
+from kcm.queries.annotating import annotate_tokens
+from kcm.queries.annotator import Annotator
 from kcm.report.links import web_url
 from kcm.report.metadata import enriched, is_enriched
 from kcm.rows import Rows

@@ -4,7 +4,7 @@ import colorsys
 
 import numpy as np
 
-from kcm.mining.directory import Branch
+from kcm.queries.directory import Branch
 from kcm.som.grid import Grid
 
 

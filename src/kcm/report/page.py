@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from kcm.linalg import top_per_row
-from kcm.mining.directory import Branch, directory
 from kcm.mining.labels import MOST_KEYWORDS
+from kcm.queries.directory import Branch, directory
 from kcm.report import layout
 from kcm.report.links import web_url
 from kcm.rows import Rows, offsets

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kcm.errors import require
-from kcm.mining.directory import directory
+from kcm.queries.directory import directory
 from kcm.report import layout
 from kcm.state import State
 

@@ -36,39 +36,56 @@ class _Pass(NamedTuple):
 
 class Sample(NamedTuple):
     block: Block
-    masks: dict[int, np.ndarray]  # by block: which of its rows are in the sample
+    places: list[tuple[int, int, np.ndarray]]  # each source's serial, height and drawn positions
 
 
-def _draw(rate: float, seed: int, block: Block) -> list[tuple[np.ndarray, Block]]:
+class _Drawn(NamedTuple):
+    """Some of a block's rows."""
+
+    serial: int
+    height: int  # of the block
+    positions: np.ndarray
+    rows: Rows
+    weights: np.ndarray | None
+    whole: Block | None  # if all were drawn
+
+
+def _draw(rate: float, seed: int, block: Block) -> list[_Drawn]:
     chosen = np.random.default_rng([seed, block.serial]).random(block.rows.height) < rate
-    if rate < 1:
-        weights = None if block.weights is None else block.weights[chosen]
-        block = Block(
-            block.serial, block.rows.take(chosen), Rows.empty(0, 0), block.pulls[:0], weights
-        )
-    return [(chosen, block)]
+    place = block.serial, len(chosen), np.flatnonzero(chosen)
+    if rate >= 1:
+        return [_Drawn(*place, block.rows, block.weights, block)]
+    weights = None if block.weights is None else block.weights[chosen]
+    return [_Drawn(*place, block.rows.take(chosen), weights, None)]
+
+
+def _as_block(metric: Metric, threads: int, drawn: list[_Drawn]) -> Sample:
+    places = [part[:3] for part in drawn]
+    if len(drawn) == 1 and drawn[0].whole:
+        return Sample(drawn[0].whole, places)
+    weights = [part.weights for part in drawn if part.weights is not None]
+    rows = Rows.stack([part.rows for part in drawn])
+    return Sample(
+        Block.of(0, rows, metric, threads, np.concatenate(weights) if weights else None), places
+    )
 
 
 def sample(blocks: Chunks[Block], rate: float, metric: Metric, seed: int, threads: int) -> Sample:
     """About `rate` of the rows, as one block."""
-    drawn = blocks.reduce(partial(_draw, rate, seed), list.__add__)
-    block = drawn[0][1]
-    if rate < 1 or len(drawn) > 1:
-        weights = [part.weights for _, part in drawn if part.weights is not None]
-        rows = Rows.stack([part.rows for _, part in drawn])
-        block = Block.of(0, rows, metric, threads, np.concatenate(weights) if weights else None)
-    return Sample(block, {part.serial: mask for mask, part in drawn})
+    return blocks.distil(
+        partial(_draw, rate, seed), list.__add__, partial(_as_block, metric, threads)
+    )
 
 
 def _start(
     blocks: Chunks[Block], count: int, metric: Metric, grid: Grid, seed: int, threads: int
 ) -> _Pass:
-    block, masks = sample(blocks, max(SAMPLE_ROWS, 4 * grid.size) / count, metric, seed, threads)
+    block, places = sample(blocks, max(SAMPLE_ROWS, 4 * grid.size) / count, metric, seed, threads)
     winners = first_winners(block, metric, grid, np.random.default_rng(seed), threads)
     remembered, used = {}, 0
-    for serial, chosen in masks.items() if count <= REMEMBERED_ROWS else ():
-        remembered[serial] = np.full(len(chosen), -1, np.int32)
-        remembered[serial][chosen] = winners[used : (used := used + int(chosen.sum()))]
+    for serial, height, positions in places if count <= REMEMBERED_ROWS else ():
+        remembered[serial] = np.full(height, -1, np.int32)
+        remembered[serial][positions] = winners[used : (used := used + len(positions))]
     return _Pass(block.sums(winners, grid.size, threads), remembered)
 
 

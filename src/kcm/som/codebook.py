@@ -87,7 +87,8 @@ class Codebook:
 
     def prepare(self, threads: int) -> None:
         """Get ready for binary rows, before several threads would each do so."""
-        self._table(Rows.empty(0, 0).binary(), ALWAYS, threads)
+        if threads > 1:
+            self._table(Rows.empty(0, 0).binary(), ALWAYS, threads)
 
     @cached_property
     def _signed(self) -> bool:

@@ -40,6 +40,14 @@ class KeySet:
         )
 
 
+def among(keys: np.ndarray, many: np.ndarray) -> np.ndarray:
+    """Which keys are among many others, without building a table of those."""
+    few = KeySet(keys)
+    seen = np.zeros(len(few) + 1, bool)
+    seen[few.find(many)] = True
+    return seen[few.find(keys)]
+
+
 def largest(values: np.ndarray, count: int) -> np.ndarray:
     """Ascending positions of the `count` largest values. Earlier ones win ties."""
     if len(values) <= count:

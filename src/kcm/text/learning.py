@@ -118,7 +118,7 @@ def _survey(levels: list[_Level], known: KeySet, chunk: Counted) -> Spellings:
         counts_at[starts] = counts
         keep = np.flatnonzero(counts > 0)
         keep = keep[~known.has(keys[keep])]
-        starts, counts = starts[keep], counts[keep]
+        starts, keys, counts = starts[keep], keys[keep], counts[keep]
         left, right = shorter.take(starts), shorter.take(starts + 1)
         if size == 2:
             # A lone character attaches to anything, so judge such a pair by its real word.
@@ -129,8 +129,32 @@ def _survey(levels: list[_Level], known: KeySet, chunk: Counted) -> Spellings:
         else:
             cohesive = counts >= TRIPLE_COHESION * np.maximum(left, right)
         repeated = tokens.keys[tokens.words[starts]] == tokens.keys[tokens.words[starts + 1]]
-        found.merge(Spellings.of_phrases(tokens, starts[cohesive & ~repeated], size))
+        keep = np.flatnonzero(cohesive & ~repeated)
+        found.merge(Spellings.of_phrases(tokens, starts[keep], keys[keep], size))
     return found
+
+
+def _commonest(
+    most: int, known: KeySet, waiting: KeySet, tally: Tally
+) -> tuple[np.ndarray, np.ndarray]:
+    """The keys, and their counts, that might become or stay terms or candidates."""
+    keys, counts = tally.at_least(0)
+    keep = known.has(keys) | waiting.has(keys)
+    keep[largest(counts, most)] = True
+    return keys[keep], counts[keep]
+
+
+def _chosen(
+    levels: list[_Level], most_documents: float, room: int, spellings: Spellings
+) -> tuple[np.ndarray, np.ndarray, Strings]:
+    """The keys, sizes and spellings of the new terms."""
+    best = spellings.best()
+    counts = np.max([level.count_of(best.keys) for level in levels], axis=0)
+    allowed = np.flatnonzero(counts <= most_documents)
+    chosen = allowed[largest(counts[allowed], room)]
+    # Commonest first keeps the busiest rows together; keys settle ties whatever the input order.
+    chosen = chosen[np.lexsort((best.keys[chosen], -counts[chosen]))]
+    return best.keys[chosen], best.sizes[chosen], Strings.of(best.texts(chosen))
 
 
 def grow(
@@ -151,40 +175,33 @@ def grow(
         # In a full vocabulary a new term must be commoner than those that would have to leave.
         frequencies = np.partition(vocabulary.terms.frequencies, -limits.max_terms)
         least = max(least, float(frequencies[-limits.max_terms]) + 1)
+    most_frequent = 4 * limits.max_terms
+    most_seen = max(most_frequent, MOST_CANDIDATES + limits.most_terms)
+    commonest = partial(_commonest, most_seen, vocabulary.known, waiting)
     levels: list[_Level] = []
     sightings = Tally()
     for size in range(1, LONGEST_PHRASE + 1 if limits.phrases else 2):
-        parts = levels[-1].frequent if levels else KeySet()
-        keys, counts = corpus.reduce(
-            partial(_count, size, parts), Tally.merge, Tally.compacted
-        ).at_least(0)
+        count = partial(_count, size, levels[-1].frequent if levels else KeySet())
+        keys, counts = corpus.distil(count, Tally.merge, commonest, Tally.compacted)
         sightings.merge(Tally(keys, counts))
         known = vocabulary.known.find(keys)
         counts = counts + waiting.values(candidates.counts, keys)
         counts[known >= 0] += vocabulary.terms.frequencies[known[known >= 0]]
         keep = (counts >= (least if size == 1 else max(least, FEWEST_PHRASES))) | (known >= 0)
         keep = np.flatnonzero(keep)
-        keep = keep[largest(counts[keep], 4 * limits.max_terms)]
+        keep = keep[largest(counts[keep], most_frequent)]
         levels.append(_Level(KeySet(keys[keep]), counts[keep]))
 
-    survey = corpus.reduce(
-        partial(_survey, levels, vocabulary.known), Spellings.merge, Spellings.compacted
-    ).best()
-    counts = np.max([level.count_of(survey.keys) for level in levels], axis=0)
-    allowed = np.flatnonzero(counts <= limits.max_df * total)
     room = limits.max_terms if not len(vocabulary) else limits.most_terms - limits.max_terms
-    chosen = allowed[largest(counts[allowed], room)]
-    # Commonest first keeps the busiest rows together; keys settle ties whatever the input order.
-    chosen = chosen[np.lexsort((survey.keys[chosen], -counts[chosen]))]
-    keys = survey.keys[chosen]
-    new = Terms(
-        keys,
-        waiting.values(candidates.counts, keys),
-        np.zeros(len(keys), np.float32),
-        survey.sizes[chosen],
+    keys, sizes, spellings = corpus.distil(
+        partial(_survey, levels, vocabulary.known),
+        Spellings.merge,
+        partial(_chosen, levels, limits.max_df * total, room),
+        Spellings.compacted,
     )
-    spellings = Strings.join([vocabulary.spellings, Strings.of(survey.texts(chosen))])
-    grown = Vocabulary(vocabulary.terms.plus(new), spellings, total)
+    earlier = waiting.values(candidates.counts, keys)
+    terms = vocabulary.terms.plus(Terms(keys, earlier, np.zeros_like(earlier), sizes))
+    grown = Vocabulary(terms, Strings.join([vocabulary.spellings, spellings]), total)
     return grown, _still_waiting(candidates, sightings, grown.known)
 
 

@@ -1,5 +1,6 @@
 """Text that repeats: copies of an article, reprints with small edits, and standing notices."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -98,26 +99,26 @@ class _Passages(NamedTuple):
         return repeated & (own[self.owners] >= OWN_TEXT)
 
 
+def _count_passages(chunk: Counted) -> Tally:
+    passages = _Passages.of(chunk.tokens)
+    return passages.tally(passages.eligible & chunk.counts[passages.owners])
+
+
+def _count_incidental(common: KeySet, chunk: Counted) -> Tally:
+    passages = _Passages.of(chunk.tokens)
+    incidental = passages.beside_own_text(common.has(passages.keys) & passages.eligible)
+    return passages.tally(incidental & chunk.counts[passages.owners])
+
+
 def find_notices(corpus: Chunks[Counted], documents: int) -> np.ndarray:
     """Keys of the passages that many documents carry beside text of their own."""
-
-    def count_all(chunk: Counted) -> Tally:
-        passages = _Passages.of(chunk.tokens)
-        return passages.tally(passages.eligible & chunk.counts[passages.owners])
-
-    least = min(max(5, documents // 2000), 50)
-    keys, counts = corpus.reduce(count_all, Tally.merge).at_least(least)
+    frequent = partial(Tally.at_least, least=min(max(5, documents // 2000), 50))
+    keys, counts = corpus.distil(_count_passages, Tally.merge, frequent)
     if not len(keys):
         return keys
     common = KeySet(keys)
-
-    def count_incidental(chunk: Counted) -> Tally:
-        passages = _Passages.of(chunk.tokens)
-        incidental = passages.beside_own_text(common.has(passages.keys) & passages.eligible)
-        return passages.tally(incidental & chunk.counts[passages.owners])
-
     # Where documents are made of nothing but common passages, those are their content.
-    seen, incidental = corpus.reduce(count_incidental, Tally.merge).at_least(least)
+    seen, incidental = corpus.distil(partial(_count_incidental, common), Tally.merge, frequent)
     keep = 2 * incidental >= common.values(counts, seen)
     return seen[keep][largest(incidental[keep], MOST_NOTICES)]
 

@@ -61,7 +61,9 @@ class Spellings:
         )
 
     @classmethod
-    def of_phrases(cls, tokens: Tokens, starts: np.ndarray, size: int) -> "Spellings":
+    def of_phrases(
+        cls, tokens: Tokens, starts: np.ndarray, keys: np.ndarray, size: int
+    ) -> "Spellings":
         words = tokens.phrase_words(starts, size)
         bounds = np.arange(len(starts) + 1) * size
         spelling_keys = _terms.hash_runs(tokens.spelling_keys[words].ravel(), bounds)
@@ -69,7 +71,7 @@ class Spellings:
         return cls(
             Spelled(
                 spelling_keys[firsts],
-                tokens.phrase_keys(starts[firsts], size),
+                keys[firsts],
                 np.full(len(firsts), size, np.uint8),
                 np.bincount(numbers),
                 tokens.spell(words[firsts]),

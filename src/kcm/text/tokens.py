@@ -50,13 +50,6 @@ class Tokens(NamedTuple):
         """The first token and the key of each run of `size` joined tokens."""
         return _terms.joined_runs(self.words, self.flags, self.keys, self.shifts, size)
 
-    def phrase_keys(self, starts: np.ndarray, size: int) -> np.ndarray:
-        keys = self.keys.take(self.words.take(starts))
-        for step in range(1, size):
-            following = self.words.take(starts + step)
-            keys = keys * self.shifts.take(following) + self.keys.take(following)
-        return keys
-
     def spell(self, words: np.ndarray) -> Rows:
         """Code points of phrases, each a row of `words`, with a 0 after every word."""
         flat = self.spelled.take(words.ravel())

@@ -17,9 +17,7 @@ class Terms(NamedTuple):
 
     keys: np.ndarray  # uint64
     frequencies: np.ndarray  # float32: documents that hold it, faded by any half-life
-    marginal: (
-        np.ndarray
-    )  # float32: those of them that have it only in their first or last few words
+    marginal: np.ndarray  # float32: those of them that have it only in their margins
     sizes: np.ndarray  # uint8: its tokens; 0 for a lone Han character
 
     def take(self, which: np.ndarray) -> "Terms":

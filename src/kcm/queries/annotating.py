@@ -10,8 +10,8 @@ from kcm.corpus.document import Document
 from kcm.corpus.fields import plain
 from kcm.errors import InputError
 from kcm.intake import Intake
-from kcm.mining.annotation import Annotator
 from kcm.mining.placing import place
+from kcm.queries.annotator import Annotator
 from kcm.state import State
 from kcm.text.repeats import Counted, without_notices
 from kcm.text.tokens import Tokens

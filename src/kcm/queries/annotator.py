@@ -10,7 +10,7 @@ from kcm.mining.labels import LONE_CHARACTER, boosts
 from kcm.rows import Rows, offsets
 from kcm.state import State
 from kcm.text import _terms
-from kcm.text.keys import KeySet, number
+from kcm.text.keys import KeySet, among, number
 from kcm.text.spellings import readable
 from kcm.text.tokens import IN_TITLE, JOINED, LONGEST_PHRASE, Tokens
 
@@ -150,10 +150,8 @@ class Annotator:
         owners = np.concatenate([on_map[part.owners] for part in offers])
         terms = np.concatenate([part.indices for part in offers])
         keys = _entry_keys(owners, terms)
-        offered = KeySet(keys)
-        held = np.zeros(len(offered) + 1, bool)
-        held[offered.find(_entry_keys(rows.owners, rows.indices))] = True
-        lacking = number(keys)[1][~held[:-1]]
+        firsts = number(keys)[1]
+        lacking = firsts[~among(keys[firsts], _entry_keys(rows.owners, rows.indices))]
         lacking = lacking[np.argsort(owners[lacking], kind="stable")]
         distinct, numbers = np.unique(terms[lacking], return_inverse=True)
         words = np.array(state.vocabulary.spellings.get(distinct), object)[numbers].tolist()

@@ -1,0 +1,1 @@
+"""What a fitted map can be asked: annotations, related keywords, search and the directory."""

@@ -1,0 +1,68 @@
+"""`Chunks` in an RDD."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import reduce
+from typing import Any
+
+from pyspark import StorageLevel
+
+from kcm.chunks import Chunks
+
+# Partial results merged in one task.
+_FAN_IN = 4
+
+
+def _in_pieces(value: Any) -> list[bytes]:
+    """A pickle and then its arrays, which the driver can use where they arrive."""
+    arrays: list[pickle.PickleBuffer] = []
+    return [pickle.dumps(value, 5, buffer_callback=arrays.append), *map(bytes, arrays)]
+
+
+class Partitions(Chunks[Any]):
+    """They stay on the executors' disks until `cleanup` closes."""
+
+    def __init__(self, rdd: Any, cleanup: ExitStack) -> None:
+        # Cached in the JVM's heap, arrays of this size fragment it until it overflows.
+        self.rdd, self._cleanup = rdd.persist(StorageLevel.DISK_ONLY), cleanup
+        cleanup.callback(rdd.unpersist)
+
+    def map(self, function: Callable[[Any], Any]) -> "Partitions":
+        return Partitions(self.rdd.map(function), self._cleanup)
+
+    def regroup(self, function: Callable[[int, Iterable[Any]], Iterable[Any]]) -> "Partitions":
+        return Partitions(self.rdd.mapPartitionsWithIndex(function), self._cleanup)
+
+    def distil(
+        self,
+        function: Callable[[Any], Any],
+        merge: Callable[[Any, Any], Any],
+        finish: Callable[[Any], Any],
+        compact: Callable[[Any], Any] | None = None,
+    ) -> Any:
+        """A tree reduction in partition order, so that a retried task cannot change a float sum."""
+
+        def merged(index: int, results: Iterator[Any]) -> Iterator[tuple[int, Any]]:
+            for first in results:
+                total = reduce(merge, results, first)
+                yield index, compact(total) if compact else total
+
+        def in_order(index: int, pairs: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
+            return merged(index, (result for _, result in sorted(pairs, key=lambda pair: pair[0])))
+
+        # A closure would be copied in the driver's memory, and kept until the session ends.
+        shared = self.rdd.context.broadcast((function, finish))
+        try:
+            level = self.rdd.map(lambda chunk: shared.value[0](chunk)).mapPartitionsWithIndex(
+                merged
+            )
+            while (count := level.getNumPartitions()) > 1:
+                level = level.partitionBy(-(-count // _FAN_IN), lambda index: index // _FAN_IN)
+                level = level.mapPartitionsWithIndex(in_order)
+            pickled, *arrays = level.flatMap(
+                lambda pair: _in_pieces(shared.value[1](pair[1]))
+            ).collect()
+        finally:
+            shared.destroy()
+        return pickle.loads(pickled, buffers=arrays)
