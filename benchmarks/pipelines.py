@@ -32,10 +32,8 @@ def run(data, scratch):
             ("annotate", path, source, "-o", scratch / "a.jsonl"),
         ),
     ):
-        (mine, my_peak), (theirs, peak) = (
-            command(*arguments, repeats=3),
-            process(peers.__file__, name, source, out),
-        )
+        mine, my_peak = command(*arguments, repeats=3)
+        theirs, peak = process(peers.__file__, name, source, out)
         results = (kcm.load(path).predict(documents), np.load(out))
         scores = [""] * 2 if name == "tags" else [accuracy(r, labels, cut) for r in results]
         row(
@@ -58,10 +56,8 @@ def run(data, scratch):
         "`search`, two words": lambda _: model.search("手机 资费"),
     }.items():
         row(name, duration(np.median([timed(call, document)[0] for document in documents[:500]])))
-    related, bare = (
-        command("related", path, "旅游", repeats=15)[0],
-        process("-c", "import numpy", repeats=15)[0],
-    )
+    related = command("related", path, "旅游", repeats=15)[0]
+    bare = process("-c", "import numpy", repeats=15)[0]
     row(
         "`kcm related`, whole process", f"{duration(related)}, {related / bare:.1f}x `import numpy`"
     )

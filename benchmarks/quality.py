@@ -115,10 +115,8 @@ def topics(fitted):
     )
     for name, (models, documents, labels, cut) in fitted.items():
         counts, words = word_counts(models[0], documents)
-        presence, numbers = (
-            models[0].vectorize(documents[cut:]).tocsc(),
-            {w: n for n, w in enumerate(models[0].vocabulary_)},
-        )
+        presence = models[0].vectorize(documents[cut:]).tocsc()
+        numbers = {w: n for n, w in enumerate(models[0].vocabulary_)}
         results = {}
         for seed, model in zip(SEEDS, models, strict=True):
             own = [[numbers[word] for word, _ in topic.keywords[:10]] for topic in model.topics_]
@@ -146,10 +144,8 @@ def similar(fitted):
         "A kcm query",
     )
     for name, ((model, *_), documents, labels, cut) in fitted.items():
-        queries, label_of = (
-            slice(cut, cut + 1000),
-            dict(zip((d.id for d in documents), labels, strict=True)),
-        )
+        queries = slice(cut, cut + 1000)
+        label_of = dict(zip((d.id for d in documents), labels, strict=True))
         counts = word_counts(model, documents)[0]
         X = TfidfTransformer(sublinear_tf=True).fit(counts[:cut]).transform(counts)
         nearest = np.argsort(-(X[queries] @ X[:cut].T).toarray())[:, :10]

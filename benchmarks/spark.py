@@ -47,10 +47,8 @@ def session():
 
 def on_news(data, scratch):
     documents, labels, cut = corpus(data, "zh_news")
-    spark, source = (
-        session(),
-        write_jsonl(scratch / "news.jsonl", (d.text for d in documents[:cut])),
-    )
+    spark = session()
+    source = write_jsonl(scratch / "news.jsonl", (d.text for d in documents[:cut]))
     seconds, local = timed(kcm.KeywordClusterMap((20, 20), n_jobs=JOBS).fit, documents[:cut])
     heading("Spark on zh_news, 20x20", "Fit", "Accuracy", "Time")
     row("local", accuracy(local.predict(documents), labels, cut), duration(seconds))

@@ -81,10 +81,8 @@ def run(data, scratch):
         path = scratch / f"{name}.npz"
         sparse.save_npz(path, words.fit(documents).vectorize(documents), compressed=False)
         for side, options in cases:
-            (mine, my_peak), (peer, peer_peak) = (
-                isolated(ours, path, side, options),
-                isolated(theirs, path, side, bool(options)),
-            )
+            mine, my_peak = isolated(ours, path, side, options)
+            peer, peer_peak = isolated(theirs, path, side, bool(options))
             scores = [accuracy(result[2], labels, cut) for result in (mine, peer)]
             work = f"{'one online epoch' if options else '`fit`'}, {name}, {side}x{side}"
             row(

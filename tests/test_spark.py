@@ -81,7 +81,8 @@ def test_a_fit_matches_the_local_one_and_updates_once(spark, docs, model, tmp_pa
     loaded, sport = kcm.load(tmp_path / "a.kcm"), corpora.documents(40, ["sport"])
     assert (loaded._state.index, len(loaded._state.ledger.digests)) == (None, 1)
 
-    kcm.spark.update(loaded, frame_of(spark, sport, 2))
+    with_gaps = frame_of(spark, [], 1).union(frame_of(spark, sport, 2))
+    kcm.spark.update(loaded, with_gaps)
     assert [topic["id"] for topic in loaded.summary_["changes"]["new_topics"]] == [5]
     once = file_of(loaded)
     assert file_of(kcm.spark.update(loaded, frame_of(spark, sport[::-1], 3))) == once

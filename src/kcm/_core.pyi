@@ -89,5 +89,11 @@ def label(
 def threshold(scores: Rows, squares: _Array, level: float, by_norm: bool) -> _Array: ...
 def top_per_row(rows: Rows, columns: _Array, best: _Array, start: int, stop: int) -> None: ...
 def scan_index(
-    indptr: _Array, entries: _Array, query: _Array, out: _Array, start: int, stop: int
+    indptr: _Array,
+    entries: _Array,
+    query: _Array,
+    documents: _Array,
+    out: _Array,
+    start: int,
+    stop: int,
 ) -> None: ...

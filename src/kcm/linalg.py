@@ -24,6 +24,14 @@ def row_sums(rows: Rows) -> np.ndarray:
     return sums
 
 
+def squared_lengths(rows: Rows, gains: np.ndarray, threads: int = 1) -> np.ndarray:
+    squares = np.empty(rows.height, np.float32)
+    over_ranges(
+        lambda *span: core.squared_lengths(rows, gains, squares, *span), rows.indptr, 1e6, threads
+    )
+    return squares
+
+
 def transposed(rows: Rows, threads: int = 1) -> Rows:
     pieces = threads if len(rows.indices) > _GRAIN else 1
     bounds = list(pairwise(np.linspace(0, rows.height, pieces + 1).astype(int).tolist()))

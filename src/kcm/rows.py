@@ -73,6 +73,11 @@ class Rows(NamedTuple):
         kept = np.flatnonzero(keep)
         return self._entries(np.searchsorted(kept, self.indptr).astype(np.int64), kept)
 
+    def firsts(self, most: np.ndarray | int) -> "Rows":
+        """Each row's first so many stored values."""
+        lengths = np.minimum(self.lengths, most)
+        return self._entries(offsets(lengths), spans(self.indptr[:-1], lengths))
+
     def to_dense(self) -> np.ndarray:
         dense = np.zeros((self.height, self.width), np.float32)
         dense[self.owners, self.indices] = self.data

@@ -57,10 +57,8 @@ class Heritage(NamedTuple):
 def heritage(
     earlier: State, vocabulary: Vocabulary, blocks: Chunks[Block], count: int, threads: int
 ) -> Heritage | None:
-    numbers, frequencies = (
-        earlier.vocabulary.known.find(vocabulary.terms.keys),
-        vocabulary.terms.frequencies,
-    )
+    numbers = earlier.vocabulary.known.find(vocabulary.terms.keys)
+    frequencies = vocabulary.terms.frequencies
     if frequencies[numbers >= 0].sum() < _LEAST_SHARED * frequencies.sum():
         return None
     padded = earlier.sums.widened(len(earlier.vocabulary) + 1)

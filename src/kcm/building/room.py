@@ -108,10 +108,8 @@ def for_new_subjects(
 
     `cosine` is the site's codebook under the default metric, and `metric` the map's own.
     """
-    grid, sample = (
-        cosine.neighbourhood.grid,
-        batch.sample(blocks, _SAMPLE_ROWS / count, metric, seed, threads).block,
-    )
+    grid = cosine.neighbourhood.grid
+    sample = batch.sample(blocks, _SAMPLE_ROWS / count, metric, seed, threads).block
     distinct, groups = np.unique(site.ids, return_inverse=True)
     rate = sample.rows.height / count
     least = min(SMALLEST_SHARE * site.hits.sum() / len(distinct) * rate, sample.rows.height / 2)
@@ -123,10 +121,8 @@ def for_new_subjects(
     ids, next_id, moves = site.ids.copy(), site.next_id, np.arange(grid.size, dtype=np.int32)
     seeds = Sums.zeros(site.sums.totals.height, grid.size)
     directions = unit_rows(embed(site.sums, grid, site.hits, 0, threads))
-    costs, living = (
-        _eviction_costs(site, grid, directions),
-        np.flatnonzero(np.bincount(ids, site.hits) >= 0.5),
-    )
+    costs = _eviction_costs(site, grid, directions)
+    living = np.flatnonzero(np.bincount(ids, site.hits) >= 0.5)
     neurons_a_row = grid.size * min(1 / rate / total, MOST_ROOM / sum(map(len, found)))
     for rows in found:
         wanted = max(len(rows) * min(neurons_a_row, 1 / 3), min(4, grid.size // 9), 1)

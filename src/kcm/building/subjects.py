@@ -5,13 +5,20 @@ import math
 import numpy as np
 
 from kcm.chunks import Spool
-from kcm.linalg import column_counts, product, ratio, scaled, transposed
+from kcm.linalg import (
+    column_counts,
+    product,
+    ratio,
+    scaled,
+    squared_lengths,
+    transposed,
+)
 from kcm.rows import Rows
 from kcm.som import batch
 from kcm.som.blocks import Block
 from kcm.som.codebook import NEVER, Codebook
 from kcm.som.grid import Grid
-from kcm.som.metric import Metric, squared_lengths
+from kcm.som.metric import Metric
 from kcm.som.sums import Sums
 
 # Documents are novel where each other fits them this many times better than the map does.

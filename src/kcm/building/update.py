@@ -75,11 +75,9 @@ def update(old: State, run: Run) -> Outcome:
     fading.check_not_all_faded(vocabulary.documents)
     metric = Metric.named(old.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
     idf = vocabulary.idf
-    sums, moves, poor = (
-        sums.widened(len(vocabulary)),
-        np.arange(grid.size, dtype=np.int32),
-        np.zeros(2),
-    )
+    sums = sums.widened(len(vocabulary))
+    moves = np.arange(grid.size, dtype=np.int32)
+    poor = np.zeros(2)
 
     with stage("training"):
         # The map as it was, with the new terms not yet on any neuron.

@@ -76,10 +76,8 @@ class PatternClassifier(Saved):
 
     def fit(self, X: Any, y: Any) -> Self:
         choice("select_on", self.select_on, ("validation", "training"))
-        optimizer, seed = (
-            choice("optimizer", self.optimizer, OPTIMIZERS),
-            seed_from(self.random_state),
-        )
+        optimizer = choice("optimizer", self.optimizer, OPTIMIZERS)
+        seed = seed_from(self.random_state)
         share = positive("validation_fraction", self.validation_fraction, 0.9)
         max_epochs, names = whole("max_epochs", self.max_epochs), _column_names(X)
         X = checked_matrix(X, self, fitting=True)
@@ -93,10 +91,8 @@ class PatternClassifier(Saved):
             )
 
         parts = split(numbers, share, np.random.default_rng(seed))
-        scaling, weights = (
-            Scaling.of(X, numbers, parts[0]),
-            labels.row_weights(numbers, classes, self.class_weight),
-        )
+        scaling = Scaling.of(X, numbers, parts[0])
+        weights = labels.row_weights(numbers, classes, self.class_weight)
         task = Task(
             scaling(X), numbers.astype(np.int32), weights, len(classes), *parts, scaling.sparse
         )
@@ -265,11 +261,9 @@ class PatternClassifier(Saved):
         return storage.write(stream, "pattern classifier", meta | {"params": params}, arrays)
 
     def _read(self, file: Container, segmenter: Any) -> None:
-        classes, neurons, names = (
-            np.array(file.meta["classes"]),
-            whole("hidden", file.meta["hidden"]),
-            file.meta["names"],
-        )
+        classes = np.array(file.meta["classes"])
+        neurons = whole("hidden", file.meta["hidden"])
+        names = file.meta["names"]
         spreads = file.array("scaling.spreads", np.float64, within=(1e-100, 1e100))
         centres = file.array("scaling.centres", np.float64)
         expect(

@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kcm.linalg import product, ratio, scaled, transposed
+from kcm.linalg import product, ratio, scaled, squared_lengths, transposed
 from kcm.rows import Rows
-from kcm.som.metric import squared_lengths
 
 # A sparse matrix this full is a table of measurements that happens to hold zeros.
 _DENSE_FROM = 0.3

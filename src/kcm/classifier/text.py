@@ -15,12 +15,12 @@ from kcm.corpus.reader import Corpus
 from kcm.errors import InputError
 from kcm.estimator import not_fitted
 from kcm.intake import Intake
-from kcm.linalg import ratio, scaled, top_per_row
+from kcm.linalg import top_per_row
 from kcm.machine import thread_count
+from kcm.mining.index import tf_idf
 from kcm.mining.labels import boosts
 from kcm.rows import Rows
 from kcm.saving import Saved
-from kcm.som.metric import squared_lengths
 from kcm.storage import Container, expect
 from kcm.text import stored
 from kcm.text.dictionary import WordSource
@@ -44,9 +44,7 @@ _KEYWORDS_KEPT = 100
 
 
 def _tf_idf(counts: Rows, lexicon: Lexicon) -> Rows:
-    idf = 1 + lexicon.vocabulary.idf
-    weighted = counts._replace(values=(1 + np.log(counts.data)) * idf.take(counts.indices))
-    return scaled(weighted, ratio(1, np.sqrt(squared_lengths(weighted, np.ones_like(idf)))))
+    return tf_idf(counts, 1 + lexicon.vocabulary.idf)
 
 
 def _deciding(relevance: np.ndarray, vocabulary: Vocabulary, usual: Tokenizer) -> Rows:
@@ -103,10 +101,8 @@ class TextClassifier(Saved):
 
     def fit(self, documents: Any, y: Any) -> Self:
         """`y` is a label for each document, or a function that gives a `Document`'s label."""
-        tokenizer, threads = (
-            Tokenizer.of(self.segmenter, self.user_dict, self.stop_words),
-            thread_count(self.n_jobs),
-        )
+        tokenizer = Tokenizer.of(self.segmenter, self.user_dict, self.stop_words)
+        threads = thread_count(self.n_jobs)
         # Function words and standing notices name no subject, but they do tell categories apart.
         usual, tokenizer = tokenizer, Tokenizer(tokenizer.settings._replace(packaged_stop_words=()))
         limits = Limits.checked(self.min_df, 1.0, self.max_terms, self.phrases)

@@ -109,6 +109,18 @@ def _json(command: Any) -> None:
     command.add_argument("--json", action="store_true", help="print the result as JSON")
 
 
+def _force(command: Any) -> None:
+    command.add_argument(
+        "--force", action="store_true", help="replace an existing file at --output"
+    )
+
+
+def _decimal(command: Any) -> None:
+    command.add_argument(
+        "--decimal", choices=(".", ","), help="the decimal mark, where the table leaves it in doubt"
+    )
+
+
 def _run_options(command: Any) -> None:
     command.add_argument(
         "--half-life",
@@ -118,9 +130,7 @@ def _run_options(command: Any) -> None:
     )
     command.add_argument("--as-of", metavar="DATE", help="the run's date, such as 2026-12-31")
     command.add_argument("--summary", metavar="FILE", help="write the run's summary there, as JSON")
-    command.add_argument(
-        "--force", action="store_true", help="replace an existing file at --output"
-    )
+    _force(command)
     _json(command)
 
 
@@ -287,11 +297,7 @@ def _classifier(commands: Any) -> None:
             metavar="NAMES",
             help="the numeric columns, separated by commas (default: all but label and id)",
         )
-        add(
-            "--decimal",
-            choices=(".", ","),
-            help="the decimal mark, where the table leaves it in doubt",
-        )
+        _decimal(command)
         add(
             "--merge",
             action="append",
@@ -330,9 +336,7 @@ def _classifier(commands: Any) -> None:
     command.add_argument(
         "-o", "--output", required=True, metavar="MODEL", help="the classifier file to write"
     )
-    command.add_argument(
-        "--force", action="store_true", help="replace an existing file at --output"
-    )
+    _force(command)
 
     command = _command(
         commands,
@@ -344,9 +348,7 @@ def _classifier(commands: Any) -> None:
     command.add_argument("model", metavar="MODEL")
     _inputs(command)
     _row_output(command)
-    command.add_argument(
-        "--decimal", choices=(".", ","), help="the decimal mark, where the table leaves it in doubt"
-    )
+    _decimal(command)
 
     command = learning("sweep", "compare hidden sizes", "welds.csv --sizes 1-20 --plot sweep.png")
     command.add_argument("--sizes", type=_sizes, metavar="LIST", help="such as 1-20 or 4,8,16")

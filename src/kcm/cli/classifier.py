@@ -108,10 +108,8 @@ def sweep(options: Namespace) -> None:
     corpus = paths.open_inputs(options)
     network = _network(_fitted(options, corpus, options.sizes or "auto")[0])
     if options.plot:
-        figure, form = (
-            network.plot_sweep().figure,
-            os.path.splitext(options.plot)[1][1:].lower() or "png",
-        )
+        figure = network.plot_sweep().figure
+        form = os.path.splitext(options.plot)[1][1:].lower() or "png"
         if form not in figure.canvas.get_supported_filetypes():
             raise InputError(f"cannot draw a .{form} file: use .png, .svg or .pdf")
         with paths.other_output(options.plot, options, corpus) as stream:
@@ -140,10 +138,8 @@ def relevance(options: Namespace) -> None:
         for name, words in keywords.items():
             show(f"{name}: {', '.join(word for word, _ in words)}")
         return
-    scores, sets = (
-        dict(zip(model.feature_names_in_, model.relevance(X).tolist(), strict=True)),
-        model.eliminate(X, y),
-    )
+    scores = dict(zip(model.feature_names_in_, model.relevance(X).tolist(), strict=True))
+    sets = model.eliminate(X, y)
     ranked = {name: scores[name] for name in sets[0]["features"]}
     if options.json:
         return show_json({"relevance": ranked, "sets": sets})

@@ -138,10 +138,8 @@ def read_table(corpus: Corpus, known_names: list[str]) -> Table:
 
 def holds_documents(corpus: Corpus) -> bool:
     """Whether the first file is text, or has a text field. Standard input must say so itself."""
-    names, source = (
-        corpus.options.names,
-        next((s for s in corpus.files if not formats.is_asset(s)), None),
-    )
+    names = corpus.options.names
+    source = next((s for s in corpus.files if not formats.is_asset(s)), None)
     if names.text is not None or source is None or source.path is None or not source.path.is_file():
         return names.text is not None
     with formats.open_source(source, corpus.options) as file:

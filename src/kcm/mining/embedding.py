@@ -2,9 +2,16 @@
 
 import numpy as np
 
-from kcm.linalg import eigen, orthonormal, product, ratio, scaled, transposed, unit_rows
+from kcm.linalg import (
+    eigen,
+    orthonormal,
+    product,
+    ratio,
+    squared_lengths,
+    transposed,
+    unit_rows,
+)
 from kcm.som.grid import Grid, Neighbourhood
-from kcm.som.metric import squared_lengths
 from kcm.som.sums import Sums
 from kcm.text.keys import largest
 
@@ -41,13 +48,12 @@ def topicality(sums: Sums, grid: Grid, threads: int) -> np.ndarray:
 def embed(sums: Sums, grid: Grid, hits: np.ndarray, topics: int, threads: int) -> np.ndarray:
     """A vector a neuron, as long as it has documents, fine enough to tell `topics` apart."""
     weights = topicality(sums, grid, threads)
-    columns = scaled(sums.totals.take(weights > 0), weights[weights > 0])
-    rows = transposed(columns, threads)
-    unit = ratio(1, np.sqrt(squared_lengths(rows, np.ones(rows.width, np.float32))))
-    unit = (unit * (hits > 0)).astype(np.float32)
+    columns, weights = sums.totals.take(weights > 0), weights[weights > 0]
+    rows, gains = transposed(columns, threads), weights * weights
+    unit = ratio(hits > 0, np.sqrt(squared_lengths(rows, gains))).astype(np.float32)
 
     def similar(vectors: np.ndarray) -> np.ndarray:
-        return product(rows, product(columns, vectors, threads, by_column=unit), threads, unit)
+        return product(rows, product(columns, vectors, threads, gains, unit), threads, unit)
 
     kept = min(max(DIMENSIONS, topics), 112)
     basis = np.random.default_rng(0).random((grid.size, kept + 16), np.float32) - np.float32(0.5)

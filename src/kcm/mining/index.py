@@ -1,15 +1,15 @@
 """The search index: for each document its id, title, place and most telling terms."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
 from kcm.kernels import core
-from kcm.linalg import ratio, scaled, top_per_row
+from kcm.linalg import ratio, scaled, squared_lengths, top_per_row
 from kcm.rows import Rows, offsets
-from kcm.som.metric import squared_lengths
 from kcm.strings import Strings
 from kcm.threads import over_ranges
 
@@ -89,25 +89,32 @@ class Index(NamedTuple):
         """A document's most telling terms, which stand in for a title that it lacks."""
         return spellings.get(self.terms(document, spellings.size).indices[:6])
 
-    def cosines(self, query: Rows, threads: int) -> np.ndarray:
-        """Each document's cosine with a unit-length query."""
+    def cosines(self, query: Rows, documents: np.ndarray, threads: int = 1) -> np.ndarray:
+        """Some documents' cosines with a unit-length query."""
         dense = np.zeros(query.width, np.float32)
         dense[query.indices] = query.data / 255
-        scores = np.empty(self.size, np.float32)
-        over_ranges(
-            lambda *span: core.scan_index(self.indptr, self.entries, dense, scores, *span),
-            self.indptr,
-            4e6,
-            threads,
-        )
+        scores = np.empty(len(documents), np.float32)
+        scan = partial(core.scan_index, self.indptr, self.entries, dense, documents, scores)
+        over_ranges(scan, np.arange(len(documents) + 1), 60_000, threads)
         return scores
+
+    def by_neuron(self, neurons: int) -> Rows:
+        """The documents on each neuron, best fit first."""
+        placed = np.flatnonzero(self.neurons >= 0)
+        placed = placed[np.lexsort((-self.fits[placed], self.neurons[placed]))]
+        bounds = offsets(np.bincount(self.neurons[placed], minlength=neurons))
+        return Rows(bounds, placed, None, self.size)
+
+
+def tf_idf(counts: Rows, idf: np.ndarray, most: int | None = None) -> Rows:
+    """Rows of sublinear tf-idf at unit length, each cut to its `most` heaviest terms."""
+    weighted = counts._replace(values=(1 + np.log(counts.data)) * idf.take(counts.indices))
+    weighted = weighted if most is None else top_per_row(weighted, most)
+    return scaled(weighted, ratio(1, np.sqrt(squared_lengths(weighted, np.ones_like(idf)))))
 
 
 def telling_terms(counts: Rows, idf: np.ndarray) -> Rows:
-    """Each row's heaviest terms by tf-idf, at unit length."""
-    weighted = counts._replace(values=(1 + np.log(counts.data)) * idf.take(counts.indices))
-    top = top_per_row(weighted, TERMS_A_DOCUMENT)
-    return scaled(top, ratio(1, np.sqrt(squared_lengths(top, np.ones_like(idf)))))
+    return tf_idf(counts, idf, TERMS_A_DOCUMENT)
 
 
 def packed(terms: Rows) -> np.ndarray:

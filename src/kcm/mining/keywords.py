@@ -52,11 +52,9 @@ def is_part(word: str, other: str) -> bool:
 
 def unrepeated_rows(rows: Rows, vocabulary: Vocabulary) -> Rows:
     """`unrepeated` for each row of scored terms."""
-    words, scores, keep = (
-        vocabulary.spellings.get(rows.indices),
-        rows.data.tolist(),
-        np.zeros(len(rows.indices), bool),
-    )
+    words = vocabulary.spellings.get(rows.indices)
+    scores = rows.data.tolist()
+    keep = np.zeros(len(rows.indices), bool)
     for start, stop in pairwise(rows.indptr.tolist()):
         keep[
             [start + n for n in unrepeated(words[start:stop], scores[start:stop], stop - start)]

@@ -104,7 +104,4 @@ def label(
     best = top_per_row(merged, most)
     squares = np.array([part[2] for part in parts], np.float64).sum(axis=0)
     passed = core.threshold(best, squares, labelling.threshold, labelling.method != "fixed")
-    ranks = np.arange(len(best.indices)) - np.repeat(best.indptr[:-1], best.lengths)
-    return best.where(
-        ranks < np.repeat(np.maximum(passed, FEWEST_KEYWORDS * distinctive), best.lengths)
-    )
+    return best.firsts(np.maximum(passed, FEWEST_KEYWORDS * distinctive))

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.linalg import ratio
+from kcm.linalg import ratio, squared_lengths
 from kcm.som.codebook import NEAR_TIES, Codebook
-from kcm.som.metric import squared_lengths
 from kcm.text.vectors import Vectors
 
 

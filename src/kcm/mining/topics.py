@@ -111,21 +111,11 @@ def representatives(topics: Topics, index: Index) -> list[np.ndarray]:
     bounds = np.searchsorted(groups[order], np.arange(len(topics.ids) + 1))
     for group in range(len(topics.ids)):
         members = order[bounds[group] : bounds[group + 1]][:2000]
-        part = Rows(index.indptr, index.entries, None, 0).take(members)
-        sample = index._replace(
-            neurons=index.neurons[members], indptr=part.indptr, entries=part.indices
-        )
-        best = members[
-            np.argsort(-sample.cosines(topics.keywords.between(group, group + 1), 1), kind="stable")
-        ]
-        firsts = np.sort(np.unique(index.neurons[best], return_index=True)[1])
-        result.append(
-            best[
-                np.concatenate([firsts, np.setdiff1d(np.arange(len(best)), firsts)])[
-                    :REPRESENTATIVES
-                ]
-            ]
-        )
+        cosines = index.cosines(topics.keywords.between(group, group + 1), members)
+        best = members[np.argsort(-cosines, kind="stable")]
+        seconds = np.ones(len(best), bool)
+        seconds[np.unique(index.neurons[best], return_index=True)[1]] = False
+        result.append(best[np.argsort(seconds, kind="stable")[:REPRESENTATIVES]])
     return result
 
 

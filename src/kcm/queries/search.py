@@ -7,7 +7,6 @@ import numpy as np
 
 from kcm.corpus.document import Document
 from kcm.errors import InputError
-from kcm.linalg import scaled
 from kcm.mining.index import Index, telling_terms
 from kcm.rows import Rows, offsets
 from kcm.state import State
@@ -17,21 +16,48 @@ from kcm.text.keys import largest
 QUERY_CLUSTERS, DOCUMENT_CLUSTERS = 0.05, 0.3
 # A document without the query's words must lie on a neuron this near to the best one.
 _IN_CLUSTER = 0.25
+_NEARBY = 2000
 
 
-def rank(
-    state: State, index: Index, query: Rows, clusters: float, count: int, threads: int
+def _nearness(state: State, query: Rows) -> np.ndarray:
+    """Each neuron's score beside the best one's, and then a 0 for neuron -1."""
+    every = state.cosine_codebook.scores(
+        query._replace(values=query.data / state.idf[query.indices])
+    )
+    return np.append(every / max(every.max(), 1e-12), np.float32(0))
+
+
+def _best(
+    cosines: np.ndarray, nearness: np.ndarray, clusters: float, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Positions and scores of the best documents for a unit-length tf-idf query."""
-    every = state.cosine_codebook.scores(scaled(query, by_column=1 / state.idf))
-    nearness = np.append(every / max(every.max(), 1e-12), np.float32(0))[index.neurons]
-    cosines = np.minimum(index.cosines(query, threads), 1)  # weights are rounded up
+    cosines = np.minimum(cosines, 1)  # weights are rounded up
     scores = (cosines + np.float32(clusters) * nearness) / np.float32(1 + clusters)
     scores[(cosines <= 0) & (nearness < _IN_CLUSTER)] = 0
     best = largest(scores, count)
     best = best[np.argsort(-scores[best], kind="stable")]
     best = best[scores[best] > 0]
     return best, scores[best]
+
+
+def _rank(
+    state: State, index: Index, query: Rows, clusters: float, count: int, threads: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and scores of the best documents for a unit-length tf-idf query."""
+    cosines = index.cosines(query, np.arange(index.size), threads)
+    return _best(cosines, _nearness(state, query)[index.neurons], clusters, count)
+
+
+def rank_nearby(
+    state: State, index: Index, by_neuron: Rows, query: Rows, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The documents most like one, among those of its best neurons: a bounded cost each."""
+    nearness = _nearness(state, query)
+    neurons = np.argsort(-nearness[:-1], kind="stable")
+    reached = np.searchsorted(np.cumsum(by_neuron.lengths[neurons]), _NEARBY) + 1
+    documents = by_neuron.take(neurons[:reached]).indices[:_NEARBY]
+    cosines = index.cosines(query, documents)
+    best, scores = _best(cosines, nearness[index.neurons[documents]], DOCUMENT_CLUSTERS, count)
+    return documents[best], scores
 
 
 def _index(state: State) -> Index:
@@ -50,7 +76,7 @@ def by_text(state: State, query: str, count: int, threads: int) -> list[tuple[st
         # Alone, a keyword may be cut otherwise than it was in the corpus.
         counts = Rows(offsets([1]), np.array([term], np.int32), None, counts.width)
     terms = telling_terms(counts, state.idf)
-    return _named(index, *rank(state, index, terms, QUERY_CLUSTERS, count, threads))
+    return _named(index, *_rank(state, index, terms, QUERY_CLUSTERS, count, threads))
 
 
 def by_example(state: State, example: Any, count: int, threads: int) -> list[tuple[str, float]]:
@@ -66,7 +92,7 @@ def by_example(state: State, example: Any, count: int, threads: int) -> list[tup
         terms = index.terms(itself[-1], len(state.vocabulary))
     else:
         terms = telling_terms(state.counts(str(example)), state.idf)
-    found, scores = rank(state, index, terms, DOCUMENT_CLUSTERS, count + len(itself), threads)
+    found, scores = _rank(state, index, terms, DOCUMENT_CLUSTERS, count + len(itself), threads)
     others = ~np.isin(found, itself)
     return _named(index, found[others][:count], scores[others][:count])
 

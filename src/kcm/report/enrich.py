@@ -19,14 +19,14 @@ from kcm.files import replacing
 from kcm.intake import Intake
 from kcm.mining.index import id_key, telling_terms
 from kcm.mining.topics import name_from, spelled
-from kcm.queries import search
 from kcm.queries.annotating import annotate_tokens
 from kcm.queries.annotator import Annotator
+from kcm.queries.search import rank_nearby
 from kcm.report.links import web_url
 from kcm.report.metadata import enriched, is_enriched
 from kcm.rows import Rows
 from kcm.state import State
-from kcm.text.keys import KeySet
+from kcm.text.keys import among
 from kcm.text.tokens import Tokens
 
 logger = logging.getLogger("kcm")
@@ -55,7 +55,11 @@ class _Pages(Corpus):
         self.waiting: deque[Record] = deque()
 
     def records(self) -> Iterator[Record]:
-        return (self.waiting.append(record) or record for record in super().records())  # type: ignore[func-returns-value]
+        return map(self._noted, super().records())
+
+    def _noted(self, record: Record) -> Record:
+        self.waiting.append(record)
+        return record
 
 
 def _targets(pages: _Pages, folder: Path, inputs: Corpus) -> dict[str, str]:
@@ -74,26 +78,55 @@ def _targets(pages: _Pages, folder: Path, inputs: Corpus) -> dict[str, str]:
     return targets
 
 
-def _related(
-    state: State, terms: Rows, own: tuple[str, str | None], targets: dict[str, str]
+def _links(
+    candidates: list[tuple[str, str]], own: tuple[str, str | None], targets: dict[str, str]
 ) -> list[str]:
-    index = state.index
-    if index is None or not len(terms.indices):
-        return []
-    found, scores = search.rank(state, index, terms, search.DOCUMENT_CLUSTERS, 8 * RELATED_PAGES, 1)
-    found = found[scores < _SAME_PAGE]
-    links = []
-    for identifier, url in zip(
-        index.cards.ids.get(found), index.cards.urls.get(found), strict=True
-    ):
+    """Links from a page, given its name and URL, to the first ids and URLs that can have one."""
+    links: dict[str, None] = {}
+    for identifier, url in candidates:
         link = web_url(url, identifier)
         if identifier == own[0] or (link and link == own[1]):
             continue
         if not link and identifier in targets:
             here = posixpath.dirname("/" + targets[own[0]])
             link = quote(posixpath.relpath("/" + targets[identifier], here))
-        links += [link] if link else []
-    return list(dict.fromkeys(links))[:RELATED_PAGES]
+        links |= {link: None} if link else {}
+        if len(links) == RELATED_PAGES:
+            break
+    return list(links)
+
+
+class _Describer:
+    """Each page's keywords, topic and likest indexed documents. Threads may share one."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._annotator = state, Annotator(state, KEYWORDS)
+        self._by_neuron = state.index and state.index.by_neuron(state.grid.size)
+        self._about = {
+            topic: {
+                "@type": "DefinedTerm",
+                "termCode": str(topic),
+                "name": name_from(spelled(state.topics.keywords, group, state.vocabulary)),
+            }
+            for group, topic in enumerate(state.topics.ids.tolist())
+        }
+
+    def _likest(self, terms: Rows) -> list[tuple[str, str]]:
+        index = self._state.index
+        if index is None or self._by_neuron is None or not len(terms.indices):
+            return []
+        found, scores = rank_nearby(self._state, index, self._by_neuron, terms, 8 * RELATED_PAGES)
+        found = found[scores < _SAME_PAGE]
+        return list(zip(index.cards.ids.get(found), index.cards.urls.get(found), strict=True))
+
+    def __call__(self, tokens: Tokens) -> list[tuple[list[str], Any, list[tuple[str, str]]]]:
+        state = self._state
+        _, topics, _, keywords, _ = annotate_tokens(state, self._annotator, tokens)
+        terms = telling_terms(state.lexicon.vectors(tokens).rows, state.idf)
+        return [
+            (keywords[n], self._about.get(topic), self._likest(terms.between(n, n + 1)))
+            for n, topic in enumerate(topics)
+        ]
 
 
 def enrich(
@@ -107,55 +140,25 @@ def enrich(
         raise InputError("enrich takes the pages as kcm.read(...)")
     root = Path(folder).resolve()
     pages = _Pages(corpus, root)
-    targets, annotator, written = _targets(pages, root, corpus), Annotator(state, KEYWORDS), 0
-
-    if (
-        state.index
-        and not KeySet(np.array(list(map(id_key, targets)), np.uint64))
-        .has(state.index.id_keys)
-        .any()
-    ):
+    targets, written = _targets(pages, root, corpus), 0
+    names = np.array(list(map(id_key, targets)), np.uint64)
+    if state.index and not among(names, state.index.id_keys).any():
         logger.warning("no page is in the map's index by its path, so none will link to another")
 
-    def finish(tokens: Tokens) -> tuple[list[list[Any]], Rows]:
-        terms = telling_terms(state.lexicon.vectors(tokens).rows, state.idf)
-        return annotate_tokens(state, annotator, tokens), terms
-
-    for batch, ((_, topics, _, keywords, _), terms) in Intake(
-        pages, state.tokenizer, threads
-    ).finished(finish):
-        for number, document in enumerate(batch.documents):
+    for batch, described in Intake(pages, state.tokenizer, threads).finished(_Describer(state)):
+        for document, (keywords, about, likest) in zip(batch.documents, described, strict=True):
             page = pages.waiting.popleft()
             if document.error is not None or not isinstance(page, Page):
                 continue
             name, url = str(document.id), web_url(document.url)
             data: dict[str, Any] = {"@context": "https://schema.org", "@type": "WebPage"}
-            data |= {"name": document.title, "url": url, "keywords": keywords[number]}
-            if (topic := topics[number]) >= 0:
-                words = spelled(
-                    state.topics.keywords,
-                    int(np.searchsorted(state.topics.ids, topic)),
-                    state.vocabulary,
-                )
-                data["about"] = {
-                    "@type": "DefinedTerm",
-                    "termCode": str(topic),
-                    "name": name_from(words),
-                }
-            data["relatedLink"] = _related(
-                state, terms.between(number, number + 1), (name, url), targets
-            )
+            data |= {"name": document.title, "url": url, "keywords": keywords, "about": about}
+            data["relatedLink"] = _links(likest, (name, url), targets)
+            data = {field: value for field, value in data.items() if value}
             target = root / targets[name]
             target.parent.mkdir(parents=True, exist_ok=True)
             with replacing(target, durable=False) as stream:
-                stream.write(
-                    enriched(
-                        page.data,
-                        keywords[number],
-                        {k: v for k, v in data.items() if v},
-                        page.encoding,
-                    )
-                )
+                stream.write(enriched(page.data, keywords, data, page.encoding))
             written += 1
         advance(len(batch.documents))
     return {

@@ -15,7 +15,6 @@ from kcm.mining.labels import MOST_KEYWORDS
 from kcm.queries.directory import Branch, directory
 from kcm.report import layout
 from kcm.report.links import web_url
-from kcm.rows import Rows, offsets
 from kcm.som.quality import u_matrix
 from kcm.state import State
 from kcm.text.characters import variants
@@ -29,12 +28,7 @@ def _documents(state: State) -> list[list[list[str]]]:
     index = state.index
     if index is None:
         return [[] for _ in range(state.grid.size)]
-    placed = np.flatnonzero(index.neurons >= 0)
-    placed = placed[np.argsort(index.neurons[placed], kind="stable")].astype(np.int32)
-    bounds = offsets(np.bincount(index.neurons[placed], minlength=state.grid.size))
-    best = top_per_row(
-        Rows(bounds, placed, index.fits[placed] + np.float32(1), 0), DOCUMENTS_A_NEURON
-    )
+    best = index.by_neuron(state.grid.size).firsts(DOCUMENTS_A_NEURON)
     cards = zip(*(strings.get(best.indices) for strings in index.cards), strict=True)
     shown = [
         [

@@ -63,10 +63,8 @@ def plot_map(state: State, ax: Any) -> Any:
     grid = state.grid
     ax = axes(ax, (9, min(max(9 * grid.rows / grid.columns, 2), 18)))
     sections = directory(state, 1)
-    colours, topics = (
-        layout.colours(sections),
-        [t for section in sections for t in section.children],
-    )
+    colours = layout.colours(sections)
+    topics = [t for section in sections for t in section.children]
     ids = state.topics.of_neurons
     pixels = np.array([list(bytes.fromhex(colours[topic][1:])) for topic in ids.tolist()], np.uint8)
     ax.imshow(

@@ -13,7 +13,6 @@ import orjson
 from kcm.errors import InputError, require
 
 Row = dict[str, Any]
-FORMATS = ("jsonl", "csv", "tsv", "parquet")
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-\d+([.,]\d+)?")
 _PARQUET_ROWS = 10_000

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.linalg import transposed
+from kcm.linalg import squared_lengths, transposed
 from kcm.rows import Rows
 from kcm.som.codebook import NEVER, Codebook
-from kcm.som.metric import Metric, squared_lengths
+from kcm.som.metric import Metric
 from kcm.som.sums import Sums
 
 # Non-zeros in a block. Each block's sums must be merged, so blocks are few and large.

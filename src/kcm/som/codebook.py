@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kcm.kernels import core
+from kcm.linalg import squared_lengths
 from kcm.rows import Rows
 from kcm.som import tables
 from kcm.som.grid import Grid, Neighbourhood
-from kcm.som.metric import Metric, squared_lengths
+from kcm.som.metric import Metric
 from kcm.som.sums import Sums
 from kcm.threads import over_ranges
 

@@ -4,10 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.kernels import core
 from kcm.linalg import inverse_frequencies
-from kcm.rows import Rows
-from kcm.threads import over_ranges
 
 NAMES = ("idf-cosine", "cosine", "euclidean")
 
@@ -32,11 +29,3 @@ class Metric(NamedTuple):
         if not self.cosine:
             return np.ones(len(squares), np.float32)
         return np.divide(1, np.sqrt(squares), np.zeros_like(squares), where=squares > 0)
-
-
-def squared_lengths(rows: Rows, gains: np.ndarray, threads: int = 1) -> np.ndarray:
-    squares = np.empty(rows.height, np.float32)
-    over_ranges(
-        lambda *span: core.squared_lengths(rows, gains, squares, *span), rows.indptr, 1e6, threads
-    )
-    return squares

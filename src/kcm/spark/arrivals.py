@@ -1,7 +1,7 @@
 """Take a frame's documents in: cut them once, and find the copies and reprints by a shuffle."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,7 +21,6 @@ from kcm.text.tokens import Tokens
 
 
 class _Cut(NamedTuple):
-    serial: tuple[int, int]  # the partition, and the chunk in it
     tokens: Tokens
     notes: Notes
 
@@ -30,49 +29,66 @@ class _Cut(NamedTuple):
         return self.notes.has_words & self.notes.readable
 
 
-def _cut(
-    tokenizer: Tokenizer, dated: bool, partition: int, records: Iterator[Any]
-) -> Iterator[_Cut]:
-    for number, batch in enumerate(intake_of(records, tokenizer, dated)):
-        yield _Cut((partition, number), batch.tokens, notes_on(batch, dated))
+def _cut(tokenizer: Tokenizer, dated: bool, records: Iterator[Any]) -> Iterator[_Cut]:
+    for batch in intake_of(records, tokenizer, dated):
+        yield _Cut(batch.tokens, notes_on(batch, dated))
 
 
-def _reprints(cuts: Any) -> Any:
-    """For each chunk, in step with `cuts`, the positions of its copies and reprints."""
-    count = cuts.getNumPartitions()
+class _Signed(NamedTuple):
+    """A partition's eligible documents."""
 
-    def scatter(cut: _Cut) -> Iterator[Any]:
-        positions = np.flatnonzero(cut.eligible)
-        signatures = cut.notes.signatures[positions]
-        for band in range(repeats.BANDS):
-            buckets = signatures.view(np.uint64)[:, band] % np.uint64(count)
-            for bucket in np.unique(buckets).tolist():
-                yield (
-                    (bucket, band),
-                    (cut.serial, positions[buckets == bucket], signatures[buckets == bucket]),
-                )
+    partition: int
+    positions: np.ndarray
+    signatures: np.ndarray
+    sizes: list[int]  # of its chunks
 
-    def judge(group: Any) -> Iterator[Any]:
-        (_, band), parts = group[0], sorted(group[1], key=lambda part: part[0])
-        repeated = repeats.repeated_in_band(np.concatenate([part[2] for part in parts]), band)
-        masks = np.split(repeated, np.cumsum([len(part[1]) for part in parts])[:-1])
-        return (
-            (serial, positions[mask])
-            for (serial, positions, _), mask in zip(parts, masks, strict=True)
-            if mask.any()
-        )
 
-    def gather(pairs: Iterator[Any]) -> Iterator[np.ndarray]:
-        found: dict[Any, list[np.ndarray]] = {}
-        for serial, positions in pairs:
-            found.setdefault(serial, []).append(positions)
-        return (np.concatenate(found[serial]) for serial in sorted(found))
+def _signed(partition: int, cuts: Iterator[_Cut]) -> Iterator[_Signed]:
+    if parts := [(cut.eligible, cut.notes.signatures) for cut in cuts]:
+        eligible, signatures = map(np.concatenate, zip(*parts, strict=True))
+        sizes = [len(mask) for mask, _ in parts]
+        yield _Signed(partition, np.flatnonzero(eligible), signatures[eligible], sizes)
 
-    judged = cuts.flatMap(scatter).groupByKey(count).flatMap(judge)
-    every_chunk = cuts.map(lambda cut: (cut.serial, np.arange(0)))
+
+def _scattered(count: int, signed: _Signed) -> Iterator[tuple[tuple[int, int], _Signed]]:
+    """Signatures that share a band's bytes go to the same one of `count` buckets."""
+    for band in range(repeats.BANDS):
+        buckets = signed.signatures.view(np.uint64)[:, band] % np.uint64(count)
+        order = np.argsort(buckets, kind="stable")
+        used, firsts = np.unique(buckets[order], return_index=True)
+        for bucket, which in zip(used.tolist(), np.split(order, firsts[1:]), strict=False):
+            yield (
+                (bucket, band),
+                _Signed(signed.partition, signed.positions[which], signed.signatures[which], []),
+            )
+
+
+def _judged(group: tuple[tuple[int, int], Iterable[_Signed]]) -> Iterator[tuple[int, np.ndarray]]:
+    """By partition, the positions of those in a bucket that repeat an earlier one."""
+    (_, band), parts = group[0], sorted(group[1], key=lambda part: part.partition)
+    repeated = repeats.repeated_in_band(np.concatenate([part.signatures for part in parts]), band)
+    masks = np.split(repeated, np.cumsum([len(part.positions) for part in parts])[:-1])
     return (
-        judged.union(every_chunk).partitionBy(count, lambda serial: serial[0]).mapPartitions(gather)
+        (p.partition, p.positions[mask]) for p, mask in zip(parts, masks, strict=True) if mask.any()
     )
+
+
+def _by_chunk(pair: tuple[Iterable[list[int]], Iterable[np.ndarray]]) -> list[np.ndarray]:
+    (sizes,), found = pair
+    repeated = np.zeros(sum(sizes), bool)
+    for positions in found:
+        repeated[positions] = True
+    return np.split(repeated, np.cumsum(sizes)[:-1])
+
+
+def _reprints(cuts: Any, cleanup: ExitStack) -> Any:
+    """For each chunk, in step with `cuts`, a mask of its copies and reprints."""
+    count = cuts.getNumPartitions()
+    signed = Partitions(cuts.mapPartitionsWithIndex(_signed), cleanup).rdd
+    judged = signed.flatMap(partial(_scattered, count)).groupByKey(count).flatMap(_judged)
+    sizes = signed.map(lambda part: (part.partition, part.sizes))
+    # A small whole number is its own hash, so each partition's result comes back to it.
+    return sizes.cogroup(judged, count).values().flatMap(_by_chunk)
 
 
 class Totals(NamedTuple):
@@ -99,12 +115,10 @@ def _counted(
     run_day: int, day: int, half_life: float | None, pair: tuple[_Cut, np.ndarray]
 ) -> Counted:
     cut, reprinted = pair
-    counts = cut.eligible
-    counts[reprinted] = False
     weights = (
         fading.weights(fading.dated(cut.notes.days, run_day), day, half_life) if half_life else None
     )
-    return Counted(cut.tokens, counts, weights)
+    return Counted(cut.tokens, cut.eligible & ~reprinted, weights)
 
 
 def take_in(
@@ -114,7 +128,7 @@ def take_in(
     records = frame.select(
         [lit(None) if n is None else frame["`" + n.replace("`", "``") + "`"] for n in chosen]
     ).rdd
-    cuts = Partitions(records.mapPartitionsWithIndex(partial(_cut, tokenizer, dated)), cleanup)
+    cuts = Partitions(records.mapPartitions(partial(_cut, tokenizer, dated)), cleanup)
     if cuts.rdd.isEmpty():
         return cuts, Totals(0, 0, 0, 0, Counter())
     return cuts, cuts.reduce(Totals.of, Totals.merge)
@@ -124,5 +138,5 @@ def corpus_of(
     cuts: Partitions, run_day: int, day: int, half_life: float | None, cleanup: ExitStack
 ) -> Partitions:
     """The tokens, with which documents count and what they weigh on `day`."""
-    marked = cuts.rdd.zip(_reprints(cuts.rdd))
+    marked = cuts.rdd.zip(_reprints(cuts.rdd, cleanup))
     return Partitions(marked.map(partial(_counted, run_day, day, half_life)), cleanup)

@@ -12,12 +12,27 @@ from kcm.chunks import Chunks
 
 # Partial results merged in one task.
 _FAN_IN = 4
+_PIECE_BYTES = 1 << 20
 
 
-def _in_pieces(value: Any) -> list[bytes]:
-    """A pickle and then its arrays, which the driver can use where they arrive."""
-    arrays: list[pickle.PickleBuffer] = []
-    return [pickle.dumps(value, 5, buffer_callback=arrays.append), *map(bytes, arrays)]
+def _in_pieces(value: Any) -> Iterator[Any]:
+    """A pickle with its arrays' sizes, then those arrays a piece at a time."""
+    buffers: list[pickle.PickleBuffer] = []
+    pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
+    arrays = [buffer.raw() for buffer in buffers]
+    yield pickled, list(map(len, arrays))
+    for number, array in enumerate(arrays):
+        for start in range(0, len(array), _PIECE_BYTES):
+            yield number, start, bytes(array[start : start + _PIECE_BYTES])
+
+
+def _assembled(pieces: Iterator[Any]) -> Any:
+    """The value, of which the driver never holds a second copy."""
+    pickled, sizes = next(pieces)
+    arrays = list(map(bytearray, sizes))
+    for number, start, piece in pieces:
+        arrays[number][start : start + len(piece)] = piece
+    return pickle.loads(pickled, buffers=arrays)
 
 
 class Partitions(Chunks[Any]):
@@ -60,9 +75,7 @@ class Partitions(Chunks[Any]):
             while (count := level.getNumPartitions()) > 1:
                 level = level.partitionBy(-(-count // _FAN_IN), lambda index: index // _FAN_IN)
                 level = level.mapPartitionsWithIndex(in_order)
-            pickled, *arrays = level.flatMap(
-                lambda pair: _in_pieces(shared.value[1](pair[1]))
-            ).collect()
+            pieces = level.flatMap(lambda pair: _in_pieces(shared.value[1](pair[1])))
+            return _assembled(pieces.toLocalIterator())
         finally:
             shared.destroy()
-        return pickle.loads(pickled, buffers=arrays)
