@@ -19,6 +19,7 @@ from conftest import posix_only, python
 
 import kcm
 from kcm import machine, workers
+from kcm.chunks import Spool
 
 TESTS = Path(__file__).parent
 
@@ -46,6 +47,17 @@ def test_threads_processes_chunks_and_disk_give_the_same_map(docs, monkeypatch):
         assert fit(3) == alone
 
 
+def test_a_spool_on_disk_gives_its_chunks_back(monkeypatch):
+    monkeypatch.setattr("kcm.chunks.MEMORY_BYTES", 100)
+    monkeypatch.setattr("kcm.chunks._RESIDENT_BYTES", 5000)
+    made = [
+        (n, np.arange(n * 37), np.ones((n, 6), np.uint8)[:, ::2], np.empty(0)) for n in range(30)
+    ]
+    spool = Spool(made, 2)
+    for _ in range(2):
+        np.testing.assert_equal(list(spool), made)
+
+
 def pid_and(item):
     time.sleep(0.01)
     if item == "fail":
@@ -65,7 +77,7 @@ def test_work_moves_to_worker_processes_in_order():
 
     sent, received = [], []
     with pytest.raises(kcm.KcmError, match="from a worker"):
-        for pid, item in workers.parallel_map(pid_and, tuple, items(), 2, portable=True):
+        for pid, item in workers.parallel_map(pid_and, tuple, items(), 3, portable=True):
             pids.add(pid)
             received.append(item)
     assert len(pids - {os.getpid()}) == 2
@@ -190,7 +202,7 @@ def test_a_signal_leaves_no_workers(tmp_path, docs, number):
         "-o",
         tmp_path / "out/a.kcm",
         "--jobs",
-        "2",
+        "3",
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -209,9 +221,11 @@ def test_a_signal_leaves_no_workers(tmp_path, docs, number):
     def alive(pid):
         return status(pid)[0] != b"Z"
 
-    while len(pids := children()) < 2:
+    deadline = time.monotonic() + 60
+    while len(pids := children()) < 2 and time.monotonic() < deadline:
         run.stdin.write(lines)
     run.send_signal(number)
+    assert len(pids) == 2
     assert run.wait(30) == (-9 if number == 9 else 128 + number)
     assert b"Traceback" not in run.communicate()[1]
     deadline = time.monotonic() + 30

@@ -25,11 +25,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Final = TypeVar("Final")
 
-# Starting workers costs about ten chunks' time. Threads share two cores nearly as well as
-# processes do, but not eight. So workers start after this many chunks, divided by the jobs squared.
-WORTH_STARTING = 480
+# Starting workers costs about this many chunks' time.
+WORTH_STARTING = 10
 # A chunk that threads cannot share at all counts as this many.
-_GIL_BOUND = 20
+_GIL_BOUND = 4
 # One reader cannot feed more, and each holds its own dictionary.
 MOST_WORKERS = 12
 # glibc would hand each chunk's arrays back to the system, and fault them in again for the next.
@@ -38,6 +37,8 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
+# Stands among the idle workers for this process, which does a share of the work itself.
+_HERE = object()
 _READY = b"kcm worker ready\n"
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from kcm.workers import serve; serve()"
 
@@ -71,11 +72,14 @@ def _can_start() -> bool:
 
 
 class _Pool:
-    def __init__(self, function: Callable[[Any], Any], size: int) -> None:
-        self._function = function
+    def __init__(
+        self, function: Callable[[Any], Any], size: int, holds_gil: Callable[[Any], bool]
+    ) -> None:
+        self._function, self._holds_gil = function, holds_gil
         self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._workers: list[subprocess.Popen[bytes]] = []
         self._size = size
+        self._idle.put(_HERE)
 
     def start(self) -> None:
         for _ in range(self._size):
@@ -102,10 +106,17 @@ class _Pool:
                 self._idle.put(worker)
 
     def __call__(self, item: Any) -> Any:
+        # Threads that fight over the GIL are slower than one alone, so the others wait.
+        alone = self._holds_gil(item)
         try:
-            worker = self._idle.get_nowait()
+            worker = self._idle.get(block=alone)
         except queue.Empty:
             return self._function(item)
+        if worker is _HERE:
+            try:
+                return self._function(item)
+            finally:
+                self._idle.put(_HERE)
         try:
             _send(worker.stdin, item)
             result, error = pickle.load(worker.stdout)
@@ -143,14 +154,14 @@ def parallel_map(
 ) -> Iterator[Final]:
     """`then(function(item))`, lazily and in order. Only a `portable` function goes to workers."""
     jobs = min(jobs, MOST_WORKERS)
-    pool = _Pool(function, jobs)
+    pool = _Pool(function, jobs - 1, holds_gil)
 
     def starting_workers() -> Iterator[Item]:
         waiting = jobs > 1 and portable and _can_start()
         credit = 0
         for item in items:
             credit += _GIL_BOUND if holds_gil(item) else 1
-            if waiting and credit > WORTH_STARTING // jobs**2:
+            if waiting and credit > WORTH_STARTING:
                 waiting = False
                 pool.start()
             yield item
