@@ -212,3 +212,10 @@ def test_token_lists_are_taken_as_given():
 def test_bad_text_options(options):
     with pytest.raises(InputError):
         kcm.KeywordClusterMap(**options).fit(["moon"])
+
+
+@pytest.mark.parametrize("segmenter", ["rjieba", "jieba"])
+def test_words_of_taiwan_are_whole_where_the_sentence_allows(segmenter):
+    words = Tokenizer.of(segmenter, None, None).words
+    assert words("放映投影片，格式化儲存格") == ["放映", "投影片", "格式化", "儲存格"]
+    assert words("儲存格式，控制项目") == ["儲存", "格式", "控制", "项目"]

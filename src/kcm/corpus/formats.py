@@ -28,7 +28,7 @@ _SUFFIXES = {
 FORMATS = tuple(_SUFFIXES)
 _FORMAT_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 # Text, but never a document.
-_ASSETS = ("css", "js", "mjs", "map", "svg", "ps", "eps", "rtf", "pdf", "lock", "crc", "cdx")
+_ASSETS = "css js mjs map svg xpm xbm ps eps rtf pdf lock crc cdx".split()  # noqa: SIM905
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zstd?)$", re.IGNORECASE)
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(r"<(!doctype html|html|head|body|\?xml)\b", re.IGNORECASE)

@@ -45,6 +45,7 @@ class Settings(NamedTuple):
     # The packaged lists as they were at the build, so that a later release shifts nothing.
     packaged_stop_words: tuple[str, ...] = ()
     packaged_whole_words: tuple[str, ...] = ()
+    packaged_dictionary: tuple[str, ...] = ()
 
     def as_params(self) -> dict[str, Any]:
         lists = {"user_dict": self.user_dict, "stop_words": self.stop_words}
@@ -69,6 +70,7 @@ class Tokenizer:
                 tuple(listed_lines(stop_words)),
                 (*packaged_words("stop_words_zh.txt"), *packaged_words("stop_words_en.txt")),
                 tuple(packaged_words("whole_words.txt")),
+                tuple(packaged_words("taiwan_words.txt")),
             )
         )
 
@@ -82,7 +84,9 @@ class Tokenizer:
 
     @cached_property
     def _cut(self) -> Cut:
-        return make_cut(self.settings.segmenter, [e for e in self._entries if self._is_cut(e[0])])
+        packaged = self.alphabet.fold(" ".join(self.settings.packaged_dictionary)).split()
+        entries = [*((word, None) for word in packaged), *self._entries]
+        return make_cut(self.settings.segmenter, [e for e in entries if self._is_cut(e[0])])
 
     def _is_cut(self, entry: str) -> bool:
         """Whether the segmenter is taught an entry. A user's own one is never changed."""
