@@ -11,8 +11,18 @@ import tempfile
 from importlib import import_module, metadata
 from pathlib import Path
 
-PARTS = ("training", "pipelines", "quality", "updates", "classifier", "stages", "scale", "spark")
-PACKAGES = "keyword-cluster-map numpy rjieba jieba sparse-som scikit-learn tomotopy minisom pyspark"
+PARTS = (
+    "training",
+    "pipelines",
+    "unseen",
+    "quality",
+    "updates",
+    "classifier",
+    "stages",
+    "scale",
+    "spark",
+)
+PACKAGES = "keyword-cluster-map numpy rjieba jieba sparse-som scikit-learn tomotopy somoclu pyspark"
 
 
 def main():

@@ -9,6 +9,11 @@ import kcm
 from benchmarks.common import JOBS, accuracy, corpus, duration, heading, isolated, row, timed
 
 
+def write_matrix(path, documents):
+    words = kcm.KeywordClusterMap((2, 2), min_df=5, max_df=0.3, max_terms=30_000, phrases=False)
+    sparse.save_npz(path, words.fit(documents).vectorize(documents), compressed=False)
+
+
 def ours(path, side, options):
     X = sparse.load_npz(path)
     seconds, som = timed(lambda: kcm.SOM((side, side), n_jobs=JOBS, **options).fit(X), repeats=5)
@@ -36,6 +41,9 @@ def dense(name):
     elif name == "xpysom":
         som = importlib.import_module(name).XPySom(20, 20, 64, xp=np, random_seed=0)
         seconds, weights = timed(som.train, X, 10)[0], som.get_weights()
+    elif name == "somoclu":
+        som = importlib.import_module(name).Somoclu(20, 20)
+        seconds, weights = timed(som.train, X)[0], som.codebook
     else:
         som = importlib.import_module(name).MiniSom(20, 20, 64, sigma=5, random_seed=0)
         seconds, weights = timed(som.train, X, len(X))[0], som.get_weights()
@@ -77,9 +85,8 @@ def run(data, scratch):
         "zh_headlines": [(32, {})],
     }.items():
         documents, labels, cut = corpus(data, name)
-        words = kcm.KeywordClusterMap((2, 2), min_df=5, max_df=0.3, max_terms=30_000, phrases=False)
         path = scratch / f"{name}.npz"
-        sparse.save_npz(path, words.fit(documents).vectorize(documents), compressed=False)
+        write_matrix(path, documents)
         for side, options in cases:
             mine, my_peak = isolated(ours, path, side, options)
             peer, peer_peak = isolated(theirs, path, side, bool(options))
@@ -104,7 +111,7 @@ def run(data, scratch):
                 )
 
     heading("Dense 100,000 x 64, 20x20", "Library", "Time", "Quantization error", "Peak MB")
-    for name in filter(importlib.util.find_spec, ("kcm", "xpysom", "minisom")):
+    for name in filter(importlib.util.find_spec, ("kcm", "xpysom", "somoclu", "minisom")):
         (seconds, error), peak = isolated(dense, name)
         row(name, duration(seconds), error, round(peak))
 
