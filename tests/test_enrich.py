@@ -1,5 +1,6 @@
 import json
 import re
+from urllib.parse import unquote
 
 import corpora
 import pytest
@@ -122,3 +123,31 @@ def test_an_original_inside_the_output_folder_is_safe(cli, site):
         (site / name).write_text(f"<p>{name}")
     assert "over an input" in cli("enrich", "site.kcm", site, "-o", site / "en", code=1).err
     assert (site / "en/index.html").read_text() == "<p>en/index.html"
+
+
+def test_a_part_of_a_site_keeps_its_paths(site, tmp_path):
+    model = kcm.KeywordClusterMap().fit(kcm.read(site))
+    model.save(tmp_path / "site.kcm")
+    model = kcm.load(tmp_path / "site.kcm")
+    new, old = site / "travel/new.html", next((site / "travel").iterdir())
+    for path, document in zip((new, old), corpora.documents(2, ["travel"], seed=9), strict=True):
+        path.write_text(f"<meta charset=utf-8><title>Changed</title><p>{document.text}", "utf-8")
+    model.partial_fit(kcm.read(new, old))
+    assert model.summary_["counts"]["revisions"] == 1
+    assert model.summary_["map"]["indexed"] == 41
+    cards = model.lookup(["travel/new.html", f"travel/{old.name}"])
+    assert [card["title"] for card in cards] == ["Changed"] * 2
+
+    model.enrich(kcm.read(new.parent), tmp_path / "out")
+    links = metadata((tmp_path / "out/new.html").read_text("utf-8"))[1]["relatedLink"]
+    assert len(links) == 5
+    assert all((tmp_path / "out" / unquote(link)).is_file() for link in links)
+
+
+def test_a_copy_inside_the_site_gets_the_same_links(site, tmp_path):
+    model = kcm.KeywordClusterMap().fit(kcm.read(site))
+    model.enrich(kcm.read(site), site / "copy")
+    model.enrich(kcm.read(site / "copy"), tmp_path / "again")
+    page = next((site / "copy/travel").iterdir())
+    assert b"relatedLink" in page.read_bytes()
+    assert (tmp_path / "again/travel" / page.name).read_bytes() == page.read_bytes()

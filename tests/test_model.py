@@ -210,3 +210,14 @@ def test_a_map_without_an_index_holds_no_ids(docs, tmp_path):
     assert b"travel-0" not in (tmp_path / "private.kcm").read_bytes()
     with pytest.raises(InputError, match="without a search index"):
         kcm.load(tmp_path / "private.kcm").search("旅游")
+
+
+def test_search_prefers_a_word_in_the_title(docs):
+    in_body = kcm.Document("body", f"zeppelin zeppelin. {docs[0].text}")
+    in_title = kcm.Document("title", docs[0].text, "zeppelin")
+    model = kcm.KeywordClusterMap(min_df=1).fit([in_body, in_title, *docs[1:]])
+    assert [identifier for identifier, _ in model.search("zeppelin", 2)] == ["title", "body"]
+
+
+def test_a_null_among_tokens_is_no_token(model):
+    assert model.predict([["rocket", None, "orbit"]]) == model.predict([["rocket", "orbit"]]) >= 0

@@ -258,3 +258,21 @@ def test_one_id_twice_keeps_both_texts_apart():
         assert [card["title"] for card in model.lookup(found)] == ["space", "cook"]
         assert found[1] == "p"
         assert model.partial_fit(twice).labels_.tolist() == model.predict(twice).tolist()
+
+
+def test_a_subject_that_has_faded_already_gets_no_topic():
+    model = built(half_life=10)
+    model.partial_fit(documents(60, ["sport"], date=day(-70)), as_of=day(1))
+    assert ids_of(model.summary_["changes"], "new") == []
+    model.partial_fit(documents(60, ["sport"], seed=1, date=day(1)), as_of=day(2))
+    assert ids_of(model.summary_["changes"], "new") == [5]
+
+
+@pytest.mark.parametrize("gap", [0, 40, 70])
+def test_more_of_the_same_raises_no_keyword_however_light_the_past(gap):
+    first = documents()
+    for n, document in enumerate(first):
+        document.text += "".join(f". rare{n}x{k}" for k in range(8))
+    model = kcm.KeywordClusterMap(min_df=1, half_life=10).fit(first, as_of=day(0))
+    model.partial_fit(documents(100, seed=1), as_of=day(gap))
+    assert model.summary_["changes"]["rising_keywords"] == []

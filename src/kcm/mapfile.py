@@ -100,8 +100,8 @@ def _history(stored: dict[str, Any]) -> History:
     whole("day", history.day, *_DAYS)
     whole("inputs", history.inputs, 0)
     expect(history.half_life is None or positive("half_life", history.half_life), "half_life")
-    expect(all(0 <= value < 1e18 for value in history[3:]), "its history is out of range")
-    return history
+    expect(all(0 <= value < 1e18 for value in history[3:-1]), "its history is out of range")
+    return history._replace(folders=tuple(whole("folder", key, 0) for key in history.folders))
 
 
 def read(file: Container, segmenter: Any) -> State:

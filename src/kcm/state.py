@@ -50,6 +50,7 @@ class History(NamedTuple):
     built_documents: float
     added_documents: float = 0.0
     added_poor: float = 0.0  # those of them that fitted badly
+    folders: tuple[int, ...] = ()  # hashes of the names of those that ids start from
 
 
 @dataclass(frozen=True, eq=False)

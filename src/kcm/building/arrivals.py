@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.building.fading import UNDATED
+from kcm.building.folders import Folders
 from kcm.building.summary import Counts
 from kcm.chunks import Sequential, Spool
 from kcm.corpus.dates import day_of
@@ -80,6 +81,7 @@ class Arrivals:
         self,
         intake: Intake,
         ledger: Ledger,
+        folders: Folders,
         *,
         dated: bool,
         indexed: bool,
@@ -91,6 +93,7 @@ class Arrivals:
 
         def spooled() -> Iterator[Tokens]:
             for batch in intake:
+                batch.documents[:] = map(folders.rooted, batch.documents)
                 notes.append(notes_on(batch, dated))
                 cards.extend([_cards(batch.documents)] if indexed else [])
                 advance(len(batch.documents))
@@ -99,7 +102,7 @@ class Arrivals:
         self._tokens: Spool[Tokens] | None = Spool(spooled(), threads)
         self._sizes = [len(part.digests) for part in notes]
         self.count = sum(self._sizes)
-        self.account = intake.account
+        self.account, self.folders = intake.account, folders.known
         self.counted = self.reprinted = np.zeros(self.count, bool)
         if not self.count:
             return

@@ -36,13 +36,19 @@ def _entries(state: State, which: np.ndarray, added: np.ndarray) -> list[dict[st
 
 
 def _rising(outcome: Outcome) -> list[str]:
-    """The terms whose count among the new documents is least likely at their earlier rate."""
+    """The terms that keep to the new documents more than chance explains, by a G-test."""
     vocabulary, arrived = outcome.state.vocabulary, np.maximum(outcome.arrived, 1e-9)
-    earlier = np.maximum(vocabulary.terms.frequencies - arrived, 0) + 1
-    expected = earlier * arrived.sum() / earlier.sum()
-    surprise = (arrived * np.log(arrived / expected) - arrived + expected) * boosts(vocabulary)
+    earlier = np.maximum(vocabulary.terms.frequencies - arrived, 1e-9)
+    share = arrived.sum() / (arrived.sum() + earlier.sum())
+    earlier += 1 - share  # so that a term without a past has no endless rise
+    total = arrived + earlier
+    surprise = arrived * np.log(arrived / total / share) + earlier * np.log(
+        earlier / total / (1 - share + 1e-12)
+    )
+    surprise *= boosts(vocabulary)
+    doubled = arrived * (1 - share) > 2 * earlier * share
     # Among so many terms, chance alone gives about the log of their number.
-    rising = np.flatnonzero((arrived > 2 * expected) & (surprise > np.log(len(vocabulary))))
+    rising = np.flatnonzero(doubled & (surprise > np.log(len(vocabulary))))
     return vocabulary.spellings.get(rising[np.argsort(-surprise[rising], kind="stable")[:_RISING]])
 
 

@@ -65,10 +65,10 @@ def heritage(
     sums = padded._replace(totals=padded.totals.take(numbers))
     metric = Metric(True, vocabulary.idf)
     codebook = Codebook(sums, metric, earlier.grid, earlier.smoothing, threads)
-    hits = earlier.hits * count / earlier.hits.sum()
+    hits = earlier.hits * vocabulary.documents / earlier.hits.sum()
     site = room.Site(sums, hits, earlier.topics.of_neurons, earlier.topics.next_id)
     if made := room.for_new_subjects(
-        site, codebook, metric, blocks, count, count, earlier.seed, threads
+        site, codebook, metric, blocks, count, vocabulary.documents, earlier.seed, threads
     ):
         sums = made.site.sums.merge(made.seeds, threads)
     return Heritage(

@@ -10,6 +10,7 @@ import numpy as np
 from kcm.building import fading
 from kcm.building.arrivals import Arrivals
 from kcm.building.fit import Plan, fit
+from kcm.building.folders import Folders
 from kcm.building.indexing import extended, index_of
 from kcm.building.steps import Run
 from kcm.building.summary import Built, built, unchanged, updated
@@ -30,12 +31,21 @@ class Job(NamedTuple):
     progress: Progress
 
 
-def _take_in(job: Job, tokenizer: Tokenizer, ledger: Ledger, first: int) -> Arrivals:
+def _take_in(job: Job, tokenizer: Tokenizer, old: State | None) -> Arrivals:
+    ledger, folders, first = (
+        (old.ledger, old.history.folders, old.history.inputs) if old else (Ledger(), (), 0)
+    )
     with job.progress.stage("reading") as advance:
         dated = job.half_life is not None
         intake = Intake(job.data, tokenizer, job.threads, first, dated=dated)
         return Arrivals(
-            intake, ledger, dated=dated, indexed=job.indexed, threads=job.threads, advance=advance
+            intake,
+            ledger,
+            Folders(folders),
+            dated=dated,
+            indexed=job.indexed,
+            threads=job.threads,
+            advance=advance,
         )
 
 
@@ -61,20 +71,20 @@ def build(plan: Plan, job: Job, earlier: State | None) -> Built:
     if plan.training.grid:
         # At once, for the least vocabulary worth having; again when the real one is known.
         plan.training.check_fits(plan.training.grid, 1)
-    arrivals = _take_in(job, plan.tokenizer, Ledger(), 0)
+    arrivals = _take_in(job, plan.tokenizer, None)
     if not arrivals.count:
         raise InputError("the input holds no documents")
     run, days = _run(job, arrivals, None)
     state, survey = fit(plan, run, earlier)
     neurons, index = survey.neurons, index_of(arrivals, survey, days) if job.indexed else None
-    history = state.history._replace(inputs=arrivals.count)
+    history = state.history._replace(inputs=arrivals.count, folders=arrivals.folders)
     state = replace(state, index=index, ledger=arrivals.entered(run.day), history=history)
     return built(state, survey, neurons, arrivals.counts(), job.progress)
 
 
 def extend(old: State, job: Job) -> Built:
     job = job._replace(indexed=old.index is not None)
-    arrivals = _take_in(job, old.tokenizer, old.ledger, old.history.inputs)
+    arrivals = _take_in(job, old.tokenizer, old)
     if not arrivals.count or not arrivals.fresh.any():
         return unchanged(old, arrivals.neurons_on(old), arrivals.counts(), job.progress)
 
@@ -86,6 +96,8 @@ def extend(old: State, job: Job) -> Built:
             state = extended(old.index, outcome, arrivals, days, run)
         if job.half_life:
             ledger = ledger.take(ledger.days >= fading.horizon(run.day, job.half_life))
-        history = state.history._replace(inputs=old.history.inputs + arrivals.count)
+        history = state.history._replace(
+            inputs=old.history.inputs + arrivals.count, folders=arrivals.folders
+        )
         state = replace(state, ledger=ledger.plus(arrivals.entered(run.day)), history=history)
     return updated(old, outcome._replace(state=state), neurons, arrivals.counts(), job.progress)

@@ -110,8 +110,12 @@ def for_new_subjects(
     """
     grid = cosine.neighbourhood.grid
     sample = batch.sample(blocks, _SAMPLE_ROWS / count, metric, seed, threads).block
-    distinct, groups = np.unique(site.ids, return_inverse=True)
     rate = sample.rows.height / count
+    if sample.weights is not None:
+        # A faded document has only its weight's chance of a say.
+        heard = np.random.default_rng(seed).random(sample.rows.height) < sample.weights
+        sample = Block.of(0, sample.rows.take(heard), metric, threads)
+    distinct, groups = np.unique(site.ids, return_inverse=True)
     least = min(SMALLEST_SHARE * site.hits.sum() / len(distinct) * rate, sample.rows.height / 2)
     by_topic = site.sums.grouped(groups, len(distinct), threads)
     found = subjects.find(sample, cosine, by_topic, max(least, FEWEST_DOCUMENTS), seed, threads)

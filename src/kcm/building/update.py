@@ -34,8 +34,9 @@ class Outcome(NamedTuple):
 
 
 def _poor_fits(codebook: Codebook, poor_fit: float, vectors: Vectors) -> np.ndarray:
-    readable = (vectors.rows.lengths > 0) & vectors.counts
-    return np.array([(place(vectors, codebook).fits < poor_fit)[readable].sum(), readable.sum()])
+    """What the documents that fit badly weigh, and what all do."""
+    weights = vectors.counts * (1.0 if vectors.weights is None else vectors.weights)
+    return np.array([weights[place(vectors, codebook).fits < poor_fit].sum(), weights.sum()], float)
 
 
 def _retired(ids: np.ndarray, old: State, sums: Sums, hits: np.ndarray, threads: int) -> np.ndarray:
@@ -92,7 +93,10 @@ def update(old: State, run: Run) -> Outcome:
             cosine = codebook
             if old.metric_name != "idf-cosine":
                 cosine = Codebook(sums, Metric(True, idf), grid, old.smoothing, threads)
-            site, total = room.Site(sums, hits, ids, old.topics.next_id), hits.sum() + count
+            site, total = (
+                room.Site(sums, hits, ids, old.topics.next_id),
+                hits.sum() + census.documents,
+            )
             if made := room.for_new_subjects(
                 site, cosine, metric, blocks, count, total, old.seed, threads
             ):

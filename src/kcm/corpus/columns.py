@@ -52,8 +52,8 @@ def _text(item: Any, position: int) -> str | list[str]:
         return ""
     if isinstance(item, Iterable) and not isinstance(item, bytes | Mapping):
         tokens = sorted(item, key=str) if isinstance(item, set | frozenset) else list(item)
-        if all(isinstance(token, str) for token in tokens):
-            return tokens
+        if all(isinstance(token, str | None) for token in tokens):
+            return [token for token in tokens if token is not None]
     raise InputError(
         f"document {position} is a {type(item).__name__}, not a str, a Document or a list of tokens"
     )

@@ -25,8 +25,7 @@ class Document:
     origin: str | None = field(default=None, repr=False, compare=False)
     # False for an id made from a position or a file's name, which tomorrow's text may reuse.
     stable_id: bool = field(default=True, repr=False, compare=False)
-
-    # For an id that is a page's path: the name of the folder that the path starts from.
+    # For an id that is a file's path: the folder that it starts from.
     folder: str | None = field(default=None, repr=False, compare=False)
 
     @classmethod

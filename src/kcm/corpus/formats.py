@@ -147,7 +147,8 @@ def records(source: Source, options: Options) -> Iterator[Record | None]:
             )
         elif file.format == "text":
             text = streams.decode(streams.whole(file.stream), encoding)
-            yield Document(name, re.sub(r"\r\n?", "\n", text), origin=name, stable_id=False)
+            text = re.sub(r"\r\n?", "\n", text)
+            yield Document(name, text, origin=name, stable_id=False, folder=source.folder)
         else:
             lines = enumerate(streams.lines(streams.as_text(file.stream, encoding)), 1)
             rows = (

@@ -16,7 +16,7 @@ class Source(NamedTuple):
     path: Path | None  # None is standard input
     name: str  # relative, with forward slashes: what ids are made from
     named: bool  # given by itself, rather than found in a folder or by a glob
-    folder: str = ""  # the name of the folder that `name` starts from
+    folder: str = ""  # the path that `name` starts from
 
 
 def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
@@ -69,5 +69,5 @@ def expand(inputs: Iterable[str]) -> list[Source]:
             raise InputError(f"{given}: holds no files")
         for file in files:
             name = file.relative_to(root).as_posix().encode(errors="backslashreplace").decode()
-            sources.setdefault(file, Source(file, name, named, root.name))
+            sources.setdefault(file, Source(file, name, named, str(root)))
     return list(sources.values())

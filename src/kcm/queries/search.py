@@ -54,7 +54,7 @@ def rank_nearby(
     nearness = _nearness(state, query)
     neurons = np.argsort(-nearness[:-1], kind="stable")
     reached = np.searchsorted(np.cumsum(by_neuron.lengths[neurons]), _NEARBY) + 1
-    documents = by_neuron.take(neurons[:reached]).indices[:_NEARBY]
+    documents = by_neuron.take(neurons[:reached]).indices[: 10 * _NEARBY]
     cosines = index.cosines(query, documents)
     best, scores = _best(cosines, nearness[index.neurons[documents]], DOCUMENT_CLUSTERS, count)
     return documents[best], scores

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from kcm.building.folders import Folders
 from kcm.corpus import formats
 from kcm.corpus.document import Page, Record
 from kcm.corpus.reader import Corpus
@@ -78,6 +79,19 @@ def _targets(pages: _Pages, folder: Path, inputs: Corpus) -> dict[str, str]:
     return targets
 
 
+def _naming(state: State, pages: Corpus) -> Folders:
+    """Pages may be a part of a site that the map knows, or a copy of it that lies anywhere."""
+
+    def indexed(folders: Folders) -> int:
+        keys = np.array([id_key(folders.id_of(f.folder, f.name)) for f in pages.files], np.uint64)
+        return int(among(keys, state.index.id_keys).sum()) if state.index else 0
+
+    best = max(Folders(()), Folders(state.history.folders), key=indexed)
+    if state.index and not indexed(best):
+        logger.warning("no page is in the map's index by its path, so none will link to another")
+    return best
+
+
 def _links(
     candidates: list[tuple[str, str]], own: tuple[str, str | None], targets: dict[str, str]
 ) -> list[str]:
@@ -140,17 +154,16 @@ def enrich(
         raise InputError("enrich takes the pages as kcm.read(...)")
     root = Path(folder).resolve()
     pages = _Pages(corpus, root)
-    targets, written = _targets(pages, root, corpus), 0
-    names = np.array(list(map(id_key, targets)), np.uint64)
-    if state.index and not among(names, state.index.id_keys).any():
-        logger.warning("no page is in the map's index by its path, so none will link to another")
+    paths, written = _targets(pages, root, corpus), 0
+    folders = _naming(state, pages)
+    targets = {folders.id_of(file.folder, file.name): paths[file.name] for file in pages.files}
 
     for batch, described in Intake(pages, state.tokenizer, threads).finished(_Describer(state)):
         for document, (keywords, about, likest) in zip(batch.documents, described, strict=True):
             page = pages.waiting.popleft()
             if document.error is not None or not isinstance(page, Page):
                 continue
-            name, url = str(document.id), web_url(document.url)
+            name, url = str(folders.rooted(document).id), web_url(document.url)
             data: dict[str, Any] = {"@context": "https://schema.org", "@type": "WebPage"}
             data |= {"name": document.title, "url": url, "keywords": keywords, "about": about}
             data["relatedLink"] = _links(likest, (name, url), targets)

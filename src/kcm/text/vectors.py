@@ -17,6 +17,8 @@ from kcm.text.vocabulary import Vocabulary, match
 
 # Datelines, bylines, signatures and footers with a changing word in them stand in these margins.
 HEAD_TOKENS, TAIL_TOKENS = 5, 20
+# What a use in the title counts for in search and classification. The map itself is binary.
+TITLE_COUNT = np.float32(5)
 
 
 def _in_margins(tokens: Tokens, rows: Rows, firsts: np.ndarray) -> np.ndarray:
@@ -44,7 +46,9 @@ class Vectors(NamedTuple):
     def of(cls, vocabulary: Vocabulary, chunk: Counted, learning: bool = False) -> "Vectors":
         tokens = chunk.tokens
         terms = match(tokens, vocabulary.known)
-        rows, firsts = tokens.rows(terms, len(vocabulary))
+        rows, firsts = tokens.rows(
+            terms, len(vocabulary), np.where(tokens.flags & IN_TITLE, TITLE_COUNT, np.float32(1))
+        )
         unknown = np.diff(np.searchsorted(np.flatnonzero(terms[0] < 0), tokens.indptr))
         counts = chunk.counts & (rows.lengths > 0)
         return cls(

@@ -1,0 +1,46 @@
+"""Files keep the paths that they have under a folder which the map has read before."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from kcm.corpus.document import Document
+from kcm.mining.index import id_key
+
+MOST_FOLDERS = 1000
+
+
+def _way(below: Path) -> str:
+    return "".join(f"{part}/" for part in below.parts).encode(errors="backslashreplace").decode()
+
+
+class Folders:
+    """They are known by hashes of their names, since a site may move and a path be private."""
+
+    def __init__(self, known: Iterable[int]) -> None:
+        self._earlier = tuple(known)
+        self._roots: dict[str, tuple[str, str]] = {}
+
+    def _root(self, folder: str) -> tuple[str, str]:
+        """The name of the nearest known folder at or above one, and the way down from it."""
+        if folder not in self._roots:
+            path = Path(folder)
+            root = next((p for p in (path, *path.parents) if id_key(p.name) in self._earlier), path)
+            self._roots[folder] = root.name, _way(path.relative_to(root))
+        return self._roots[folder]
+
+    def id_of(self, folder: str, name: str) -> str:
+        return self._root(folder)[1] + name
+
+    def rooted(self, document: Document) -> Document:
+        """The document under its lasting id, with just a name for its folder."""
+        if not (folder := document.folder):
+            return document
+        return replace(
+            document, id=self.id_of(folder, str(document.id)), folder=self._root(folder)[0]
+        )
+
+    @property
+    def known(self) -> tuple[int, ...]:
+        met = (id_key(name) for name, _ in self._roots.values() if name)
+        return tuple(dict.fromkeys([*self._earlier, *met]))[:MOST_FOLDERS]
