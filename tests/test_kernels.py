@@ -15,7 +15,7 @@ from kcm.kernels import available_variants, core
 from kcm.rows import Rows
 from kcm.som.blocks import Block
 from kcm.som.codebook import Codebook
-from kcm.som.grid import Grid
+from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.metric import Metric
 from kcm.text.keys import KeySet, Tally, number
 
@@ -52,6 +52,19 @@ def test_update_and_search_match_the_reference(shape, sigma, name, binary):
         np.testing.assert_allclose(codebook.distances(block.rows, every) ** 2, wanted**2, atol=5e-3)
     else:
         np.testing.assert_allclose(codebook.distances(block.rows, every), wanted, atol=2e-4)
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, (3, 40)])
+@pytest.mark.parametrize("sigma", [0, 0.75, 2.2])
+def test_stamping_and_smoothing_give_the_same_squares(shape, sigma):
+    rng = np.random.default_rng(0)
+    totals = sparse.random_array((50, np.prod(shape)), density=0.2, rng=rng, dtype=np.float32)
+    gains, terms = rng.random(50, np.float32), np.arange(50, dtype=np.int32)
+    expected = gains @ (totals @ reference.neighbourhood(shape, sigma)) ** 2
+    for kernel in (core.stamped_squares, core.neuron_squares):
+        around = Neighbourhood(Grid(*shape), sigma)
+        found = kernel(Rows.from_scipy(totals), terms, gains, around, 0, 50)
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
 
 
 def test_leaving_a_row_out_equals_training_without_most_of_it():

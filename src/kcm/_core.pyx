@@ -54,9 +54,9 @@ def accumulate(carried, columns, const int32_t[::1] winners, const float[::1] pu
     return filled
 
 
-def neuron_squares(sums, const float[::1] gains, neighbourhood, Py_ssize_t start,
-                   Py_ssize_t stop):
-    """What a range of terms adds to the squared length of each neuron's smoothed sums."""
+def neuron_squares(sums, const int32_t[::1] terms, const float[::1] gains, neighbourhood,
+                   Py_ssize_t start, Py_ssize_t stop):
+    """What a range of `terms` adds to the squared length of each neuron's smoothed sums."""
     cdef Smoother s
     _scratch = open_smoother(&s, neighbourhood)
     cdef Csr x = view(sums)
@@ -65,15 +65,52 @@ def neuron_squares(sums, const float[::1] gains, neighbourhood, Py_ssize_t start
     cdef float* total = &squares[0]
     cdef float* smoothed
     cdef float gain
-    cdef Py_ssize_t term, i
+    cdef Py_ssize_t nth, i
     with nogil:
-        for term in range(start, stop):
-            if x.indptr[term] == x.indptr[term + 1]:
-                continue
-            smoothed, gain = smooth_term(&s, &x, term), gains[term]
+        for nth in range(start, stop):
+            smoothed, gain = smooth_term(&s, &x, terms[nth]), gains[terms[nth]]
             for i in range(s.size):
                 total[i] += gain * smoothed[i] * smoothed[i]
     return result
+
+
+def stamped_squares(sums, const int32_t[::1] terms, const float[::1] gains, neighbourhood,
+                    Py_ssize_t start, Py_ssize_t stop):
+    """`neuron_squares` for terms on few neurons, at a cost that follows those and not the map.
+
+    The neighbourhood, at most LANES wide, is stamped around each neuron on a grid with margins.
+    """
+    cdef Csr x = view(sums)
+    cdef Py_ssize_t radius = len(neighbourhood.taps) - 1, side = 2 * radius + 1
+    cdef Py_ssize_t columns = neighbourhood.grid.columns, rows = neighbourhood.grid.rows
+    cdef Py_ssize_t stride = columns + LANES, nth, at, r, i, cell
+    cdef const float[::1] taps = np.pad(
+        np.concatenate([neighbourhood.taps[:0:-1], neighbourhood.taps]), (0, LANES - side)
+    )
+    cdef const int64_t[::1] corners = (
+        np.arange(rows, dtype=np.int64)[:, None] * stride + np.arange(columns)
+    ).ravel()
+    planes = np.zeros((2, (rows + side) * stride), np.float32)
+    cdef float[::1] field = planes[0], total = planes[1]
+    cdef float line[LANES]
+    cdef float weight, gain
+    with nogil:
+        for nth in range(start, stop):
+            for at in range(x.indptr[terms[nth]], x.indptr[terms[nth] + 1]):
+                for r in range(side):
+                    cell, weight = corners[x.indices[at]] + r * stride, x.values[at] * taps[r]
+                    for i in range(LANES):
+                        line[i] = field[cell + i] + weight * taps[i]
+                    memcpy(&field[cell], line, sizeof(line))
+            gain = gains[terms[nth]]
+            for at in range(x.indptr[terms[nth]], x.indptr[terms[nth] + 1]):
+                for r in range(side):
+                    cell = corners[x.indices[at]] + r * stride
+                    for i in range(LANES):
+                        line[i] = total[cell + i] + gain * field[cell + i] * field[cell + i]
+                    memcpy(&total[cell], line, sizeof(line))
+                    memset(&field[cell], 0, sizeof(line))
+    return planes[1].reshape(-1, stride)[radius : radius + rows, radius : radius + columns].ravel()
 
 
 def neighbour_gaps(codebook, Py_ssize_t start, Py_ssize_t stop):

@@ -1,13 +1,13 @@
 """The neurons' weights, kept as their sparse sums and never spelled out in full."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kcm.kernels import core
 from kcm.linalg import squared_lengths
-from kcm.rows import Rows
+from kcm.rows import Rows, offsets
 from kcm.som import tables
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.metric import Metric
@@ -18,6 +18,8 @@ from kcm.threads import over_ranges
 _GRAIN = 60_000_000
 # Smoothing one row of scores costs as much as adding this many rows of bytes.
 _SMOOTHING_ROWS = 40
+# Stamping one line of a neighbourhood costs as much as adding this many bytes.
+_STAMP_BYTES, _WIDEST_STAMP = 500, 16
 # A rival this close, in multiples of the rounding noise, calls for exact scores. Rounding alone
 # then decides fewer than one row in ten thousand.
 NEAR_TIES, NEVER, ALWAYS = 0.6, 0.0, 1e12
@@ -33,14 +35,17 @@ def neuron_squares(
     sums: Sums, metric: Metric, neighbourhood: Neighbourhood, threads: int
 ) -> np.ndarray:
     """The squared length of each neuron's smoothed sums."""
-    totals, gains = sums.totals, metric.gains
-    # The ranges do not depend on the threads, and so neither does this sum.
-    parts = over_ranges(
-        lambda start, stop: core.neuron_squares(totals, gains, neighbourhood, start, stop),
-        np.arange(totals.height + 1) * totals.width * _SMOOTHING_ROWS,
-        _GRAIN,
-        threads,
-    )
+    totals, lengths, side = sums.totals, sums.totals.lengths, 2 * len(neighbourhood.taps) - 1
+    smoothing, stamping = totals.width * _SMOOTHING_ROWS, lengths * side * _STAMP_BYTES
+    few = (stamping < smoothing) & (side <= _WIDEST_STAMP)
+    parts = []
+    for kernel, which in ((core.stamped_squares, few), (core.neuron_squares, ~few)):
+        terms = np.flatnonzero(which & (lengths > 0)).astype(np.int32)
+        cost = offsets(np.where(few, stamping, smoothing)[terms])
+        # The ranges do not depend on the threads, and so neither does the sum.
+        parts += over_ranges(
+            partial(kernel, totals, terms, metric.gains, neighbourhood), cost, _GRAIN, threads
+        )
     return np.array(parts, np.float64).sum(axis=0)
 
 

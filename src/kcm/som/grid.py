@@ -1,6 +1,7 @@
 """The rectangular grid of neurons, and the Gaussian neighbourhood on it."""
 
 import math
+from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -72,13 +73,15 @@ class Neighbourhood:
         self.taps = np.exp(-0.5 * (distances / (sigma or 1)) ** 2).astype(np.float32)
         # Tiny weights change nothing, but their products are denormal and very slow.
         self.taps[self.taps < 1e-8] = 0
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """For each distance, each neuron's weight to its left, then its right; 0 past an edge."""
+        grid, distances = self.grid, np.arange(len(self.taps))[:, None]
         column = np.arange(grid.size) % grid.columns
-        inside = np.stack(
-            [column >= distances[:, None], column < grid.columns - distances[:, None]], axis=1
-        )
-        weights = (inside * self.taps[:, None, None]).ravel()
-        self.edges = core.aligned_rows(1, len(weights))[0, : len(weights)].reshape(-1, grid.size)
-        self.edges.ravel()[:] = weights
+        inside = np.stack([column >= distances, column < grid.columns - distances], axis=1)
+        edges = core.aligned_rows(1, inside.size)[0, : inside.size].reshape(inside.shape)
+        return np.multiply(inside, self.taps[:, None, None], edges).reshape(-1, grid.size)
 
     def smooth(self, values: np.ndarray) -> np.ndarray:
         """Smooth an array whose first axis is the neurons."""

@@ -35,7 +35,7 @@ def _sketch(block: Block, metric: Metric, rng: "np.random.Generator", threads: i
         return product(block.columns, vectors, threads, gains, pulls)
 
     vectors = core.aligned_rows(rows.height, DIMENSIONS)
-    noise = np.frombuffer(rng.bytes(vectors.size), np.int8).reshape(vectors.shape)
+    noise = rng.bit_generator.random_raw(vectors.size // 8).view(np.int8).reshape(vectors.shape)
     np.add(noise, np.float32(0.5), vectors)
     if not metric.cosine:
         for _ in range(POWER_STEPS):
@@ -102,7 +102,7 @@ def first_winners(
 
     def sample_for(level: Grid) -> np.ndarray:
         count = ROWS_A_CELL * level.size
-        if len(points) <= count:
+        if len(points) <= 1.5 * count:  # a copy would cost more than it spares
             return points
         return points[np.sort(rng.permutation(len(points))[:count])]
 
