@@ -53,10 +53,10 @@ def topics_of(model, documents):
     return np.append(model.neuron_topics_, -1)[model.predict(documents)]
 
 
-def timed(function, *arguments, repeats=1):
-    """The median seconds, and the last result."""
+def timed(function, *arguments, repeats=1, at_least=0):
+    """The median seconds over so many runs, or as fill `at_least` seconds, and the last result."""
     seconds = []
-    for _ in range(repeats):
+    while len(seconds) < repeats or sum(seconds) < at_least:
         result, started = None, time.perf_counter()
         result = function(*arguments)
         seconds.append(time.perf_counter() - started)

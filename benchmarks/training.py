@@ -16,7 +16,9 @@ def write_matrix(path, documents):
 
 def ours(path, side, options):
     X = sparse.load_npz(path)
-    seconds, som = timed(lambda: kcm.SOM((side, side), n_jobs=JOBS, **options).fit(X), repeats=5)
+    seconds, som = timed(
+        lambda: kcm.SOM((side, side), n_jobs=JOBS, **options).fit(X), repeats=5, at_least=3
+    )
     return seconds, *timed(som.predict, X, repeats=5)
 
 
@@ -24,8 +26,17 @@ def theirs(path, side, online):
     import sparse_som
 
     X = sparse.csr_matrix(sparse.load_npz(path))
-    som = (sparse_som.Som if online else sparse_som.BSom)(side, side, X.shape[1])
-    seconds = timed(som.train, X, X.shape[0] if online else 10)[0]
+
+    def fit():
+        som = (sparse_som.Som if online else sparse_som.BSom)(side, side, X.shape[1])
+        return timed(som.train, X, X.shape[0] if online else 10)[0], som
+
+    runs = []
+    while sum(runs) < 3:
+        som = None  # so that two codebooks never count in its peak
+        seconds, som = fit()
+        runs.append(seconds)
+    seconds = np.median(runs)
     searching, places = timed(som.bmus, X, repeats=3)
     return seconds, searching, places[:, 0].astype(int) * side + places[:, 1]
 

@@ -4,7 +4,7 @@ import mmap
 import pickle
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import reduce
 from itertools import islice
@@ -49,6 +49,12 @@ class Chunks(ABC, Generic[Chunk]):
         Only that reaches the caller. If results can be `compact`ed, neighbours are merged and
         compacted in parallel first. `function` and `finish` must pickle.
         """
+
+    def patched(
+        self, function: Callable[[Chunk], Any], apply: Callable[[Chunk, Any], Result]
+    ) -> "Chunks[Result]":
+        """Each chunk with its small patch applied. The patches are computed once."""
+        return self.map(lambda chunk: apply(chunk, function(chunk)))
 
     def reduce(
         self, function: Callable[[Chunk], Result], merge: Callable[[Result, Result], Result]
@@ -102,6 +108,15 @@ class Sequential(Chunks[Chunk]):
     ) -> "Spool[Result]":
         return Spool(function(0, self), 1)
 
+    def paired(self, extras: Iterable[Any], combine: Callable[..., Result]) -> "Sequential[Result]":
+        """A view in which each chunk is combined with its own extra."""
+        return _View(lambda: map(combine, self, extras), self.threads)
+
+    def patched(
+        self, function: Callable[[Chunk], Any], apply: Callable[[Chunk, Any], Result]
+    ) -> "Sequential[Result]":
+        return self.paired(self.map(function), apply)  # which spares the disk a second copy
+
     def distil(
         self,
         function: Callable[[Chunk], Result],
@@ -148,10 +163,6 @@ class Spool(Sequential[Chunk]):
                 released = pickled.start
             data = memoryview(self._mapped)
             yield pickle.loads(data[pickled], buffers=[data[span] for span in arrays])
-
-    def paired(self, extras: Sequence[Any], combine: Callable[..., Result]) -> Sequential[Result]:
-        """A view in which each chunk is combined with its own extra."""
-        return _View(lambda: map(combine, self, extras), self.threads)
 
 
 class _View(Sequential[Chunk]):

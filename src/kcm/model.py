@@ -179,6 +179,10 @@ class KeywordClusterMap(Saved):
     def _threads(self) -> int:
         return thread_count(self.n_jobs)
 
+    def _threads_for(self, documents: Any) -> int:
+        """Reading the container's quota would be a tenth of the time that one document takes."""
+        return 1 if isinstance(documents, list) and len(documents) == 1 else self._threads
+
     # Documents
 
     def predict(self, documents: Any) -> np.ndarray:
@@ -220,7 +224,7 @@ class KeywordClusterMap(Saved):
         from kcm.intake import Intake
 
         state = self._fitted
-        intake = Intake(documents, state.tokenizer, self._threads)
+        intake = Intake(documents, state.tokenizer, self._threads_for(documents))
         chunks = intake.finished(
             lambda tokens: function(state.lexicon.vectors(tokens).rows.binary())
         )
@@ -237,7 +241,7 @@ class KeywordClusterMap(Saved):
         from kcm.queries.annotating import annotations
 
         count = whole("n_keywords", n_keywords, 0, 1000)
-        return annotations(self._fitted, documents, count, keep, self._threads)
+        return annotations(self._fitted, documents, count, keep, self._threads_for(documents))
 
     def enrich(
         self, pages: "Corpus", folder: PathLike, *, progress: Watcher | None = None

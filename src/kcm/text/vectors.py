@@ -106,8 +106,13 @@ class Lexicon(NamedTuple):
         return Vectors.of(self.vocabulary, Counted(tokens, np.ones(tokens.documents, bool)))
 
 
-def _cleaned(notices: KeySet, chunk: Counted) -> Counted:
-    return chunk._replace(tokens=repeats.without_notices(chunk.tokens, notices))
+def _kept_tokens(notices: KeySet, chunk: Counted) -> tuple[np.ndarray, ...]:
+    return repeats.without_notices(chunk.tokens, notices)[:3]
+
+
+def _with_tokens(chunk: Counted, kept: tuple[np.ndarray, ...]) -> Counted:
+    indptr, words, flags = kept
+    return chunk._replace(tokens=chunk.tokens._replace(indptr=indptr, words=words, flags=flags))
 
 
 def learn(
@@ -117,7 +122,7 @@ def learn(
     found = repeats.find_notices(corpus, documents) if notices else NO_KEYS
     standing = KeySet(np.concatenate([found, lexicon.notices.keys])[: repeats.MOST_NOTICES])
     if len(standing):
-        corpus = corpus.map(partial(_cleaned, standing))
+        corpus = corpus.patched(partial(_kept_tokens, standing), _with_tokens)
     vocabulary, candidates = grow(lexicon.vocabulary, lexicon.candidates, corpus, documents, limits)
     if not len(vocabulary):
         raise InputError(
