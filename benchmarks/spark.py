@@ -83,7 +83,7 @@ def pickled_size(value):
     )
 
 
-def at_size(source, partitions):
+def at_size(source, partitions, max_terms):
     """Seconds, and the bytes of an epoch's task and of its merged result."""
     from kcm.spark.partitions import Partitions
 
@@ -98,7 +98,7 @@ def at_size(source, partitions):
     with mock.patch.object(Partitions, "distil", measured):
         seconds = timed(
             kcm.spark.fit,
-            kcm.KeywordClusterMap((20, 20)),
+            kcm.KeywordClusterMap((20, 20), max_terms=max_terms),
             spark.read.json(str(source)).repartition(partitions),
         )[0]
     spark.stop()
@@ -111,6 +111,7 @@ def run(data, scratch):
         "Spark as the corpus grows, 20x20",
         "Documents",
         "Partitions",
+        "Terms",
         "Time",
         "Python driver's peak MB",
         "MB broadcast an epoch",
@@ -118,11 +119,8 @@ def run(data, scratch):
     )
     for count, partitions in ((17_380, 4), (173_800, 16)):
         source = write_jsonl(scratch / "more.jsonl", recombined(data, count, 0))
-        (seconds, sizes), peak = isolated(at_size, source, partitions)
-        row(
-            f"{count:,}",
-            partitions,
-            duration(seconds),
-            round(peak),
-            *(round(size / 1e6) for size in sizes),
-        )
+        # Over few terms the sums are nearly full at once, so only the documents grow.
+        for terms in (100_000, 3000):
+            (seconds, sizes), peak = isolated(at_size, source, partitions, terms)
+            megabytes = (round(size / 1e6) for size in sizes)
+            row(f"{count:,}", partitions, f"{terms:,}", duration(seconds), round(peak), *megabytes)
