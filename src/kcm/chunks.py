@@ -115,7 +115,8 @@ class Sequential(Chunks[Chunk]):
     def patched(
         self, function: Callable[[Chunk], Any], apply: Callable[[Chunk, Any], Result]
     ) -> "Sequential[Result]":
-        return self.paired(self.map(function), apply)  # which spares the disk a second copy
+        # This spares the disk a second copy. The chunks stay, so the patches get little memory.
+        return self.paired(Spool(self.results(function), self.threads, share=0.3), apply)
 
     def distil(
         self,
@@ -136,7 +137,7 @@ class Sequential(Chunks[Chunk]):
 class Spool(Sequential[Chunk]):
     """Chunks in order. The file has no name, so it vanishes however the process ends."""
 
-    def __init__(self, chunks: Iterable[Chunk], threads: int) -> None:
+    def __init__(self, chunks: Iterable[Chunk], threads: int, share: float = 1) -> None:
         self.threads = threads
         self._held: list[Chunk] = []
         self._spans: list[list[slice]] = []  # of each other chunk: its pickle, then its arrays
@@ -144,7 +145,7 @@ class Spool(Sequential[Chunk]):
             file, size = None, 0
             for chunk in chunks:
                 size += _size(chunk)
-                if size <= MEMORY_BYTES:
+                if size <= share * MEMORY_BYTES:
                     self._held.append(chunk)
                 else:
                     file = file or stack.enter_context(tempfile.TemporaryFile(prefix="kcm-"))
