@@ -42,6 +42,8 @@ PROSE = [
         ),
         ("John's ﬁle isn’t hyph\u00adenated.Orbit", ["John", "file", "hyphenated", "Orbit"]),
         ("moon\nM" + "AB(C" * 15 + "\nrocket", ["moon", "rocket"]),
+        ("\x1b[32m银行 投资\x1b[0m", ["银行", "投资"]),
+        ("\x1b[01;31m\x1b[Krock\x1b(B\x1b[met \x1b[?25lmoon", ["rocket", "moon"]),
         ("乾隆皇帝", ["乾隆", "皇帝"]),
         ("\0moon\ud800\U0001f600\ufe0frocket\r\n", ["moon", "rocket"]),
     ],

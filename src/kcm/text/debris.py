@@ -1,10 +1,12 @@
-"""Remove what is not prose: entities, addresses and encoded attachments."""
+"""Remove what is not prose: entities, addresses, terminal codes and encoded attachments."""
 
 import html
 import re
 
 # Each pattern starts with a literal, which lets `re` skip ahead at full speed.
 _UUENCODED = re.compile(r"\nM[ -`]{60}(?=\r?\n|$)")
+# ECMA-48 control sequences, such as colours, and the character-set reset that `tput sgr0` adds.
+_TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")
 _ADDRESS_MARKS = [
     re.compile(r"://"),
     re.compile(r"@(?<=[A-Za-z0-9_]@)[\w-]+\.[A-Za-z]", re.ASCII),
@@ -32,6 +34,8 @@ def _without(mark: re.Pattern[str], text: str) -> str:
 
 
 def strip_debris(text: str) -> str:
+    if "\x1b" in text:
+        text = _TERMINAL_CODE.sub("", text)
     if "&" in text:
         text = html.unescape(text.replace("&nbsp;", " ").replace("&nbsp", " "))
     text = _UUENCODED.sub("", text)
