@@ -40,10 +40,12 @@ def extension(name, flags=()):
     )
 
 
-extensions = [extension("kcm.text._terms")]
-for kernels in ("kcm._core", "kcm.classifier._network"):
-    extensions.append(extension(kernels))
-    extensions += [extension(f"{kernels}_{name}", VARIANTS[name]) for name in VARIANTS if X86]
+extensions = [
+    extension(name)
+    for name in ("kcm._core", "kcm.classifier._network", "kcm.kernels._keys", "kcm.text._terms")
+]
+for stem in ("kcm.kernels._core", "kcm.classifier._network") if X86 else ():
+    extensions += [extension(f"{stem}_{name}", flags) for name, flags in VARIANTS.items()]
 
 setup(
     ext_modules=cythonize(

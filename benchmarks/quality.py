@@ -44,7 +44,7 @@ def npmi(presence, topics):
 
 def word_counts(model, documents):
     """Counts over the model's terms, and the single words among them that the peers use."""
-    state = model._state
+    state = model.state_
     # As one text, since kcm's extra weight on a title is no part of the peers' methods.
     tokens = state.tokenizer([("", f"{d.title or ''}\n{d.text}") for d in documents])
     counts = state.lexicon.vectors(tokens).rows.to_scipy()

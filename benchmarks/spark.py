@@ -87,7 +87,7 @@ def at_size(source, partitions, max_terms):
     """Seconds, and the bytes of an epoch's task and of its merged result."""
     from kcm.spark.partitions import Partitions
 
-    spark, original, sizes = session(), Partitions.distil, []
+    spark, original, sizes = session(), Partitions.aggregate, []
 
     def measured(self, function, *how):
         result = original(self, function, *how)
@@ -95,7 +95,7 @@ def at_size(source, partitions, max_terms):
             sizes[:] = pickled_size(function), pickled_size(result)
         return result
 
-    with mock.patch.object(Partitions, "distil", measured):
+    with mock.patch.object(Partitions, "aggregate", measured):
         seconds = timed(
             kcm.spark.fit,
             kcm.KeywordClusterMap((20, 20), max_terms=max_terms),

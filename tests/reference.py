@@ -25,8 +25,8 @@ def distances(X, codebook, idf, metric):
     return 1 - unit(X * idf) @ unit(codebook * idf).T
 
 
-def batch_codebook(X, winners, pulls, shape, sigma):
-    weights = neighbourhood(shape, sigma)[:, winners] * pulls
+def batch_codebook(X, winners, inverse_norms, shape, sigma):
+    weights = neighbourhood(shape, sigma)[:, winners] * inverse_norms
     return weights @ X / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
 
 

@@ -10,7 +10,7 @@ from scipy import sparse
 import kcm
 from kcm.classifier.network import Network
 from kcm.errors import InputError
-from kcm.rows import Rows
+from kcm.kernels.rows import Rows
 
 
 def quadrants(count=400, seed=0):

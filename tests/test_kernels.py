@@ -10,14 +10,13 @@ from corpora import binary_matrix
 from scipy import sparse
 
 import kcm
-from kcm import linalg
-from kcm.kernels import available_variants, core
-from kcm.rows import Rows
+from kcm.kernels import available_variants, core, linalg
+from kcm.kernels.keys import KeyCounter, KeySet, factorize
+from kcm.kernels.rows import Rows
 from kcm.som.blocks import Block
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.metric import Metric
-from kcm.text.keys import KeySet, Tally, number
 
 SHAPES = [(1, 1), (1, 9), (7, 1), (5, 13), (12, 12)]
 
@@ -43,11 +42,11 @@ def test_update_and_search_match_the_reference(shape, sigma, name, binary):
     if not binary:
         X.data = np.random.default_rng(1).normal(size=X.nnz).astype(np.float32)
     block, winners, codebook = trained(X, name, shape, sigma, binary)
-    expected = reference.batch_codebook(X.toarray(), winners, block.pulls, shape, sigma)
+    expected = reference.batch_codebook(X.toarray(), winners, block.inverse_norms, shape, sigma)
     np.testing.assert_allclose(codebook.weights(), expected, atol=1e-5)
 
     every = codebook.search(block.rows, every=True).every
-    wanted = reference.distances(X.toarray(), expected, codebook.metric.weights, name)
+    wanted = reference.distances(X.toarray(), expected, codebook.metric.term_weights, name)
     if name == "euclidean":  # a root magnifies rounding near zero
         np.testing.assert_allclose(codebook.distances(block.rows, every) ** 2, wanted**2, atol=5e-3)
     else:
@@ -59,23 +58,27 @@ def test_update_and_search_match_the_reference(shape, sigma, name, binary):
 def test_stamping_and_smoothing_give_the_same_squares(shape, sigma):
     rng = np.random.default_rng(0)
     totals = sparse.random_array((50, np.prod(shape)), density=0.2, rng=rng, dtype=np.float32)
-    gains, terms = rng.random(50, np.float32), np.arange(50, dtype=np.int32)
-    expected = gains @ (totals @ reference.neighbourhood(shape, sigma)) ** 2
+    squared_weights, terms = rng.random(50, np.float32), np.arange(50, dtype=np.int32)
+    expected = squared_weights @ (totals @ reference.neighbourhood(shape, sigma)) ** 2
     for kernel in (core.stamped_squares, core.neuron_squares):
         around = Neighbourhood(Grid(*shape), sigma)
-        found = kernel(Rows.from_scipy(totals), terms, gains, around, 0, 50)
+        found = kernel(Rows.from_scipy(totals), terms, squared_weights, around, 0, 50)
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
 
 
 def test_leaving_a_row_out_equals_training_without_most_of_it():
     X = binary_matrix(120, 150)[0]
     block, winners, codebook = trained(X, "idf-cosine", (4, 5), 0.75, binary=False)
-    found = codebook.search(block.rows, previous=winners, pulls=block.pulls, every=True).every
+    found = codebook.search(
+        block.rows, previous=winners, inverse_norms=block.inverse_norms, every=True
+    ).every
     for row in (0, 17, 99):
-        pulls = block.pulls * np.where(np.arange(120) == row, 0.05, 1)
-        without = reference.batch_codebook(X.toarray(), winners, pulls, (4, 5), 0.75)
-        wanted = reference.distances(X[[row]].toarray(), without, codebook.metric.weights, "cosine")
-        np.testing.assert_allclose(found[row] * block.pulls[row], 1 - wanted[0], atol=1e-4)
+        inverse_norms = block.inverse_norms * np.where(np.arange(120) == row, 0.05, 1)
+        without = reference.batch_codebook(X.toarray(), winners, inverse_norms, (4, 5), 0.75)
+        wanted = reference.distances(
+            X[[row]].toarray(), without, codebook.metric.term_weights, "cosine"
+        )
+        np.testing.assert_allclose(found[row] * block.inverse_norms[row], 1 - wanted[0], atol=1e-4)
 
 
 def test_predict_agrees_with_float64_even_on_a_100000_word_document():
@@ -172,20 +175,20 @@ def test_orthonormal_keeps_the_span_and_no_more(rank, scale):
 @pytest.mark.parametrize("count", [0, 1, 5, 200_000])
 def test_keys_are_numbered_and_found(count):
     keys = np.random.default_rng(count).integers(count // 2 + 1, size=count).astype(np.uint64) << 40
-    numbers, firsts = number(keys)
+    numbers, firsts = factorize(keys)
     np.testing.assert_array_equal(firsts, np.sort(np.unique(keys, return_index=True)[1]))
     np.testing.assert_array_equal(keys[firsts][numbers], keys)
     np.testing.assert_array_equal(KeySet(keys).find(keys), numbers)
     assert not KeySet(keys).has(keys + np.uint64(1)).any()
 
 
-def test_a_tally_stays_bounded_and_keeps_what_recurs(monkeypatch):
-    monkeypatch.setattr("kcm.text.keys.TALLY_CAPACITY", 100)
-    tally = Tally()
+def test_a_counter_stays_bounded_and_keeps_what_recurs(monkeypatch):
+    monkeypatch.setattr("kcm.kernels.keys.COUNTER_CAPACITY", 100)
+    counter = KeyCounter()
     for step in range(1, 200):
-        tally.merge(Tally(np.array([7, *range(100 * step, 100 * step + 50)], np.uint64)))
-        assert len(tally.entries()[0]) <= 200
-    assert [column.tolist() for column in tally.at_least(2)] == [[7], [199]]
+        counter.merge(KeyCounter(np.array([7, *range(100 * step, 100 * step + 50)], np.uint64)))
+        assert len(counter.entries()[0]) <= 200
+    assert [column.tolist() for column in counter.at_least(2)] == [[7], [199]]
 
 
 @pytest.mark.parametrize("variant", available_variants()[1:])

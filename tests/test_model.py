@@ -40,7 +40,7 @@ def test_every_neuron_with_documents_has_1_to_30_keywords_of_its_subject(model, 
 )
 def test_labelling_matches_its_formulas(docs, labelling, threshold):
     fitted = kcm.KeywordClusterMap((9, 9), labelling=labelling, threshold=threshold).fit(docs)
-    state, labelled = fitted._state, fitted.hits_ > 0
+    state, labelled = fitted.state_, fitted.hits_ > 0
     assert not labelled.all()
     around = reference.neighbourhood((9, 9), 0.5) * labelled
     if labelling == "distinctive":
@@ -48,7 +48,7 @@ def test_labelling_matches_its_formulas(docs, labelling, threshold):
         p = around @ sums / np.maximum(around @ masses, 1e-300)[:, None]
         corpus = sums.sum(axis=0) / masses.sum() * 200 / 201
         terms = state.vocabulary.terms
-        boost = (1 - np.minimum(terms.marginal / (terms.frequencies + 1), 0.7)) ** 2
+        boost = (1 - np.minimum(terms.in_margins / (terms.frequencies + 1), 0.7)) ** 2
         scores = boost * p * np.log(np.maximum(p / corpus, 1))
     else:
         scores = around @ state.codebook.weights() / np.maximum(around.sum(axis=1), 1e-300)[:, None]
@@ -221,3 +221,29 @@ def test_search_prefers_a_word_in_the_title(docs):
 
 def test_a_null_among_tokens_is_no_token(model):
     assert model.predict([["rocket", None, "orbit"]]) == model.predict([["rocket", "orbit"]]) >= 0
+
+
+@pytest.mark.parametrize(
+    "change", [{"metric": "euclidean"}, {"shape": (3, 3)}, {"stop_words": ["moon"]}]
+)
+def test_a_change_that_cannot_apply_to_a_fitted_map_is_refused(map_file, docs, change):
+    loaded = kcm.load(map_file).set_params(**change)
+    for use in (lambda: loaded.partial_fit(docs), lambda: loaded.save(map_file)):
+        with pytest.raises(InputError, match=f"{next(iter(change))} was changed"):
+            use()
+    loaded.fit(docs).set_params(half_life=9, n_jobs=1).partial_fit(["moon"]).save(map_file)
+    assert kcm.load(map_file).get_params().items() >= (change | {"half_life": 9}).items()
+
+
+def test_the_topics_cannot_be_changed_from_outside(model):
+    model.topics_[0].keywords.clear()
+    assert model.topics_[0].keywords
+    with pytest.raises(ValueError, match="read-only"):
+        model.neuron_topics_[0] = 3
+
+
+@pytest.mark.parametrize("metric", ["auto", "euclidean"])
+def test_online_training_keeps_an_earlier_layout(model, docs, metric):
+    online = kcm.KeywordClusterMap((8, 8), algorithm="online", metric=metric, epochs=10)
+    online.fit(docs, start_from=model)
+    assert np.mean(online.neuron_topics_ == model.neuron_topics_) > 0.8

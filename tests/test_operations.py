@@ -18,8 +18,9 @@ import pytest
 from conftest import posix_only, python
 
 import kcm
-from kcm import machine, workers
-from kcm.chunks import Spool
+from kcm.base import machine
+from kcm.parallel import workers
+from kcm.parallel.chunks import Spool
 
 TESTS = Path(__file__).parent
 
@@ -39,17 +40,17 @@ def test_threads_processes_chunks_and_disk_give_the_same_map(docs, monkeypatch):
     def fit(jobs):
         return file_of(kcm.KeywordClusterMap(n_jobs=jobs).fit(iter(docs), as_of="2026-01-01"))
 
-    monkeypatch.setattr("kcm.intake.CHUNK_CHARACTERS", 1500)
+    monkeypatch.setattr("kcm.text.batches.CHUNK_CHARACTERS", 1500)
     alone = fit(1)
-    monkeypatch.setattr("kcm.chunks.MEMORY_BYTES", 0)
+    monkeypatch.setattr("kcm.parallel.chunks.MEMORY_BYTES", 0)
     for worth_starting in (1, 10**6):
-        monkeypatch.setattr("kcm.workers.WORTH_STARTING", worth_starting)
+        monkeypatch.setattr("kcm.parallel.workers.WORTH_STARTING", worth_starting)
         assert fit(3) == alone
 
 
 def test_a_spool_on_disk_gives_its_chunks_back(monkeypatch):
-    monkeypatch.setattr("kcm.chunks.MEMORY_BYTES", 100)
-    monkeypatch.setattr("kcm.chunks._RESIDENT_BYTES", 5000)
+    monkeypatch.setattr("kcm.parallel.chunks.MEMORY_BYTES", 100)
+    monkeypatch.setattr("kcm.parallel.chunks._RESIDENT_BYTES", 5000)
     made = [
         (n, np.arange(n * 37), np.ones((n, 6), np.uint8)[:, ::2], np.empty(0)) for n in range(30)
     ]
@@ -86,8 +87,8 @@ def test_work_moves_to_worker_processes_in_order():
 
 SCRIPT = """
 import multiprocessing, sys
-import corpora, kcm, kcm.intake, kcm.workers
-kcm.intake.CHUNK_CHARACTERS, kcm.workers.WORTH_STARTING = 2000, 1
+import corpora, kcm, kcm.text.batches, kcm.parallel.workers
+kcm.text.batches.CHUNK_CHARACTERS, kcm.parallel.workers.WORTH_STARTING = 2000, 1
 def work():
     model = kcm.KeywordClusterMap(n_topics=5, n_jobs=2).fit(corpora.documents(400))
     print(len(model.topics_), flush=True)

@@ -1,7 +1,10 @@
+import pickle
+
 import corpora
 import pytest
 from conftest import python
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
@@ -40,3 +43,12 @@ kcm.SOM().fit([[1.5], [2.5]])
 print(kcm.PatternClassifier(2).fit([[0], [1]], ["a", "b"]).predict([[1]])[0])
 """
     assert python("-c", script).stdout == "b\n"
+
+
+def test_a_not_fitted_error_survives_pickling():
+    with pytest.raises(NotFittedError) as caught:
+        kcm.SOM().predict([[1]])
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert isinstance(copy, NotFittedError)
+    assert isinstance(copy, kcm.errors.NotFittedError)
+    assert str(copy) == str(caught.value)

@@ -87,7 +87,7 @@ def test_blocks_on_disk_and_a_sampled_start_train_as_well(monkeypatch):
     monkeypatch.setattr("kcm.som.batch.SAMPLE_ROWS", 200)
     X, labels = binary_matrix()
     in_memory = kcm.SOM((6, 6)).fit(X)
-    monkeypatch.setattr("kcm.chunks.MEMORY_BYTES", 0)
+    monkeypatch.setattr("kcm.parallel.chunks.MEMORY_BYTES", 0)
     np.testing.assert_array_equal(kcm.SOM((6, 6)).fit(X).codebook_, in_memory.codebook_)
     assert purity(in_memory.labels_, labels) > 0.95
 
@@ -146,7 +146,7 @@ def test_a_bad_option_is_named(options):
 
 
 def test_a_map_that_cannot_fit_is_refused_with_an_estimate(monkeypatch):
-    monkeypatch.setattr("kcm.machine.usable_memory", lambda: 64e9)
+    monkeypatch.setattr("kcm.base.machine.usable_memory", lambda: 64e9)
     with pytest.raises(
         TooLargeError, match=r"512x512 map over 400,000 terms needs about 420\.\d GB"
     ):

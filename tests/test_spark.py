@@ -79,7 +79,7 @@ def test_a_fit_matches_the_local_one_and_updates_once(spark, docs, model, tmp_pa
     assert (fitted.predict(docs) == model.labels_).mean() > 0.9
     fitted.save(tmp_path / "a.kcm")
     loaded, sport = kcm.load(tmp_path / "a.kcm"), corpora.documents(40, ["sport"])
-    assert (loaded._state.index, len(loaded._state.ledger.digests)) == (None, 1)
+    assert (loaded.state_.index, len(loaded.state_.ledger.digests)) == (None, 1)
 
     with_gaps = frame_of(spark, [], 1).union(frame_of(spark, sport, 2))
     kcm.spark.update(loaded, with_gaps)
@@ -103,7 +103,7 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
 
     from kcm.spark.partitions import Partitions
 
-    expected, original, folder = fit(), Partitions.distil, str(tmp_path)
+    expected, original, folder = fit(), Partitions.aggregate, str(tmp_path)
 
     def flaky(self, function, *how):
         def once_failing(chunk):
@@ -125,7 +125,7 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
 
         return original(self, ByValue(), *how)
 
-    monkeypatch.setattr(Partitions, "distil", flaky)
+    monkeypatch.setattr(Partitions, "aggregate", flaky)
     assert fit() == expected
     assert len(os.listdir(folder)) == 4
 

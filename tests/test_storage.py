@@ -10,6 +10,7 @@ import xxhash
 
 import kcm
 from kcm.errors import BusyError, MapFileError
+from kcm.storage import container
 
 RECORDED = Path(__file__).parent / "format1"
 
@@ -126,3 +127,18 @@ def test_format_1_answers_as_recorded():
         table.outputs(recorded["rows"]), recorded["table_outputs"], atol=1e-5
     )
     np.testing.assert_allclose(text.outputs(recorded["texts"]), recorded["text_outputs"], atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["map.kcm", "table.kcm", "text.kcm"])
+def test_a_later_release_upgrades_step_by_step(monkeypatch, name):
+    model_class, today, ran = type(kcm.load(RECORDED / name)), container.FORMAT_VERSION, []
+
+    def step(file):
+        ran.append(file.meta["params"]["random_state"])
+        file.meta["params"]["random_state"] = len(ran)
+
+    steps = {**model_class._UPGRADES, today: step, today + 2: step}
+    monkeypatch.setattr(container, "FORMAT_VERSION", today + 3)
+    monkeypatch.setattr(model_class, "_UPGRADES", steps)
+    assert kcm.load(RECORDED / name).random_state == 2
+    assert ran[1:] == [1]

@@ -124,7 +124,7 @@ def test_tonights_file_is_new_whatever_its_name(tmp_path):
             "counts"
         ]
         assert (counts["trained"], counts["repeats"], counts["revisions"]) == (60, 0, 0)
-    assert len(set(model._state.index.cards.ids.get())) == 180
+    assert len(set(model.state_.index.cards.ids.get())) == 180
 
 
 def test_a_revision_replaces_its_index_entry(docs):
@@ -210,7 +210,7 @@ def test_a_page_is_revised_only_from_a_folder_of_the_same_name(tmp_path):
             model.partial_fit(kcm.read(tmp_path / folder)).summary_["counts"]["revisions"]
             == revisions
         )
-    pages = [i for i in model._state.index.cards.ids.get() if i.startswith("index.html")]
+    pages = [i for i in model.state_.index.cards.ids.get() if i.startswith("index.html")]
     assert [card["terms"] for card in model.lookup(pages)] == [["comet"], ["lander"]]
 
 

@@ -6,13 +6,15 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # importing `typing` would double the time that `import kcm` takes
 if TYPE_CHECKING:
+    from os import PathLike
+    from typing import Any
+
     from kcm import spark
     from kcm.classifier.estimator import PatternClassifier
     from kcm.classifier.text import TextClassifier
     from kcm.corpus.document import Document
     from kcm.corpus.reader import read
     from kcm.errors import KcmError
-    from kcm.loading import load
     from kcm.model import KeywordClusterMap
     from kcm.som.estimator import SOM
 
@@ -23,7 +25,6 @@ _HOMES = {
     "KeywordClusterMap": "model",
     "PatternClassifier": "classifier.estimator",
     "TextClassifier": "classifier.text",
-    "load": "loading",
     "read": "corpus.reader",
 }
 __all__ = [
@@ -37,6 +38,33 @@ __all__ = [
     "read",
     "spark",
 ]
+
+
+_KINDS = {
+    "map": "KeywordClusterMap",
+    "pattern classifier": "PatternClassifier",
+    "text classifier": "TextClassifier",
+}
+
+
+def load(
+    path: "str | PathLike[str]", *, segmenter: object = None, n_jobs: int | None = None
+) -> "Any":
+    """Open a saved map or classifier.
+
+    Args:
+        path: A file that `save` or the command wrote, in this release or an earlier one.
+        segmenter: The `jieba.Tokenizer` that the model was built with, if it was your own.
+        n_jobs: Threads for the loaded model. By default, every core that the process may use.
+
+    Returns:
+        A `KeywordClusterMap`, a `PatternClassifier` or a `TextClassifier`.
+    """
+    from kcm.storage import container
+
+    with container.opened(path) as file:
+        model_class: Any = __getattr__(_KINDS[file.kind])
+        return model_class.from_container(file, segmenter=segmenter, n_jobs=n_jobs)
 
 
 def __getattr__(name: str) -> object:

@@ -2,12 +2,14 @@ from typing import Any
 
 import numpy as np
 
-from kcm.rows import Rows
+from kcm.kernels.rows import Rows
 
 _Array = np.ndarray
 
 def aligned_rows(rows: int, length: int, dtype: Any = ...) -> _Array: ...
-def squared_lengths(rows: Rows, gains: _Array, out: _Array, start: int, stop: int) -> None: ...
+def squared_lengths(
+    rows: Rows, squared_weights: _Array, out: _Array, start: int, stop: int
+) -> None: ...
 def count_columns(rows: Rows, start: int, stop: int) -> _Array: ...
 def transpose(
     rows: Rows, cursors: _Array, indices: _Array, values: _Array | None, start: int, stop: int
@@ -16,7 +18,7 @@ def accumulate(
     carried: Rows,
     columns: Rows,
     winners: _Array,
-    pulls: _Array,
+    inverse_norms: _Array,
     lengths: _Array,
     neurons: _Array,
     totals: _Array,
@@ -24,20 +26,22 @@ def accumulate(
     stop: int,
 ) -> int: ...
 def neuron_squares(
-    sums: Rows, terms: _Array, gains: _Array, neighbourhood: Any, start: int, stop: int
+    sums: Rows, terms: _Array, squared_weights: _Array, neighbourhood: Any, start: int, stop: int
 ) -> _Array: ...
 def stamped_squares(
-    sums: Rows, terms: _Array, gains: _Array, neighbourhood: Any, start: int, stop: int
+    sums: Rows, terms: _Array, squared_weights: _Array, neighbourhood: Any, start: int, stop: int
 ) -> _Array: ...
 def neighbour_gaps(codebook: Any, start: int, stop: int) -> _Array: ...
 def spread_rows(
-    sums: Rows, terms: _Array, gains: _Array, dense: _Array, start: int, stop: int
+    sums: Rows, terms: _Array, squared_weights: _Array, dense: _Array, start: int, stop: int
 ) -> None: ...
-def column_maxima(sums: Rows, terms: _Array, gains: _Array, start: int, stop: int) -> _Array: ...
+def column_maxima(
+    sums: Rows, terms: _Array, squared_weights: _Array, start: int, stop: int
+) -> _Array: ...
 def spread_bytes(
     sums: Rows,
     terms: _Array,
-    gains: _Array,
+    squared_weights: _Array,
     per_step: _Array,
     coarse: _Array,
     fine: _Array | None,
@@ -63,8 +67,8 @@ def search(
     codebook: Any,
     table: Any,
     previous: _Array | None,
-    pulls: _Array | None,
-    caution: float,
+    inverse_norms: _Array | None,
+    tie_tolerance: float,
     winners: _Array,
     best: _Array,
     every: _Array | None,
@@ -84,7 +88,7 @@ def label(
     aggregated: Any,
     scales: _Array,
     shares: _Array | None,
-    boosts: _Array,
+    priors: _Array,
     most: int,
     start: int,
     stop: int,

@@ -12,18 +12,22 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-include "_prefetch.pxi"
-include "_algebra.pxi"
-include "_smoothing.pxi"
+include "kernels/_prefetch.pxi"
+include "kernels/_algebra.pxi"
+include "kernels/_smoothing.pxi"
 
 
-def accumulate(carried, columns, const int32_t[::1] winners, const float[::1] pulls,
+def accumulate(carried, columns, const int32_t[::1] winners, const float[::1] inverse_norms,
                int64_t[::1] lengths, int32_t[::1] neurons, float[::1] totals, Py_ssize_t start,
                Py_ssize_t stop):
-    """For a range of terms, add each document's pull to its winner in the carried sums.
+    """Add documents to their winners' sums, for the terms from start to stop.
 
-    `columns` lists the documents of each term. The new sums are written end to end from the
-    start of `neurons` and `totals`, which need a spare entry. Returns how many there are.
+    carried: in, sparse (terms, neurons): the sums so far
+    columns: in, sparse (terms, documents)
+    winners, inverse_norms: in, (documents,): each one's neuron, and what it is multiplied by
+    lengths: out, (terms,): entries in each term's new sums
+    neurons, totals: out, (entries + 1,): the new sums of this range, end to end
+    Returns how many entries were written.
     """
     cdef Csr old = view(carried), new = view(columns)
     cdef Py_ssize_t size = carried.width, filled = 0, first, term, at
@@ -46,7 +50,7 @@ def accumulate(carried, columns, const int32_t[::1] winners, const float[::1] pu
                 neurons[filled] = neuron
                 filled += seen_in[neuron] != term
                 seen_in[neuron] = <int32_t>term
-                total[neuron] += pulls[document] * value_at(&new, at)
+                total[neuron] += inverse_norms[document] * value_at(&new, at)
             for at in range(first, filled):
                 totals[at] = total[neurons[at]]
                 total[neurons[at]] = 0
@@ -54,9 +58,15 @@ def accumulate(carried, columns, const int32_t[::1] winners, const float[::1] pu
     return filled
 
 
-def neuron_squares(sums, const int32_t[::1] terms, const float[::1] gains, neighbourhood,
+def neuron_squares(sums, const int32_t[::1] terms, const float[::1] squared_weights, neighbourhood,
                    Py_ssize_t start, Py_ssize_t stop):
-    """What a range of `terms` adds to the squared length of each neuron's smoothed sums."""
+    """What terms[start:stop] add to the squared norm of each neuron's smoothed sums.
+
+    sums: in, sparse (all terms, neurons)
+    terms: in, (some terms,)
+    squared_weights: in, (all terms,)
+    Returns (neurons,).
+    """
     cdef Smoother s
     _scratch = open_smoother(&s, neighbourhood)
     cdef Csr x = view(sums)
@@ -64,21 +74,22 @@ def neuron_squares(sums, const int32_t[::1] terms, const float[::1] gains, neigh
     cdef float[::1] squares = result
     cdef float* total = &squares[0]
     cdef float* smoothed
-    cdef float gain
+    cdef float factor
     cdef Py_ssize_t nth, i
     with nogil:
         for nth in range(start, stop):
-            smoothed, gain = smooth_term(&s, &x, terms[nth]), gains[terms[nth]]
+            smoothed, factor = smooth_term(&s, &x, terms[nth]), squared_weights[terms[nth]]
             for i in range(s.size):
-                total[i] += gain * smoothed[i] * smoothed[i]
+                total[i] += factor * smoothed[i] * smoothed[i]
     return result
 
 
-def stamped_squares(sums, const int32_t[::1] terms, const float[::1] gains, neighbourhood,
+def stamped_squares(sums, const int32_t[::1] terms, const float[::1] squared_weights, neighbourhood,
                     Py_ssize_t start, Py_ssize_t stop):
-    """`neuron_squares` for terms on few neurons, at a cost that follows those and not the map.
+    """`neuron_squares`, with the same arguments, for terms that are on few neurons.
 
-    The neighbourhood, at most LANES wide, is stamped around each neuron on a grid with margins.
+    The neighbourhood, at most LANES wide, is added around each such neuron on a grid with margins.
+    So the cost follows those neurons, and not the size of the map.
     """
     cdef Csr x = view(sums)
     cdef Py_ssize_t radius = len(neighbourhood.taps) - 1, side = 2 * radius + 1
@@ -93,7 +104,7 @@ def stamped_squares(sums, const int32_t[::1] terms, const float[::1] gains, neig
     planes = np.zeros((2, (rows + side) * stride), np.float32)
     cdef float[::1] field = planes[0], total = planes[1]
     cdef float line[LANES]
-    cdef float weight, gain
+    cdef float weight, factor
     with nogil:
         for nth in range(start, stop):
             for at in range(x.indptr[terms[nth]], x.indptr[terms[nth] + 1]):
@@ -102,84 +113,102 @@ def stamped_squares(sums, const int32_t[::1] terms, const float[::1] gains, neig
                     for i in range(LANES):
                         line[i] = field[cell + i] + weight * taps[i]
                     memcpy(&field[cell], line, sizeof(line))
-            gain = gains[terms[nth]]
+            factor = squared_weights[terms[nth]]
             for at in range(x.indptr[terms[nth]], x.indptr[terms[nth] + 1]):
                 for r in range(side):
                     cell = corners[x.indices[at]] + r * stride
                     for i in range(LANES):
-                        line[i] = total[cell + i] + gain * field[cell + i] * field[cell + i]
+                        line[i] = total[cell + i] + factor * field[cell + i] * field[cell + i]
                     memcpy(&total[cell], line, sizeof(line))
                     memset(&field[cell], 0, sizeof(line))
     return planes[1].reshape(-1, stride)[radius : radius + rows, radius : radius + columns].ravel()
 
 
 def neighbour_gaps(codebook, Py_ssize_t start, Py_ssize_t stop):
-    """What a range of terms adds to each neuron's squared distance to the right and below."""
+    """What the terms from start to stop add to the squared distances between neighbours.
+
+    codebook: in
+    Returns (2, neurons): to the neuron on the right, and to the one below.
+    """
     cdef Smoother s
     _scratch = open_smoother(&s, codebook.neighbourhood)
     cdef Csr x = view(codebook.sums)
-    cdef const float[::1] gains = codebook.gains, scales = codebook.scales
+    cdef const float[::1] squared_weights = codebook.squared_weights, scales = codebook.scales
     result = np.zeros((2, s.size), np.float32)
     cdef float[:, ::1] gaps = result
     cdef float* weights
-    cdef float gain
+    cdef float factor
     cdef Py_ssize_t term, i
     with nogil:
         for term in range(start, stop):
-            weights, gain = smooth_term(&s, &x, term), gains[term]
+            weights, factor = smooth_term(&s, &x, term), squared_weights[term]
             for i in range(s.size):
                 weights[i] *= scales[i]
             for i in range(s.size - 1):
-                gaps[0, i] += gain * (weights[i] - weights[i + 1]) * (weights[i] - weights[i + 1])
+                gaps[0, i] += factor * (weights[i] - weights[i + 1]) * (weights[i] - weights[i + 1])
             for i in range(s.size - s.columns):
-                gaps[1, i] += gain * (weights[i] - weights[i + s.columns]) * (
+                gaps[1, i] += factor * (weights[i] - weights[i + s.columns]) * (
                     weights[i] - weights[i + s.columns]
                 )
     return result
 
 
-def spread_rows(sums, const int32_t[::1] terms, const float[::1] gains, float[:, ::1] dense,
-                Py_ssize_t start, Py_ssize_t stop):
-    """Write the sums of a range of `terms`, times their gains, into zeroed dense rows."""
+def spread_rows(sums, const int32_t[::1] terms, const float[::1] squared_weights,
+                float[:, ::1] dense, Py_ssize_t start, Py_ssize_t stop):
+    """Write the sums of terms[start:stop], times their squared weights, as dense rows.
+
+    sums: in, sparse (all terms, neurons)
+    terms: in, (common terms,)
+    squared_weights: in, (all terms,)
+    dense: in and out, (common terms, neurons): it starts as zeros
+    """
     cdef Csr x = view(sums)
     cdef Py_ssize_t slot
     with nogil:
         for slot in range(start, stop):
-            scatter(&dense[slot, 0], &x, terms[slot], gains[terms[slot]])
+            scatter(&dense[slot, 0], &x, terms[slot], squared_weights[terms[slot]])
 
 
-def column_maxima(sums, const int32_t[::1] terms, const float[::1] gains, Py_ssize_t start,
-                  Py_ssize_t stop):
-    """Each neuron's largest sum, times its gain, among a range of `terms`."""
+def column_maxima(sums, const int32_t[::1] terms, const float[::1] squared_weights,
+                  Py_ssize_t start, Py_ssize_t stop):
+    """Each neuron's largest value in the rows that `spread_rows` would write.
+
+    sums, terms, squared_weights: in, as for `spread_rows`
+    Returns (neurons,).
+    """
     cdef Csr x = view(sums)
     result = np.zeros(sums.width, np.float32)
     cdef float[::1] maxima = result
     cdef Py_ssize_t slot, at
-    cdef float gain
+    cdef float factor
     with nogil:
         for slot in range(start, stop):
-            gain = gains[terms[slot]]
+            factor = squared_weights[terms[slot]]
             for at in range(x.indptr[terms[slot]], x.indptr[terms[slot] + 1]):
-                maxima[x.indices[at]] = max(maxima[x.indices[at]], gain * x.values[at])
+                maxima[x.indices[at]] = max(maxima[x.indices[at]], factor * x.values[at])
     return result
 
 
-def spread_bytes(sums, const int32_t[::1] terms, const float[::1] gains, const float[::1] per_step,
-                 uint8_t[:, ::1] coarse, uint8_t[:, ::1] fine, Py_ssize_t start, Py_ssize_t stop):
-    """Like `spread_rows`, in whole steps. `fine`, if given, gets what rounding left over.
+def spread_bytes(sums, const int32_t[::1] terms, const float[::1] squared_weights,
+                 const float[::1] per_step, uint8_t[:, ::1] coarse, uint8_t[:, ::1] fine,
+                 Py_ssize_t start, Py_ssize_t stop):
+    """`spread_rows`, quantized to bytes. Rounding is dithered, so its errors cancel in a sum.
 
-    Rounding is dithered, so that its errors cancel in a long sum and never pile up.
+    sums, terms, squared_weights: in, as for `spread_rows`
+    per_step: in, (neurons,): what each neuron's values are multiplied by before rounding
+    coarse: out, (common terms, neurons)
+    fine: out, the same shape, or None: the rounding errors
     """
     cdef Csr x = view(sums)
     cdef Py_ssize_t words = coarse.shape[1] // 2, slot, at, neuron, place
     cdef bint exact = fine is not None
     cdef uint32_t noise
-    cdef float value, gain
+    cdef float value, factor
     cdef int32_t rounded, term
     with nogil:
         for slot in range(start, stop):
             term = terms[slot]
-            gain = gains[term]
+            factor = squared_weights[term]
             memset(&coarse[slot, 0], 0, 2 * words)
             if exact:
                 memset(&fine[slot, 0], 128, 2 * words)
@@ -188,7 +217,7 @@ def spread_bytes(sums, const int32_t[::1] terms, const float[::1] gains, const f
                 place = 2 * neuron - (neuron >= words) * (2 * words - 1)
                 noise = <uint32_t>term * 0x9E3779B1U + <uint32_t>neuron * 0x85EBCA6BU
                 noise = (noise ^ (noise >> 15)) * 0x2C1B3C6DU
-                value = gain * x.values[at] * per_step[neuron]
+                value = factor * x.values[at] * per_step[neuron]
                 rounded = <int32_t>(value + <float>(noise >> 16) * <float>(1.0 / 65536))
                 coarse[slot, place] = <uint8_t>rounded
                 if exact:
@@ -254,7 +283,8 @@ cdef inline void add_bytes(
 
 
 cdef inline void leave_out(
-    float* scores, const float* scale, const Smoother* s, int32_t neuron, float pull
+    float* scores, const float* scale, const Smoother* s, int32_t neuron, float inverse_norm,
+    float left_out
 ) noexcept nogil:
     """Turn cosine scores around a row's last winner into what they would be without that row.
 
@@ -275,10 +305,9 @@ cdef inline void leave_out(
             count += 1
     cdef float share, cosine, square, one = 1, least = 1e-4
     for i in range(2 * LANES):
-        # Not quite all of it, so that a row like no other stays where it is.
-        share, cosine = <float>0.95 * shares[i], cosines[i] * pull
+        share, cosine = left_out * shares[i], cosines[i] * inverse_norm
         square = one - (share + share) * cosine + share * share
-        cosines[i] = (cosine - share) / (pull * sqrtf(square if square > least else least))
+        cosines[i] = (cosine - share) / (inverse_norm * sqrtf(square if square > least else least))
     for i in range(count):
         scores[cells[i]] = cosines[i]
 
@@ -304,8 +333,8 @@ cdef inline bint near_tie(
     return rivals > 1
 
 
-def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] pulls,
-           float caution, int32_t[:, ::1] winners, float[::1] best, float[:, ::1] every,
+def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] inverse_norms,
+           float tie_tolerance, int32_t[:, ::1] winners, float[::1] best, float[:, ::1] every,
            Py_ssize_t start, Py_ssize_t stop):
     """Find the best neurons of a range of rows.
 
@@ -314,29 +343,36 @@ def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] 
 
         score = scale * smooth(row @ sums) + bias
 
-    Rare terms are read from the sums. Common ones have dense rows in `table`, as floats or as
-    bytes. With bytes, a row adds the fine ones too if a rival is within `caution` times the
-    rounding noise. `winners` has a column for the best neuron and may have one for the
-    runner-up. `every`, if given, gets all the scores. With `previous`, a row's own pull on its
-    last winner is left out.
+    Rare terms are read from the sums. Common ones have dense rows, as floats or as bytes.
+
+    rows: in, sparse (rows, terms), of which those from start to stop are matched
+    codebook, table: in: a `Codebook` and its `DenseRows`
+    previous: in, (rows,) or None: last winners, from which the rows themselves are left out
+    inverse_norms: in, (rows,): needed with `previous`
+    tie_tolerance: with bytes, the fine ones are added too if a rival is within this many times
+        the rounding noise
+    winners: out, (rows, 1 or 2): the best neuron, and the runner-up
+    best: out, (rows,): the winner's score
+    every: out, (rows, neurons) or None: all the scores
     """
     cdef Smoother s
     _scratch = open_smoother(&s, codebook.neighbourhood)
     cdef Csr x = view(rows), sums = view(codebook.sums)
-    cdef const float[::1] gains = codebook.gains, scales = codebook.scales
+    cdef const float[::1] squared_weights = codebook.squared_weights, scales = codebook.scales
     cdef const float[::1] biases = codebook.biases, steps = table.steps, noise = table.noise
     cdef const int32_t[::1] slots = table.slots
     cdef const float[:, ::1] floats = table.floats
     cdef const uint8_t[:, ::1] coarse_rows = table.coarse, fine_rows = table.fine
     cdef bint in_bytes = floats is None, discount = previous is not None
     cdef bint keep_every = every is not None
+    cdef float left_out = codebook.leave_out_share
     cdef uint16_t[:, ::1] totals = aligned_rows(3, s.size, np.uint16)
     cdef Bytes coarse, fine
     if in_bytes:
         coarse = Bytes(<const uint16_t*>&coarse_rows[0, 0], &steps[0], coarse_rows.shape[1] // 2,
                        1, 0, &totals[0, 0], &totals[1, 0], &totals[2, 0])
         fine = coarse
-        if caution > 0:
+        if tie_tolerance > 0:
             fine.rows, fine.unit, fine.zero = <const uint16_t*>&fine_rows[0, 0], 1.0 / 127, 128
 
     cdef Py_ssize_t longest = 0, row, at, common, rare, nth, winner
@@ -368,13 +404,13 @@ def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] 
                            common, s.size)
             for nth in range(rare):
                 term = x.indices[rare_at[nth]]
-                scatter(s.raw, &sums, term, value_at(&x, rare_at[nth]) * gains[term])
+                scatter(s.raw, &sums, term, value_at(&x, rare_at[nth]) * squared_weights[term])
             scores = scores_of(&s, &scales[0], &biases[0])
-            if discount and previous[row] >= 0 and pulls[row] > 0:
-                leave_out(scores, &scales[0], &s, previous[row], pulls[row])
+            if discount and previous[row] >= 0 and inverse_norms[row] > 0:
+                leave_out(scores, &scales[0], &s, previous[row], inverse_norms[row], left_out)
             winner = first_largest(scores, s.size)
-            if in_bytes and caution > 0 and common and near_tie(
-                scores, &noise[0], caution * sqrtf(common), winner, s.size
+            if in_bytes and tie_tolerance > 0 and common and near_tie(
+                scores, &noise[0], tie_tolerance * sqrtf(common), winner, s.size
             ):
                 add_bytes(s.raw, &fine, &common_slots[0], common)
                 scores = scores_of(&s, &scales[0], &biases[0])
@@ -389,7 +425,13 @@ def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] 
 
 def nearest(const float[:, :] points, const float[:, ::1] weights, const float[::1] biases,
             int32_t[::1] winners, Py_ssize_t start, Py_ssize_t stop):
-    """The largest of points @ weights + biases, for a range of dense points."""
+    """argmax(points @ weights + biases), for the dense points from start to stop.
+
+    points: in, (points, dimensions)
+    weights: in, (dimensions, neurons), from `aligned_rows`
+    biases: in, (neurons,)
+    winners: out, (points,)
+    """
     cdef Matrix part = Matrix(NULL, points.strides[0] // 4, points.strides[1] // 4)
     cdef Py_ssize_t size = biases.shape[0], band, first, height, row
     cdef float[:, ::1] scores = aligned_rows(2 * TILE, size)
@@ -425,7 +467,7 @@ cdef class OnlineMap:
     a scale underflows it is folded into a table, and an era ends. Each term's row catches up
     with the eras that it missed when it is next used.
 
-    `weights` has a row a term, comes from `aligned_rows`, and is updated in place.
+    weights: in and out, (terms, neurons), from `aligned_rows`
     """
 
     cdef float[:, ::1] stored, missed, scratch
@@ -475,11 +517,15 @@ cdef class OnlineMap:
 
     def learn(self, rows, const int64_t[::1] order, const double[::1] rates,
               const double[::1] sigmas):
-        """One step for each row in `order`."""
+        """One step of Kohonen's rule for each row in `order`.
+
+        rows: in, sparse (rows, terms)
+        order, rates, sigmas: in, (steps,)
+        """
         cdef Csr x = view(rows)
         cdef Py_ssize_t size = self.scales.shape[0], step, row, at, i, r, c, winner, low, high
         cdef float* dots = &self.scratch[0, 0]
-        cdef float* gains = &self.scratch[1, 0]
+        cdef float* factors = &self.scratch[1, 0]
         cdef float* stored
         cdef float value
         cdef double square, dot, spread, down, pull, least
@@ -494,11 +540,11 @@ cdef class OnlineMap:
                         dots[i] += value * stored[i]
                 for i in range(size):
                     dot = dots[i] * self.scales[i]
-                    gains[i] = <float>(
+                    factors[i] = <float>(
                         dot / sqrt(max(self.squares[i], 1e-30)) if self.cosine
                         else dot - 0.5 * self.squares[i]
                     )
-                winner = first_largest(gains, size)
+                winner = first_largest(factors, size)
 
                 spread, least = -0.5 / (sigmas[step] * sigmas[step]), 1
                 low = max(winner // self.columns - <Py_ssize_t>(4 * sigmas[step] + 1), 0)
@@ -515,12 +561,12 @@ cdef class OnlineMap:
                             (1 - pull) * self.squares[i] + 2 * pull * dots[i] * self.scales[i]
                         ) + pull * pull * square
                         self.scales[i] *= 1 - pull
-                        gains[i] = <float>(pull / self.scales[i])
+                        factors[i] = <float>(pull / self.scales[i])
                         least = min(least, self.scales[i])
                 for at in range(x.indptr[row], x.indptr[row + 1]):
                     stored, value = &self.stored[x.indices[at], 0], value_at(&x, at)
                     for i in range(low * self.columns, high * self.columns):
-                        stored[i] += value * gains[i]
+                        stored[i] += value * factors[i]
                 if least < 1e-15:
                     self.end_era(False)
 
@@ -543,15 +589,21 @@ cdef inline float fast_log(float x) noexcept nogil:
 
 
 def label(sums, trained, const float[::1] factors, aggregated, const float[::1] scales,
-          const float[::1] shares, const float[::1] boosts, Py_ssize_t most, Py_ssize_t start,
+          const float[::1] shares, const float[::1] priors, Py_ssize_t most, Py_ssize_t start,
           Py_ssize_t stop):
     """Aggregate a range of terms over neighbours, and keep each neuron's `most` best.
 
         p = scales * aggregated(factors * trained(sums))
 
     where `trained` and `aggregated` are neighbourhoods, and a factor of 0 leaves a neuron out.
-    A term scores p or, given its corpus `shares`, boost * p * log(p / share). Returns each
-    neuron's best terms, their scores, and the sum of all its squared scores.
+    A term scores p or, given its corpus `shares`, prior * p * log(p / share).
+
+    sums: in, sparse (terms, neurons), of which the terms from start to stop are scored
+    factors, scales: in, (neurons,)
+    shares: in, (terms,) or None
+    priors: in, (terms,)
+    Returns the best terms and their scores, (neurons, most) each, and the sum of each neuron's
+    squared scores, (neurons,).
     """
     cdef Smoother first, second
     _scratch = open_smoother(&first, trained), open_smoother(&second, aggregated)
@@ -564,7 +616,7 @@ def label(sums, trained, const float[::1] factors, aggregated, const float[::1] 
     cdef float[::1] squares = squares_array, floors = np.zeros(size, np.float32)
     cdef bint distinctive = shares is not None
     cdef float* scores
-    cdef float p, score, rarity, boost
+    cdef float p, score, rarity, prior
     cdef int32_t enters
     with nogil:
         for term in range(start, stop):
@@ -578,12 +630,12 @@ def label(sums, trained, const float[::1] factors, aggregated, const float[::1] 
                 p = scores[i] * scales[i]
                 scores[i] = p if p > <float>1e-6 else <float>0
             if distinctive:
-                rarity, boost = 1 / shares[term], boosts[term]
+                rarity, prior = 1 / shares[term], priors[term]
                 for i in range(size):
                     score = fast_log(scores[i] * rarity + <float>1e-9)
                     # Never quite zero, so that a neuron of only common words has its best one.
                     score = score if score > <float>1e-4 else <float>1e-4
-                    scores[i] *= boost * score
+                    scores[i] *= prior * score
             enters = 0
             for i in range(size):
                 squares[i] += scores[i] * scores[i]
@@ -596,7 +648,12 @@ def label(sums, trained, const float[::1] factors, aggregated, const float[::1] 
 
 
 def threshold(scores, const double[::1] squares, double level, bint by_norm):
-    """How many of each neuron's scores pass a fixed level, or one that rises with their norm."""
+    """How many of each neuron's scores are above `level`, or above `level` times their norm.
+
+    scores: in, sparse (neurons, terms)
+    squares: in, (neurons,): the squared norms
+    Returns (neurons,).
+    """
     cdef Csr x = view(scores)
     result = np.zeros(squares.shape[0], np.int32)
     cdef int32_t[::1] passed = result

@@ -4,38 +4,49 @@ Stages that read text are imported where they are used, so that a query starts q
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import IO, TYPE_CHECKING, Any, Self
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from kcm import mapfile
+from kcm.base.checks import check_int, check_positive
+from kcm.base.estimator import not_fitted
+from kcm.base.machine import thread_count
+from kcm.base.progress import Progress, Watcher
 from kcm.corpus.dates import day_of
 from kcm.errors import InputError
-from kcm.estimator import not_fitted
-from kcm.files import PathLike
-from kcm.machine import thread_count
-from kcm.mining.labels import Labelling
+from kcm.kernels.rows import Rows
+from kcm.maps import file as map_file
+from kcm.maps.state import State
 from kcm.mining.topics import Keywords, Topic, spelled
-from kcm.options import positive, whole
-from kcm.progress import Progress, Watcher
 from kcm.queries import search
 from kcm.queries.related import related
-from kcm.rows import Rows
-from kcm.saving import Saved
 from kcm.som import batch, online
-from kcm.som.training import Training
-from kcm.state import State
-from kcm.storage import Container
+from kcm.storage.container import Arrays, Container
+from kcm.storage.files import PathLike
+from kcm.storage.saving import Saved
 from kcm.text.dictionary import WordSource
-from kcm.text.learning import Limits
 from kcm.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from kcm.building.fit import Plan
-    from kcm.building.local import Job
-    from kcm.building.summary import Built
+    from kcm.building.batch import Source
+    from kcm.building.options import RunOptions
+    from kcm.building.pipeline import Result
     from kcm.corpus.reader import Corpus
     from kcm.queries.directory import Branch
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """So that writing to it fails, instead of seeming to change the map."""
+    array.flags.writeable = False
+    return array
+
+
+def _source(documents: Any) -> "Source":
+    from kcm.building.batch import Source
+    from kcm.building.local import LocalSource
+
+    return documents if isinstance(documents, Source) else LocalSource(documents)
 
 
 class KeywordClusterMap(Saved):
@@ -63,6 +74,9 @@ class KeywordClusterMap(Saved):
         labels_: The neuron of each document in the latest `fit` or `partial_fit`.
         summary_: That run's counts, times and quality; after an update, its "changes" too.
     """
+
+    _KIND = "map"
+    _ADJUSTABLE = ("half_life", "index", "n_jobs")
 
     def __init__(
         self,
@@ -120,57 +134,75 @@ class KeywordClusterMap(Saved):
         as_of: Any = None,
         progress: Watcher | None = None,
     ) -> Self:
-        """Build the map from any iterable of str, `Document` or token lists, read once.
+        """Build the map. The documents are read once.
 
         Args:
-            start_from: An earlier map, whose layout and topic ids this one inherits.
-            as_of: The run's date, for the half-life.
-            progress: Called with a stage's name, the units done and their total, if known.
+            documents: Any iterable of strings, `Document`s, dicts or token lists; a pandas, Polars
+                or Arrow column or table; or what `kcm.read` returns.
+            y: Ignored. It is there for scikit-learn.
+            start_from: An earlier map, whose layout and topic ids this one takes over.
+            as_of: The run's date, for the half-life. By default the documents' own, or today.
+            progress: Called with a stage's name, the units done in it, and their total if known.
+
+        Returns:
+            The model itself.
         """
-        from kcm.building.local import build
+        from kcm.building.options import MapOptions
+        from kcm.building.pipeline import run_build
 
         if not isinstance(start_from, KeywordClusterMap | None):
             raise InputError("start_from takes a fitted map, such as kcm.load(path) gives")
-        earlier = None if start_from is None else start_from._fitted
-        return self._adopt(build(self._plan(), self._job(documents, as_of, progress), earlier))
+        result = run_build(
+            _source(documents),
+            options=MapOptions.of(self),
+            run=self._run_options(as_of=as_of, progress=progress),
+            earlier=None if start_from is None else start_from.state_,
+        )
+        self._remember_params()
+        return self._adopt(result)
 
     def partial_fit(
         self, documents: Any, y: Any = None, *, as_of: Any = None, progress: Watcher | None = None
     ) -> Self:
-        """Add only the new documents. Topic ids keep their meaning, and repeats are ignored."""
-        from kcm.building.local import extend
+        """Add documents to the map, or build it if there is none yet.
+
+        Topic ids keep their meaning. Of the parameters, only `half_life`, `index` and `n_jobs` may
+        have changed since `fit`.
+
+        Args:
+            documents, y, as_of, progress: As for `fit`.
+
+        Returns:
+            The model itself. `summary_["changes"]` says what the documents changed.
+        """
+        from kcm.building.pipeline import run_update
 
         if not hasattr(self, "_state"):
             return self.fit(documents, as_of=as_of, progress=progress)
-        return self._adopt(extend(self._state, self._job(documents, as_of, progress)))
+        self._check_params_unchanged()
+        run = self._run_options(as_of=as_of, progress=progress)
+        return self._adopt(run_update(self._state, _source(documents), run=run))
 
-    def _plan(self) -> "Plan":
-        from kcm.building.fit import Plan
+    def _run_options(self, *, as_of: Any, progress: Watcher | None) -> "RunOptions":
+        from kcm.building.options import RunOptions
 
-        training = Training.of(self)
-        most_topics = training.grid.size if training.grid else 1000
-        return Plan(
-            Tokenizer.of(self.segmenter, self.user_dict, self.stop_words),
-            Limits.checked(self.min_df, self.max_df, self.max_terms, self.phrases),
-            training,
-            Labelling.of(self.labelling, self.threshold),
-            None if self.n_topics is None else whole("n_topics", self.n_topics, 1, most_topics),
+        half_life = self.half_life
+        return RunOptions(
+            half_life=None if half_life is None else check_positive("half_life", half_life),
+            as_of=None if as_of is None else day_of(as_of),
+            index=bool(self.index),
+            threads=self._threads,
+            progress=Progress(progress),
         )
 
-    def _job(self, documents: Any, as_of: Any, watcher: Watcher | None) -> "Job":
-        from kcm.building.local import Job
-
-        half_life = None if self.half_life is None else positive("half_life", self.half_life)
-        day = None if as_of is None else day_of(as_of)
-        return Job(documents, half_life, day, bool(self.index), self._threads, Progress(watcher))
-
-    def _adopt(self, built: "Built") -> Self:
-        self.labels_, self.summary_ = built.neurons.astype(np.int64), built.summary
-        self._state = built.state
+    def _adopt(self, result: "Result") -> Self:
+        self.labels_, self.summary_ = result.neurons.astype(np.int64), result.summary
+        self._state = result.state
         return self
 
     @property
-    def _fitted(self) -> State:
+    def state_(self) -> State:
+        """Everything that the fitted map holds, for kcm's own modules. Its form may change."""
         if not hasattr(self, "_state"):
             raise not_fitted(self)
         return self._state
@@ -186,29 +218,68 @@ class KeywordClusterMap(Saved):
     # Documents
 
     def predict(self, documents: Any) -> np.ndarray:
-        """Each document's neuron, as row * columns + column; -1 if it has no known keyword."""
-        codebook = self._fitted.codebook
+        """Find each document's best neuron.
+
+        Args:
+            documents: As for `fit`.
+
+        Returns:
+            An array of neurons, numbered row * columns + column, with -1 for a document that holds
+                no known term.
+        """
+        codebook = self.state_.codebook
         parts = self._each_chunk(
             documents, lambda rows: np.where(rows.lengths > 0, codebook.predict(rows), -1)
         )
         return np.concatenate([np.empty(0, np.int64), *parts])
 
     def fit_predict(self, documents: Any, y: Any = None) -> np.ndarray:
+        """Build the map, and return `labels_`.
+
+        Args:
+            documents, y: As for `fit`.
+
+        Returns:
+            Each document's neuron.
+        """
         return self.fit(documents).labels_
 
     def transform(self, documents: Any) -> np.ndarray:
-        """Each document's cosine with the best neuron of each topic, in the order of `topics_`."""
-        state = self._fitted
+        """Measure how near each document is to each topic.
+
+        Args:
+            documents: As for `fit`.
+
+        Returns:
+            An array with a row for each document and a column for each of `topics_`: the cosine
+                with that topic's best neuron.
+        """
+        state = self.state_
         parts = self._each_chunk(documents, lambda rows: search.topic_cosines(state, rows))
         return np.concatenate([np.empty((0, len(state.topics.ids)), np.float32), *parts])
 
     def fit_transform(self, documents: Any, y: Any = None) -> np.ndarray:
+        """Build the map, and `transform` the same documents.
+
+        Args:
+            documents, y: As for `fit`.
+
+        Returns:
+            As `transform`.
+        """
         documents = list(documents) if isinstance(documents, Iterator) else documents
         return self.fit(documents).transform(documents)
 
     def vectorize(self, documents: Any) -> Any:
-        """The documents as a binary SciPy matrix, with a column for each of `vocabulary_`."""
-        empty = Rows.empty(0, len(self._fitted.vocabulary)).binary()
+        """Turn documents into binary word vectors.
+
+        Args:
+            documents: As for `fit`.
+
+        Returns:
+            A SciPy CSR array with a row for each document and a column for each of `vocabulary_`.
+        """
+        empty = Rows.empty(0, len(self.state_.vocabulary)).binary()
         return (
             Rows.stack([empty, *self._each_chunk(documents, lambda rows: rows)])
             .to_scipy()
@@ -216,16 +287,24 @@ class KeywordClusterMap(Saved):
         )
 
     def tokenize(self, text: str) -> list[str]:
-        """A text's words, without stop words, as this model cuts it."""
-        fitted = hasattr(self, "_state")
-        return (self._state.tokenizer if fitted else self._plan().tokenizer).words(text)
+        """Cut a text into words, as this model does. It need not be fitted.
+
+        Args:
+            text: Any text.
+
+        Returns:
+            The words as the text spells them, without stop words.
+        """
+        if hasattr(self, "_state"):
+            return self._state.tokenizer.words(text)
+        return Tokenizer.of(self.segmenter, self.user_dict, self.stop_words).words(text)
 
     def _each_chunk(self, documents: Any, function: Callable[[Rows], Any]) -> list[Any]:
-        from kcm.intake import Intake
+        from kcm.text.batches import BatchTokenizer
 
-        state = self._fitted
-        intake = Intake(documents, state.tokenizer, self._threads_for(documents))
-        chunks = intake.finished(
+        state = self.state_
+        batches = BatchTokenizer(documents, state.tokenizer, self._threads_for(documents))
+        chunks = batches.finished(
             lambda tokens: function(state.lexicon.vectors(tokens).rows.binary())
         )
         return [result for _, result in chunks]
@@ -233,117 +312,200 @@ class KeywordClusterMap(Saved):
     def annotate(
         self, documents: Any, *, n_keywords: int = 10, keep: Sequence[str] = ()
     ) -> Iterator[dict[str, Any]]:
-        """One dict an input, lazily and in order.
+        """Give each document its topic and keywords.
 
-        Each has id, neuron, topic, score, keywords and related_keywords, the input's fields
-        named in `keep`, and, if its record could not be read, error.
+        Args:
+            documents: As for `fit`.
+            n_keywords: The most keywords of each kind.
+            keep: Fields of the input to copy into the rows.
+
+        Returns:
+            An iterator with a dict for each input, in order: id, neuron, topic, score, keywords,
+                related_keywords, the kept fields and, if its record could not be read, error.
         """
         from kcm.queries.annotating import annotations
 
-        count = whole("n_keywords", n_keywords, 0, 1000)
-        return annotations(self._fitted, documents, count, keep, self._threads_for(documents))
+        count = check_int("n_keywords", n_keywords, 0, 1000)
+        return annotations(self.state_, documents, count, keep, self._threads_for(documents))
 
     def enrich(
         self, pages: "Corpus", folder: PathLike, *, progress: Watcher | None = None
     ) -> dict[str, int]:
-        """Copy the HTML files of `kcm.read(...)` into a folder, with keywords and JSON-LD added."""
+        """Copy HTML pages, adding keywords and JSON-LD to their heads.
+
+        Args:
+            pages: The files, as `kcm.read` returns them.
+            folder: Where the copies go, under the same relative paths.
+            progress: As for `fit`.
+
+        Returns:
+            The counts of pages written and unreadable, and of other files skipped.
+        """
         from kcm.report.enrich import enrich
 
         with Progress(progress).stage("enriching") as advance:
-            return enrich(self._fitted, pages, folder, self._threads, advance)
+            return enrich(self.state_, pages, folder, self._threads, advance)
 
     # Keywords
 
     def keywords(self, neuron: int) -> Keywords:
-        """A neuron's keywords and scores, best first. Neuron -1 has none."""
-        state = self._fitted
-        neuron = whole("neuron", neuron, -1, state.grid.size - 1)
-        return [] if neuron < 0 else spelled(state.labels, neuron, state.vocabulary)
+        """List a neuron's keywords.
+
+        Args:
+            neuron: Its number, as `predict` gives it. Neuron -1 has no keywords.
+
+        Returns:
+            Pairs of keyword and score, best first.
+        """
+        state = self.state_
+        neuron = check_int("neuron", neuron, -1, state.grid.size - 1)
+        return [] if neuron < 0 else spelled(state.neuron_keywords, neuron, state.vocabulary)
 
     def neurons(self, keyword: str) -> list[int]:
-        """The neurons that a keyword labels, best first."""
-        state = self._fitted
-        found = np.flatnonzero(state.labels.indices == state.term(keyword))
-        return state.labels.owners[
-            found[np.argsort(-state.labels.data[found], kind="stable")]
+        """Find the neurons that a keyword labels.
+
+        Args:
+            keyword: A word or phrase, in any spelling.
+
+        Returns:
+            Their numbers, best first.
+        """
+        state = self.state_
+        found = np.flatnonzero(state.neuron_keywords.indices == state.term(keyword))
+        return state.neuron_keywords.owners[
+            found[np.argsort(-state.neuron_keywords.data[found], kind="stable")]
         ].tolist()
 
     def related(self, keywords: str | Sequence[str], n: int = 10) -> Keywords:
-        """Keywords on the same and nearby neurons, best first; none for an unknown word."""
+        """Find keywords that lie on the same or nearby neurons as some others.
+
+        Args:
+            keywords: A word or several.
+            n: The most to return.
+
+        Returns:
+            Pairs of keyword and score, best first. There are none for an unknown word.
+        """
         words = [keywords] if isinstance(keywords, str) else list(keywords)
-        return related(self._fitted, words, whole("n", n, 0))
+        return related(self.state_, words, check_int("n", n, 0))
 
     # Search
 
     def search(self, query: str, n: int = 10) -> list[tuple[str, float]]:
-        """Ids and scores of the indexed documents that hold a query's words or lie among them."""
-        return search.by_text(self._fitted, query, whole("n", n, 0), self._threads)
+        """Find indexed documents that hold a query's words, or lie among those that do.
+
+        Args:
+            query: Keywords or free text.
+            n: The most to return.
+
+        Returns:
+            Pairs of id and score, best first.
+        """
+        return search.by_text(self.state_, query, check_int("n", n, 0), self._threads)
 
     def similar(self, document: Any, n: int = 10) -> list[tuple[str, float]]:
-        """The indexed documents most like one: an indexed id, a `Document` or a text."""
-        return search.by_example(self._fitted, document, whole("n", n, 0), self._threads)
+        """Find the indexed documents that are most like one.
+
+        Args:
+            document: An indexed id, a `Document` or a text.
+            n: The most to return.
+
+        Returns:
+            Pairs of id and score, best first, without the document itself.
+        """
+        return search.by_example(self.state_, document, check_int("n", n, 0), self._threads)
 
     def lookup(self, ids: Sequence[str]) -> list[dict[str, Any]]:
-        """The id, title, url, neuron, topic and top terms of indexed documents."""
-        return search.cards(self._fitted, ids)
+        """Describe indexed documents.
+
+        Args:
+            ids: Their ids. An unknown one raises `InputError`.
+
+        Returns:
+            A dict for each: id, title, url, neuron, topic, and its heaviest terms.
+        """
+        return search.cards(self.state_, ids)
 
     # The map
 
     @property
     def topics_(self) -> list[Topic]:
-        """The topics, by id."""
-        return list(self._fitted.described)
+        """The topics in order of id. They are copies, so changing one does not change the map."""
+        return deepcopy(self.state_.described)
 
     @property
     def directory_(self) -> list["Branch"]:
         """Sections, each with its topics as `children`, and those with their subtopics."""
         from kcm.queries.directory import directory
 
-        return directory(self._fitted, self._threads)
+        return directory(self.state_, self._threads)
 
     @property
     def shape_(self) -> tuple[int, int]:
-        return self._fitted.grid.rows, self._fitted.grid.columns
+        """The rows and columns of the grid."""
+        return self.state_.grid.shape
 
     @property
     def hits_(self) -> np.ndarray:
         """Documents on each neuron, faded by any half-life."""
-        return self._fitted.hits.copy()
+        return self.state_.hits.copy()
 
     @property
     def neuron_topics_(self) -> np.ndarray:
-        """The topic id of each neuron."""
-        return self._fitted.topics.of_neurons
+        """The topic id of each neuron, as a read-only array."""
+        return _read_only(self.state_.topics.of_neurons)
 
     @property
     def vocabulary_(self) -> list[str]:
-        return self._fitted.vocabulary.spellings.get()
+        """The map's words and phrases, each in its commonest spelling."""
+        return self.state_.vocabulary.spellings.get()
 
     @property
     def u_matrix_(self) -> np.ndarray:
         """Each neuron's mean distance to those beside it, in the grid's shape."""
         from kcm.som.quality import u_matrix
 
-        return u_matrix(self._fitted.codebook, self._threads)
+        return u_matrix(self.state_.codebook, self._threads)
 
     def topographic_error(self, documents: Any) -> float:
-        """The share of documents whose two best neurons do not touch, even at a corner."""
+        """Measure how well the map keeps similar documents side by side.
+
+        Args:
+            documents: As for `fit`.
+
+        Returns:
+            The share of documents whose two best neurons do not touch, even at a corner.
+        """
         from kcm.som.quality import topographic_error
 
         rows = Rows.from_scipy(self.vectorize(documents)).binary()
-        return topographic_error(self._fitted.codebook, rows, self._threads)
+        return topographic_error(self.state_.codebook, rows, self._threads)
 
     def to_html(self, title: str = "Keyword cluster map") -> str:
-        """One self-contained page on which to explore the map."""
+        """Draw the map as a page to explore.
+
+        Args:
+            title: The page's title.
+
+        Returns:
+            One HTML document that needs no other file and no network.
+        """
         from kcm.report.page import render
 
-        return render(self._fitted, title, self._threads)
+        return render(self.state_, title, self._threads)
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw the topics with matplotlib, and return the axes."""
+        """Draw the topics with matplotlib.
+
+        Args:
+            ax: The axes to draw on. By default, a new figure.
+
+        Returns:
+            The axes.
+        """
         from kcm.report.plots import plot_map
 
-        return plot_map(self._fitted, ax)
+        return plot_map(self.state_, ax)
 
     def _repr_html_(self) -> str | None:
         from kcm.report.page import framed
@@ -352,11 +514,11 @@ class KeywordClusterMap(Saved):
 
     # Storage and scikit-learn
 
-    def _write(self, stream: IO[bytes], params: dict[str, Any]) -> int:
-        return mapfile.write(stream, self._fitted, params, bool(self.index))
+    def _contents(self) -> tuple[dict[str, Any], Arrays]:
+        return map_file.contents(self.state_, with_index=bool(self.index))
 
-    def _read(self, file: Container, segmenter: Any) -> None:
-        self._state = state = mapfile.read(file, segmenter)
+    def _restore(self, file: Container, *, segmenter: Any) -> None:
+        self._state = state = map_file.read(file, segmenter=segmenter)
         self.set_params(**state.tokenizer.settings.as_params())
 
     def __sklearn_is_fitted__(self) -> bool:

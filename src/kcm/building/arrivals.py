@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcm.building.batch import Counts
 from kcm.building.fading import UNDATED
 from kcm.building.folders import Folders
-from kcm.building.summary import Counts
-from kcm.chunks import Sequential, Spool
 from kcm.corpus.dates import day_of
 from kcm.corpus.document import Document
 from kcm.errors import InputError
-from kcm.intake import Batch, Intake
+from kcm.kernels.keys import isin
+from kcm.kernels.rows import offsets
+from kcm.kernels.strings import Strings
+from kcm.maps.state import Ledger, State
+from kcm.mining.assignment import assign
 from kcm.mining.index import TITLE_CHARACTERS, Cards, id_key
-from kcm.mining.placing import place
-from kcm.rows import offsets
-from kcm.state import Ledger, State
-from kcm.strings import Strings
+from kcm.parallel.chunks import Sequential, Spool
 from kcm.text import repeats
-from kcm.text.keys import among
-from kcm.text.repeats import Counted
+from kcm.text.batches import BatchTokenizer, TokenizedChunk
+from kcm.text.repeats import TrainingTokens
 from kcm.text.tokens import Tokens
 
 
@@ -52,7 +52,7 @@ def _day(document: Document) -> int:
     return UNDATED
 
 
-def notes_on(batch: Batch, dated: bool) -> Notes:
+def notes_on(batch: TokenizedChunk, *, dated: bool) -> Notes:
     documents = batch.documents
     return Notes(
         batch.digests,
@@ -79,7 +79,7 @@ class Arrivals:
 
     def __init__(
         self,
-        intake: Intake,
+        batches: BatchTokenizer,
         ledger: Ledger,
         folders: Folders,
         *,
@@ -92,9 +92,9 @@ class Arrivals:
         cards: list[Cards] = []
 
         def spooled() -> Iterator[Tokens]:
-            for batch in intake:
+            for batch in batches:
                 batch.documents[:] = map(folders.rooted, batch.documents)
-                notes.append(notes_on(batch, dated))
+                notes.append(notes_on(batch, dated=dated))
                 cards.extend([_cards(batch.documents)] if indexed else [])
                 advance(len(batch.documents))
                 yield batch.tokens
@@ -102,19 +102,19 @@ class Arrivals:
         self._tokens: Spool[Tokens] | None = Spool(spooled(), threads)
         self._sizes = [len(part.digests) for part in notes]
         self.count = sum(self._sizes)
-        self.account, self.folders = intake.account, folders.known
+        self.account, self.folders = batches.account, folders.known
         self.counted = self.reprinted = np.zeros(self.count, bool)
         if not self.count:
             return
         self.notes = Notes(*map(np.concatenate, zip(*notes, strict=True)))
         self.cards = Cards(*map(Strings.join, zip(*cards, strict=True))) if indexed else None
         names, digests = self.notes.names, self.notes.digests
-        named = (names > 0) & among(names, ledger.names)
+        named = (names > 0) & isin(names, ledger.names)
         # A known id may be revised to a text that only other ids have had, such as an empty one.
         seen = np.where(
             named,
-            among(names ^ digests, ledger.names ^ ledger.digests),
-            among(digests, ledger.digests),
+            isin(names ^ digests, ledger.names ^ ledger.digests),
+            isin(digests, ledger.digests),
         )
         self.repeated = seen & self.notes.readable
         self.fresh = ~self.repeated & self.notes.readable
@@ -127,14 +127,14 @@ class Arrivals:
         self.counted[eligible] = ~repeats.reprints(self.notes.signatures[eligible], known)
         self.reprinted = eligible & ~self.counted
 
-    def take_corpus(self, weights: np.ndarray | None) -> Sequential[Counted]:
+    def take_corpus(self, weights: np.ndarray | None) -> Sequential[TrainingTokens]:
         """The tokens, with which documents count. It can be taken once, and then frees itself."""
         tokens, self._tokens = self._tokens, None
         assert tokens is not None
         spans = [slice(*bounds) for bounds in pairwise(offsets(self._sizes))]
         return tokens.paired(
             spans,
-            lambda chunk, span: Counted(
+            lambda chunk, span: TrainingTokens(
                 chunk, self.counted[span], None if weights is None else weights[span]
             ),
         )
@@ -142,7 +142,9 @@ class Arrivals:
     def neurons_on(self, state: State) -> np.ndarray:
         """Where the documents lie on a map that they did not change."""
         chunks = self._tokens or ()
-        placed = (place(state.lexicon.vectors(tokens), state.codebook).neurons for tokens in chunks)
+        placed = (
+            assign(state.lexicon.vectors(tokens), state.codebook).neurons for tokens in chunks
+        )
         return np.concatenate([np.empty(0, np.int32), *placed])
 
     def entered(self, day: int) -> Ledger:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from kcm.building.fit import POOR_SHARE
-from kcm.building.update import Outcome
-from kcm.mining.labels import boosts
+from kcm.building.update import Updated
+from kcm.maps.state import State
+from kcm.mining.labelling import keyword_priors
 from kcm.mining.topics import spelled
-from kcm.state import State
 
 # A topic grows or fades when its share of the new documents is this many times, or this small a
 # part of, its share of the old ones, and chance is no explanation.
@@ -35,9 +35,9 @@ def _entries(state: State, which: np.ndarray, added: np.ndarray) -> list[dict[st
     ]
 
 
-def _rising(outcome: Outcome) -> list[str]:
+def _rising(updated: Updated) -> list[str]:
     """The terms that keep to the new documents more than chance explains, by a G-test."""
-    vocabulary, arrived = outcome.state.vocabulary, np.maximum(outcome.arrived, 1e-9)
+    vocabulary, arrived = updated.state.vocabulary, np.maximum(updated.frequencies, 1e-9)
     earlier = np.maximum(vocabulary.terms.frequencies - arrived, 1e-9)
     share = arrived.sum() / (arrived.sum() + earlier.sum())
     earlier += 1 - share  # so that a term without a past has no endless rise
@@ -45,7 +45,7 @@ def _rising(outcome: Outcome) -> list[str]:
     surprise = arrived * np.log(arrived / total / share) + earlier * np.log(
         earlier / total / (1 - share + 1e-12)
     )
-    surprise *= boosts(vocabulary)
+    surprise *= keyword_priors(vocabulary)
     doubled = arrived * (1 - share) > 2 * earlier * share
     # Among so many terms, chance alone gives about the log of their number.
     rising = np.flatnonzero(doubled & (surprise > np.log(len(vocabulary))))
@@ -76,9 +76,9 @@ def no_changes(state: State) -> dict[str, Any]:
     }
 
 
-def changes(old: State, outcome: Outcome) -> dict[str, Any]:
-    state = outcome.state
-    added = state.topics.sizes(outcome.survey.hits)
+def changes(old: State, updated: Updated) -> dict[str, Any]:
+    state = updated.state
+    added = state.topics.sizes(updated.assignments.hits)
     earlier = np.maximum(state.topics.sizes(state.hits) - added, 0)
     is_new = ~np.isin(state.topics.ids, old.topics.ids)
     expected = earlier / max(earlier[~is_new].sum(), 1e-9) * added[~is_new].sum()
@@ -92,7 +92,7 @@ def changes(old: State, outcome: Outcome) -> dict[str, Any]:
         "growing_topics": _entries(state, notable & ~shrunk & (added > _CHANGE * expected), added),
         "fading_topics": _entries(state, shrunk | notable & (_CHANGE * added < expected), added),
         "retired_topics": _entries(old, retired, np.zeros(len(retired))),
-        "rising_keywords": _rising(outcome),
-        "new_terms": outcome.new_terms,
-        "poor_fit_share": round(outcome.poor_share, 4),
+        "rising_keywords": _rising(updated),
+        "new_terms": updated.new_terms,
+        "poor_fit_share": round(updated.poor_share, 4),
     }

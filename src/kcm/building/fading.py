@@ -1,14 +1,15 @@
 """The half-life: how old documents, and the terms that only they used, leave a map."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
 from kcm.corpus.dates import today
 from kcm.errors import InputError
+from kcm.maps.state import State
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.sums import Sums
-from kcm.text.vectors import Lexicon
 
 UNDATED = np.iinfo(np.int32).min
 # A document leaves the index and the sums at 1/32 of its weight.
@@ -54,21 +55,33 @@ def check_not_all_faded(documents: float) -> None:
         raise InputError("every document has faded away: check the half-life and the dates")
 
 
-def faded_lexicon(lexicon: Lexicon, factor: float) -> Lexicon:
-    vocabulary, candidates = lexicon.vocabulary, lexicon.candidates
-    return lexicon._replace(
-        vocabulary=vocabulary.counted(
-            vocabulary.terms.frequencies * factor,
-            vocabulary.terms.marginal * factor,
-            vocabulary.documents * factor,
+def fade(state: State, *, day: int, half_life: float | None) -> State:
+    """The map on a later day, with every weight shrunk by the time that has passed."""
+    history = state.history._replace(day=day, half_life=half_life)
+    if not half_life:
+        return replace(state, history=history)
+    factor = float(weights(np.array([state.history.day]), day, half_life)[0])
+    vocabulary, candidates, sums = state.vocabulary, state.lexicon.candidates, state.sums
+    return replace(
+        state,
+        lexicon=state.lexicon._replace(
+            vocabulary=vocabulary.counted(
+                vocabulary.terms.frequencies * factor,
+                vocabulary.terms.in_margins * factor,
+                vocabulary.documents * factor,
+            ),
+            candidates=candidates._replace(counts=candidates.counts * np.float32(factor)),
         ),
-        candidates=candidates._replace(counts=candidates.counts * np.float32(factor)),
-    )
-
-
-def faded_sums(sums: Sums, factor: float) -> Sums:
-    return Sums(
-        sums.totals._replace(values=sums.totals.data * np.float32(factor)), sums.masses * factor
+        sums=Sums(
+            sums.totals._replace(values=sums.totals.data * np.float32(factor)), sums.masses * factor
+        ),
+        squared_norms=state.squared_norms * factor**2,
+        hits=state.hits * factor,
+        history=history._replace(
+            built_documents=history.built_documents * factor,
+            added_documents=history.added_documents * factor,
+            added_poor=history.added_poor * factor,
+        ),
     )
 
 

@@ -1,103 +1,105 @@
-"""A first build."""
+"""Train a new map."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from kcm.building import fading, inheriting
-from kcm.building.steps import Run, Survey, survey, training_blocks
-from kcm.mining import topics
-from kcm.mining.company import Company, Pairs
-from kcm.mining.labels import Labelling, corpus_shares, label
-from kcm.som import batch
+from kcm.building import fading, warm_start
+from kcm.building.batch import Batch
+from kcm.building.options import MapOptions, RunOptions
+from kcm.building.steps import assign_batch, label, training_blocks
+from kcm.kernels.rows import Rows
+from kcm.maps.state import History, Ledger, State
+from kcm.mining.assignment import Assignments
+from kcm.mining.topics import Topics, find_regions
+from kcm.som.batch import SAMPLE_ROWS, sample
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
-from kcm.som.training import Training
-from kcm.state import History, Ledger, State
-from kcm.text.learning import Limits
-from kcm.text.tokenizer import Tokenizer
 from kcm.text.vectors import Lexicon, learn
+from kcm.text.vocabulary import Vocabulary
 
+# A new document fits poorly if it scores below all but this share of the build's documents.
 POOR_SHARE = 0.05
 
 
-class Plan(NamedTuple):
-    """The checked options of a build."""
+def _grid(options: MapOptions, vocabulary: Vocabulary) -> Grid:
+    grid = options.training.grid or Grid.for_documents(vocabulary.documents)
+    if options.n_topics and options.n_topics > grid.size:
+        side = math.ceil(math.sqrt(options.n_topics))
+        grid = Grid(side, side)
+    options.training.check_fits(grid, len(vocabulary))
+    return grid
 
-    tokenizer: Tokenizer
-    limits: Limits
-    training: Training
-    labelling: Labelling
-    n_topics: int | None
 
-
-def fit(plan: Plan, run: Run, earlier: State | None) -> tuple[State, Survey]:
-    """A state without its index and ledger, and where the documents lie."""
-    training, threads, stage = plan.training, run.threads, run.progress.stage
+def fit(
+    batch: Batch, *, options: MapOptions, run: RunOptions, earlier: State | None
+) -> tuple[State, Assignments]:
+    """A new map of the batch, and where its documents lie. `earlier` gives a warm start."""
+    training, threads, stage = options.training, batch.threads, run.progress.stage
     with stage("vocabulary"):
-        lexicon, vectors, census = learn(
-            Lexicon.blank(), run.take_corpus(), run.documents, plan.limits
+        lexicon, vectors, counted = learn(
+            Lexicon.blank(), batch.take_corpus(), batch.counts.trained, options.limits
         )
-    vocabulary, count = lexicon.vocabulary, census.rows
+    vocabulary, count = lexicon.vocabulary, counted.rows
     fading.check_not_all_faded(vocabulary.documents)
-    grid = training.grid or Grid.for_documents(vocabulary.documents)
-    if not training.grid and (plan.n_topics or 0) > grid.size:
-        grid = Grid(*[int(np.ceil(np.sqrt(plan.n_topics or 0)))] * 2)
-    training.check_fits(grid, len(vocabulary))
+    grid = _grid(options, vocabulary)
     metric_name = "idf-cosine" if training.metric == "auto" else training.metric
     metric = Metric.named(metric_name, vocabulary.terms.frequencies, vocabulary.documents)
 
     with stage("training", training.epochs_for(count)) as advance:
         blocks = training_blocks(vectors, metric, threads)
-        heritage = earlier and inheriting.heritage(earlier, vocabulary, blocks, count, threads)
-        start = heritage.on(grid) if heritage else None
-        sums = training.run(blocks, count, metric, grid, threads, advance, start)
-        sampled = batch.sample(
-            blocks, batch.SAMPLE_ROWS / count, metric, training.seed, threads
-        ).block.columns
+        warm = earlier and warm_start.prepare(earlier, vocabulary, blocks, count, threads)
+        start = warm.on(grid) if warm else None
+        sums = training.train(
+            blocks, count, metric, grid, threads=threads, on_epoch=advance, start=start
+        )
+        sampled = sample(blocks, SAMPLE_ROWS / count, metric, training.seed, threads).block.columns
         del blocks
     with stage("placing"):
         codebook = Codebook(sums, metric, grid, training.smoothing, threads)
-        idf = vocabulary.idf
-        found = survey(vectors, codebook, idf, run)
+        assignments = assign_batch(vectors, codebook, idf=vocabulary.idf, batch=batch)
         del vectors
-    with stage("labelling"):
-        shares = corpus_shares(sums, vocabulary.documents)
-        labelled = found.hits > 0
-        labels = label(
-            sums, grid, training.smoothing, labelled, vocabulary, shares, plan.labelling, threads
-        )
+    hits, next_id = assignments.hits, earlier.topics.next_id if earlier else 0
     with stage("topics"):
-        next_id = earlier.topics.next_id if earlier else 0
-        if heritage:
-            ids = inheriting.topic_ids(
-                heritage, sums, grid, found.hits, plan.n_topics, next_id, threads
-            )
+        if warm:
+            ids = warm_start.topic_ids(warm, sums, grid, hits, options.n_topics, next_id, threads)
         else:
-            ids = next_id + topics.find_regions(sums, grid, found.hits, plan.n_topics, threads)
-        company = Company(sums, vocabulary.terms.keys, Pairs(), sampled)
-        described = topics.numbered(ids, next_id, sums, vocabulary, shares, company, threads)
+            ids = next_id + find_regions(sums, grid, hits, options.n_topics, threads)
 
     state = State(
-        tokenizer=plan.tokenizer,
+        tokenizer=options.tokenizer,
         lexicon=lexicon,
-        limits=plan.limits,
+        limits=options.limits,
         grid=grid,
         smoothing=training.smoothing,
         metric_name=metric_name,
         sums=sums,
-        squares=codebook.squares,
-        weights=metric.weights,
-        hits=found.hits,
-        labelling=plan.labelling,
-        labels=labels,
-        topics=described,
+        squared_norms=codebook.squared_norms,
+        term_weights=metric.term_weights,
+        hits=hits,
+        labelling=options.labelling,
+        neuron_keywords=Rows.empty(grid.size, len(vocabulary)),
+        topics=Topics.blank(next_id),
         index=None,
         ledger=Ledger(),
         history=History(
-            run.day, run.half_life, 0, found.fit_quantile(POOR_SHARE), vocabulary.documents
+            day=batch.day,
+            half_life=run.half_life,
+            inputs=0,
+            poor_fit=assignments.fit_quantile(POOR_SHARE),
+            built_documents=vocabulary.documents,
         ),
         seed=training.seed,
     )
-    return state, found
+    state = label(
+        state,
+        neuron_topics=ids,
+        occupied=hits > 0,
+        sample=sampled,
+        threads=threads,
+        progress=run.progress,
+    )
+    return batch.record(
+        state, assignments, moves=np.arange(0), kept_terms=np.ones(0, bool)
+    ), assignments

@@ -1,103 +1,102 @@
-"""Builds and updates on one machine, which also keep an index and a ledger of the documents."""
+"""Documents on this machine, of which a map also keeps an index and a ledger."""
 
 from collections import Counter
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from kcm.building import fading
 from kcm.building.arrivals import Arrivals
-from kcm.building.fit import Plan, fit
+from kcm.building.batch import Batch, Source
 from kcm.building.folders import Folders
 from kcm.building.indexing import extended, index_of
-from kcm.building.steps import Run
-from kcm.building.summary import Built, built, unchanged, updated
-from kcm.building.update import update
-from kcm.errors import InputError
-from kcm.intake import Intake
-from kcm.progress import Progress
-from kcm.state import Ledger, State
+from kcm.building.options import RunOptions
+from kcm.maps.state import Ledger, State
+from kcm.mining.assignment import Assignments
+from kcm.parallel.chunks import Chunks
+from kcm.text.batches import BatchTokenizer
+from kcm.text.repeats import TrainingTokens
 from kcm.text.tokenizer import Tokenizer
 
 
-class Job(NamedTuple):
-    data: Any
-    half_life: float | None
-    as_of: int | None
-    indexed: bool
-    threads: int
-    progress: Progress
+class LocalBatch(Batch):
+    per_document = True
 
+    def __init__(
+        self, arrivals: Arrivals, *, old: State | None, run: RunOptions, indexed: bool
+    ) -> None:
+        self._arrivals, self._old, self.threads, self.indexed = arrivals, old, run.threads, indexed
+        self.changes_map = bool(arrivals.count and arrivals.fresh.any())
+        if arrivals.count:
+            day = fading.run_day(run.as_of, Counter(arrivals.notes.days[arrivals.fresh].tolist()))
+            self._days = fading.dated(arrivals.notes.days, day)
+            self.day, ledger = (max(day, old.history.day), old.ledger) if old else (day, Ledger())
+            # Once an article has half faded, a reprint of it counts again.
+            arrivals.find_reprints(
+                ledger.signatures[ledger.days > self.day - (run.half_life or np.inf)]
+            )
+            self._weights = (
+                fading.weights(self._days, self.day, run.half_life) if run.half_life else None
+            )
+            if arrivals.repeated.any():
+                self._weights = arrivals.fresh * (
+                    np.float32(1) if self._weights is None else self._weights
+                )
+        self.counts = arrivals.counts()
 
-def _take_in(job: Job, tokenizer: Tokenizer, old: State | None) -> Arrivals:
-    ledger, folders, first = (
-        (old.ledger, old.history.folders, old.history.inputs) if old else (Ledger(), (), 0)
-    )
-    with job.progress.stage("reading") as advance:
-        dated = job.half_life is not None
-        intake = Intake(job.data, tokenizer, job.threads, first, dated=dated)
-        return Arrivals(
-            intake,
-            ledger,
-            Folders(folders),
-            dated=dated,
-            indexed=job.indexed,
-            threads=job.threads,
-            advance=advance,
-        )
+    def take_corpus(self) -> Chunks[TrainingTokens]:
+        return self._arrivals.take_corpus(self._weights)
 
+    def neurons_on(self, state: State) -> np.ndarray:
+        return self._arrivals.neurons_on(state)
 
-def _run(job: Job, arrivals: Arrivals, old: State | None) -> tuple[Run, np.ndarray]:
-    day = fading.run_day(job.as_of, Counter(arrivals.notes.days[arrivals.fresh].tolist()))
-    days = fading.dated(arrivals.notes.days, day)
-    day, ledger = (max(day, old.history.day), old.ledger) if old else (day, Ledger())
-    # Once an article has half faded, a reprint of it counts again.
-    arrivals.find_reprints(
-        ledger.signatures[ledger.days > day - job.half_life] if job.half_life else ledger.signatures
-    )
-    weights = fading.weights(days, day, job.half_life) if job.half_life else None
-    if arrivals.repeated.any():
-        weights = arrivals.fresh * (np.float32(1) if weights is None else weights)
-    corpus = partial(arrivals.take_corpus, weights)
-    counted = int(arrivals.counted.sum())
-    return Run(
-        corpus, counted, day, job.half_life, True, job.indexed, job.threads, job.progress
-    ), days
-
-
-def build(plan: Plan, job: Job, earlier: State | None) -> Built:
-    if plan.training.grid:
-        # At once, for the least vocabulary worth having; again when the real one is known.
-        plan.training.check_fits(plan.training.grid, 1)
-    arrivals = _take_in(job, plan.tokenizer, None)
-    if not arrivals.count:
-        raise InputError("the input holds no documents")
-    run, days = _run(job, arrivals, None)
-    state, survey = fit(plan, run, earlier)
-    neurons, index = survey.neurons, index_of(arrivals, survey, days) if job.indexed else None
-    history = state.history._replace(inputs=arrivals.count, folders=arrivals.folders)
-    state = replace(state, index=index, ledger=arrivals.entered(run.day), history=history)
-    return built(state, survey, neurons, arrivals.counts(), job.progress)
-
-
-def extend(old: State, job: Job) -> Built:
-    job = job._replace(indexed=old.index is not None)
-    arrivals = _take_in(job, old.tokenizer, old)
-    if not arrivals.count or not arrivals.fresh.any():
-        return unchanged(old, arrivals.neurons_on(old), arrivals.counts(), job.progress)
-
-    run, days = _run(job, arrivals, old)
-    outcome = update(old, run)
-    state, neurons, ledger = outcome.state, outcome.survey.neurons, old.ledger
-    with job.progress.stage("indexing"):
-        if old.index is not None:
-            state = extended(old.index, outcome, arrivals, days, run)
-        if job.half_life:
-            ledger = ledger.take(ledger.days >= fading.horizon(run.day, job.half_life))
+    def record(
+        self, state: State, assignments: Assignments, *, moves: np.ndarray, kept_terms: np.ndarray
+    ) -> State:
+        arrivals, days, ledger = self._arrivals, self._days, state.ledger
+        if state.index is not None:
+            state = extended(
+                state,
+                state.index,
+                arrivals,
+                assignments,
+                days=days,
+                moves=moves,
+                kept_terms=kept_terms,
+            )
+        elif self.indexed:
+            state = replace(state, index=index_of(arrivals, assignments, days))
+        if half_life := state.history.half_life:
+            ledger = ledger.take(ledger.days >= fading.horizon(self.day, half_life))
         history = state.history._replace(
-            inputs=old.history.inputs + arrivals.count, folders=arrivals.folders
+            inputs=state.history.inputs + arrivals.count, folders=arrivals.folders
         )
-        state = replace(state, ledger=ledger.plus(arrivals.entered(run.day)), history=history)
-    return updated(old, outcome._replace(state=state), neurons, arrivals.counts(), job.progress)
+        return replace(state, ledger=ledger.plus(arrivals.entered(self.day)), history=history)
+
+
+class LocalSource(Source):
+    """Anything that `BatchTokenizer` takes."""
+
+    def __init__(self, documents: Any) -> None:
+        self._documents = documents
+
+    def read(
+        self, *, tokenizer: Tokenizer, old: State | None, run: RunOptions
+    ) -> AbstractContextManager[Batch]:
+        ledger, folders, first = (
+            (old.ledger, old.history.folders, old.history.inputs) if old else (Ledger(), (), 0)
+        )
+        dated, indexed = run.half_life is not None, old.index is not None if old else run.index
+        with run.progress.stage("reading") as advance:
+            arrivals = Arrivals(
+                BatchTokenizer(self._documents, tokenizer, run.threads, first=first, dated=dated),
+                ledger,
+                Folders(folders),
+                dated=dated,
+                indexed=indexed,
+                threads=run.threads,
+                advance=advance,
+            )
+        return nullcontext(LocalBatch(arrivals, old=old, run=run, indexed=indexed))

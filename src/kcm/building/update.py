@@ -1,42 +1,46 @@
-"""An update: fade, grow the vocabulary, make room for new subjects, and add the documents."""
+"""Add a batch to a map. Each step takes a state and returns the next."""
 
+import operator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from kcm.building import fading, room
-from kcm.building.steps import Run, Survey, survey, training_blocks
-from kcm.mining import regions, topics
-from kcm.mining.company import Company
+from kcm.building import allocation, fading
+from kcm.building.batch import Batch
+from kcm.building.options import RunOptions
+from kcm.building.steps import assign_batch, label, training_blocks
+from kcm.kernels.keys import top_k
+from kcm.maps.state import State
+from kcm.mining import regions
+from kcm.mining.assignment import Assignments, assign
 from kcm.mining.embedding import embed
-from kcm.mining.labels import corpus_shares, label
-from kcm.mining.placing import place
-from kcm.som import batch
+from kcm.parallel.chunks import Chunks
+from kcm.som.batch import placed_sums
 from kcm.som.codebook import Codebook
 from kcm.som.metric import Metric
 from kcm.som.sums import Sums
-from kcm.state import State
-from kcm.text.keys import largest
-from kcm.text.learning import Limits
-from kcm.text.vectors import Vectors, learn
+from kcm.text.learning import VocabularyLimits
+from kcm.text.vectors import DocumentFrequencies, Lexicon, Vectors, learn
 
 
-class Outcome(NamedTuple):
-    state: State  # still with the old index and ledger
-    survey: Survey
-    moves: np.ndarray  # where each old neuron's documents now are
-    kept_terms: np.ndarray  # bool, over the grown vocabulary
+class Updated(NamedTuple):
+    """An updated map, and what the change report needs to know of the batch."""
+
+    state: State
+    assignments: Assignments
     new_terms: int
-    arrived: np.ndarray  # how many of the run's documents hold each term of the new state
-    poor_share: float  # of the run's documents, on the map as it was
+    frequencies: np.ndarray  # how many of the batch's documents hold each term
+    poor_share: float  # of the batch's documents, on the map as it was
 
 
 def _poor_fits(codebook: Codebook, poor_fit: float, vectors: Vectors) -> np.ndarray:
     """What the documents that fit badly weigh, and what all do."""
-    weights = vectors.counts * (1.0 if vectors.weights is None else vectors.weights)
-    return np.array([weights[place(vectors, codebook).fits < poor_fit].sum(), weights.sum()], float)
+    weights = vectors.train_mask * (1.0 if vectors.sample_weight is None else vectors.sample_weight)
+    return np.array(
+        [weights[assign(vectors, codebook).fits < poor_fit].sum(), weights.sum()], float
+    )
 
 
 def _retired(ids: np.ndarray, old: State, sums: Sums, hits: np.ndarray, threads: int) -> np.ndarray:
@@ -52,109 +56,123 @@ def _retired(ids: np.ndarray, old: State, sums: Sums, hits: np.ndarray, threads:
     return distinct[regions.connect(groups, vectors, old.grid.edges(), living)]
 
 
-def _terms_kept(frequencies: np.ndarray, limits: Limits, fades: bool) -> np.ndarray:
+def _terms_kept(frequencies: np.ndarray, limits: VocabularyLimits, *, fades: bool) -> np.ndarray:
     """Terms leave when they have faded, and the rarest when the vocabulary overflows."""
     kept = frequencies >= (min(fading.FAINTEST_TERM, frequencies.max()) if fades else 0)
     if np.count_nonzero(kept) > limits.most_terms:
         kept[:] = False
-        kept[largest(frequencies, (limits.max_terms + limits.most_terms) // 2)] = True
+        kept[top_k(frequencies, (limits.max_terms + limits.most_terms) // 2)] = True
     return kept
 
 
-def update(old: State, run: Run) -> Outcome:
-    grid, threads, stage = old.grid, run.threads, run.progress.stage
-    lexicon, sums, hits, ids = old.lexicon, old.sums, old.hits, old.topics.of_neurons
-    squares, factor = old.squares, 1.0
-    if run.half_life:
-        factor = float(fading.weights(np.array([old.history.day]), run.day, run.half_life)[0])
-        lexicon, sums = fading.faded_lexicon(lexicon, factor), fading.faded_sums(sums, factor)
-        hits, squares = hits * factor, squares * factor**2
-
-    with stage("vocabulary"):
-        grown, vectors, census = learn(lexicon, run.take_corpus(), run.documents, old.limits)
-    vocabulary, known, count = grown.vocabulary, len(lexicon.vocabulary), census.rows
+def _with_lexicon(state: State, lexicon: Lexicon) -> State:
+    """The map over a grown vocabulary, whose new terms are on no neuron yet."""
+    vocabulary, known = lexicon.vocabulary, len(state.vocabulary)
     fading.check_not_all_faded(vocabulary.documents)
-    metric = Metric.named(old.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
-    idf = vocabulary.idf
-    sums = sums.widened(len(vocabulary))
-    moves = np.arange(grid.size, dtype=np.int32)
-    poor = np.zeros(2)
-
-    with stage("training"):
-        # The map as it was, with the new terms not yet on any neuron.
-        before = Metric(metric.cosine, np.concatenate([old.weights, metric.weights[known:]]))
-        codebook = Codebook(sums, before, grid, old.smoothing, threads, squares)
-        if run.half_life:
-            ids = _retired(ids, old, sums, hits, threads)
-        if count:
-            codebook.prepare(threads)
-            poor = vectors.reduce(partial(_poor_fits, codebook, old.history.poor_fit), np.add)
-            blocks = training_blocks(vectors, metric, threads)
-            cosine = codebook
-            if old.metric_name != "idf-cosine":
-                cosine = Codebook(sums, Metric(True, idf), grid, old.smoothing, threads)
-            site, total = (
-                room.Site(sums, hits, ids, old.topics.next_id),
-                hits.sum() + census.documents,
-            )
-            if made := room.for_new_subjects(
-                site, cosine, metric, blocks, count, total, old.seed, threads
-            ):
-                (sums, hits, ids, _), moves = made.site, made.moves
-                codebook = Codebook(
-                    sums.merge(made.seeds, threads), metric, grid, old.smoothing, threads
-                )
-            sums = sums.merge(batch.placed_sums(blocks, codebook, threads), threads)
-            del blocks, cosine
-
-    with stage("placing"):
-        kept = _terms_kept(vocabulary.terms.frequencies, old.limits, bool(run.half_life))
-        if run.half_life:
-            sums = fading.without_traces(sums, vocabulary.documents)
-        if not kept.all():
-            sums = sums._replace(totals=sums.totals.where(np.repeat(kept, sums.totals.lengths)))
-        codebook = Codebook(sums, metric, grid, old.smoothing, threads)
-        found = survey(vectors, codebook, idf, run)
-        hits = hits + found.hits
-        if not kept.all():
-            vocabulary, sums = vocabulary.keep(kept), sums._replace(totals=sums.totals.take(kept))
-    with stage("labelling"):
-        shares = corpus_shares(sums, vocabulary.documents)
-        labelled = hits >= min(fading.FAINTEST, hits.max())
-        labels = label(
-            sums, grid, old.smoothing, labelled, vocabulary, shares, old.labelling, threads
-        )
-    with stage("topics"):
-        company = Company(sums, vocabulary.terms.keys, old.topics.pairs)
-        described = topics.numbered(
-            ids, old.topics.next_id, sums, vocabulary, shares, company, threads
-        )
-
-    history = old.history._replace(
-        day=run.day,
-        half_life=run.half_life,
-        built_documents=old.history.built_documents * factor,
-        added_documents=old.history.added_documents * factor + float(poor[1]),
-        added_poor=old.history.added_poor * factor + float(poor[0]),
-    )
-    state = replace(
-        old,
-        lexicon=grown._replace(vocabulary=vocabulary),
-        sums=sums,
-        squares=codebook.squares,
-        weights=metric.weights[kept],
-        hits=hits,
-        labels=labels,
-        topics=described,
-        history=history,
-    )
-    new_terms = int(np.count_nonzero(kept[known:]))
-    return Outcome(
+    metric = Metric.named(state.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
+    return replace(
         state,
-        found,
-        moves,
-        kept,
-        new_terms,
-        census.frequencies[kept],
-        float(poor[0] / max(poor[1], 1)),
+        lexicon=lexicon,
+        sums=state.sums.widened(len(vocabulary)),
+        term_weights=np.concatenate([state.term_weights, metric.term_weights[known:]]),
     )
+
+
+def _count_poor_fits(state: State, vectors: Chunks[Vectors], threads: int) -> tuple[float, float]:
+    state.codebook.prepare(threads)
+    counts = vectors.reduce(
+        partial(_poor_fits, state.codebook, state.history.poor_fit), operator.add
+    )
+    return float(counts[0]), float(counts[1])
+
+
+def _train(
+    state: State,
+    vectors: Chunks[Vectors],
+    counted: DocumentFrequencies,
+    *,
+    ids: np.ndarray,
+    threads: int,
+) -> tuple[State, np.ndarray, np.ndarray]:
+    """Allocate neurons to new subjects, and add each document to its winner's sums.
+
+    Returns the state, each neuron's topic id, and where each neuron's documents have moved to.
+    """
+    vocabulary, grid = state.vocabulary, state.grid
+    metric = Metric.named(state.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
+    site = allocation.Site(state.sums, state.hits, ids, state.topics.next_id)
+    codebook, moves = state.codebook, np.arange(grid.size, dtype=np.int32)
+    sums = site.sums
+    if counted.rows:
+        blocks = training_blocks(vectors, metric, threads)
+        total = state.hits.sum() + counted.documents
+        if made := allocation.for_new_subjects(
+            site, state.cosine_codebook, metric, blocks, counted.rows, total, state.seed, threads
+        ):
+            site, moves = made.site, made.moves
+            seeded = site.sums.merge(made.seeds, threads)
+            codebook = Codebook(seeded, metric, grid, state.smoothing, threads)
+        sums = site.sums.merge(placed_sums(blocks, codebook, threads), threads)
+    return (
+        replace(state, sums=sums, hits=site.hits, term_weights=metric.term_weights),
+        site.ids,
+        moves,
+    )
+
+
+def _pruned_sums(state: State, kept: np.ndarray, threads: int) -> State:
+    """The map without the traces of faded documents, and with no sums for terms that leave."""
+    sums = state.sums
+    if state.history.half_life:
+        sums = fading.without_traces(sums, state.vocabulary.documents)
+    if not kept.all():
+        sums = sums._replace(totals=sums.totals.where(np.repeat(kept, sums.totals.lengths)))
+    codebook = Codebook(sums, state.metric, state.grid, state.smoothing, threads)
+    return replace(state, sums=sums, squared_norms=codebook.squared_norms)
+
+
+def _with_terms(state: State, kept: np.ndarray) -> State:
+    if kept.all():
+        return state
+    return replace(
+        state,
+        lexicon=state.lexicon._replace(vocabulary=state.vocabulary.keep(kept)),
+        sums=state.sums._replace(totals=state.sums.totals.take(kept)),
+        term_weights=state.term_weights[kept],
+    )
+
+
+def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
+    """Fade the map, grow its vocabulary, train on the batch, and label the map again."""
+    threads, stage = batch.threads, run.progress.stage
+    state = fading.fade(old, day=batch.day, half_life=run.half_life)
+    with stage("vocabulary"):
+        lexicon, vectors, counted = learn(
+            state.lexicon, batch.take_corpus(), batch.counts.trained, state.limits
+        )
+        state = _with_lexicon(state, lexicon)
+    with stage("training"):
+        ids = state.topics.of_neurons
+        if run.half_life:
+            ids = _retired(ids, old, state.sums, state.hits, threads)
+        poor, added = _count_poor_fits(state, vectors, threads)
+        state, ids, moves = _train(state, vectors, counted, ids=ids, threads=threads)
+    with stage("placing"):
+        kept = _terms_kept(
+            state.vocabulary.terms.frequencies, state.limits, fades=bool(run.half_life)
+        )
+        state = _pruned_sums(state, kept, threads)
+        assignments = assign_batch(vectors, state.codebook, idf=state.idf, batch=batch)
+        state = replace(
+            _with_terms(state, kept),
+            hits=state.hits + assignments.hits,
+            history=state.history.with_added(added, poor),
+        )
+    occupied = state.hits >= min(fading.FAINTEST, state.hits.max())
+    state = label(
+        state, neuron_topics=ids, occupied=occupied, threads=threads, progress=run.progress
+    )
+    with stage("indexing"):
+        state = batch.record(state, assignments, moves=moves, kept_terms=kept)
+    new_terms = int(np.count_nonzero(kept[len(old.vocabulary) :]))
+    return Updated(state, assignments, new_terms, counted.frequencies[kept], poor / max(added, 1))

@@ -1,6 +1,6 @@
 import numpy as np
 
-from kcm.rows import Rows
+from kcm.kernels.rows import Rows
 
 _Array = np.ndarray
 

@@ -132,7 +132,11 @@ cdef class Pass:
         return error
 
     def activate(self, float[:, ::1] sums, float[:, ::1] hidden, Py_ssize_t start, Py_ssize_t stop):
-        """The outputs before their tanh and, if asked for, the hidden neurons after theirs."""
+        """The forward pass, for the rows from start to stop.
+
+        sums: out, (rows, classes): the outputs before their tanh
+        hidden: out, (rows, neurons) or None: the hidden neurons after theirs
+        """
         cdef bint both = hidden is not None
         cdef Py_ssize_t row
         with nogil:
@@ -144,7 +148,12 @@ cdef class Pass:
 
     def gradient(self, const int64_t[::1] order, const int32_t[::1] labels,
                  const float[::1] weights, float[:, ::1] gradient):
-        """Add the gradient over the rows in `order`, and return their error."""
+        """Add the gradient over some rows, and return their error.
+
+        order: in, (steps,): the rows
+        labels, weights: in, (rows,)
+        gradient: in and out, shaped like the network's weights
+        """
         cdef double error = 0
         cdef Py_ssize_t step, row
         with nogil:
@@ -157,10 +166,13 @@ cdef class Pass:
     def adam(self, const int64_t[::1] order, const int32_t[::1] labels, const float[::1] weights,
              float[:, :, ::1] state, Py_ssize_t batch, float rate, float decay, float dropout,
              float damping):
-        """Adam steps over the rows in `order`. `state` is the gradient and its two moments.
+        """Adam steps over some rows, which change the network's weights in place.
 
-        Only the weights of inputs that a batch uses are touched, so the cost follows the
-        non-zeros.
+        Only the weights of inputs that a batch uses are touched, so the cost follows the non-zeros.
+
+        order: in, (steps,): the rows
+        labels, weights: in, (rows,)
+        state: in and out, (3, *the weights' shape): the gradient and its two moments
         """
         cdef Py_ssize_t total = self.weights.shape[0], always = total - self.inputs
         cdef float[:, ::1] writable = self.array

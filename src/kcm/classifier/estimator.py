@@ -1,23 +1,22 @@
 """`kcm.PatternClassifier`: the network as a scikit-learn classifier."""
 
 from collections.abc import Iterable, Mapping
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from kcm import storage
+from kcm.base.checks import check_choice, check_int, check_positive, seed_from
+from kcm.base.estimator import checked_matrix, not_fitted, value_range
+from kcm.base.machine import thread_count
 from kcm.classifier import labels, relevance
 from kcm.classifier.network import Network, padded_width
 from kcm.classifier.scaling import Scaling
-from kcm.classifier.training import OPTIMIZERS, Task, Trainee, scorer, split
+from kcm.classifier.training import OPTIMIZERS, Task, Trainer, scorer, split
 from kcm.errors import InputError
-from kcm.estimator import checked_matrix, not_fitted, value_range
-from kcm.machine import thread_count
-from kcm.options import choice, positive, seed_from, whole
-from kcm.rows import Rows
-from kcm.saving import Saved
-from kcm.storage import Container, expect
-from kcm.threads import ordered_map
+from kcm.kernels.rows import Rows
+from kcm.parallel.threads import ordered_map
+from kcm.storage.container import Arrays, Container, expect
+from kcm.storage.saving import Saved
 
 TABLE_SIZES, SPARSE_SIZES = (8, 16, 32, 64, 128), (16, 32)
 MOST_CLASSES = 2000
@@ -44,6 +43,8 @@ class PatternClassifier(Saved):
         validation_: What `evaluate` gave on the held-out rows, before they were trained on.
     """
 
+    _KIND = "pattern classifier"
+
     def __init__(
         self,
         n_hidden: int | str | Iterable[int] = "auto",
@@ -69,17 +70,26 @@ class PatternClassifier(Saved):
 
     def _sizes(self, sparse: bool) -> list[int]:
         if isinstance(self.n_hidden, str):
-            choice("n_hidden", self.n_hidden, ("auto",))
+            check_choice("n_hidden", self.n_hidden, ("auto",))
             return list(SPARSE_SIZES if sparse else TABLE_SIZES)
         sizes = list(self.n_hidden) if isinstance(self.n_hidden, Iterable) else [self.n_hidden]
-        return sorted({whole("n_hidden", size, 1, 10_000) for size in sizes or [0]})
+        return sorted({check_int("n_hidden", size, 1, 10_000) for size in sizes or [0]})
 
     def fit(self, X: Any, y: Any) -> Self:
-        choice("select_on", self.select_on, ("validation", "training"))
-        optimizer = choice("optimizer", self.optimizer, OPTIMIZERS)
+        """Train the network, choosing its size if several are given.
+
+        Args:
+            X: A NumPy array, a data frame or a SciPy sparse matrix, with a row for each sample.
+            y: Each row's class, as strings or whole numbers.
+
+        Returns:
+            The model itself.
+        """
+        check_choice("select_on", self.select_on, ("validation", "training"))
+        optimizer = check_choice("optimizer", self.optimizer, OPTIMIZERS)
         seed = seed_from(self.random_state)
-        share = positive("validation_fraction", self.validation_fraction, 0.9)
-        max_epochs, names = whole("max_epochs", self.max_epochs), _column_names(X)
+        share = check_positive("validation_fraction", self.validation_fraction, 0.9)
+        max_epochs, names = check_int("max_epochs", self.max_epochs), _column_names(X)
         X = checked_matrix(X, self, fitting=True)
         value_range(X, _LARGEST_VALUE)
         labels.check_merge(self.merge, y)
@@ -100,16 +110,16 @@ class PatternClassifier(Saved):
         sweep, best = [], None
         sizes = self._sizes(scaling.sparse)
 
-        def train(size: int) -> Trainee:
-            trainee = Trainee(task, size, optimizer, max_epochs, seed)
-            return trainee.settle() if len(sizes) > 1 else trainee
+        def train(size: int) -> Trainer:
+            trainer = Trainer(task, size, optimizer, max_epochs, seed)
+            return trainer.settle() if len(sizes) > 1 else trainer
 
-        for trainee in ordered_map(train, sizes, self._threads):
-            trained, held = on_training(trainee.network), trainee.validation
+        for trainer in ordered_map(train, sizes, self._threads):
+            trained, held = on_training(trainer.network), trainer.validation
             sweep.append(
                 {
-                    "n_hidden": trainee.network.neurons,
-                    "epochs": trainee.epochs,
+                    "n_hidden": trainer.network.neurons,
+                    "epochs": trainer.epochs,
                     "training_accuracy": trained.accuracy,
                     "training_error": trained.error,
                     "validation_accuracy": held.accuracy,
@@ -122,7 +132,7 @@ class PatternClassifier(Saved):
                 if self.select_on == "validation"
                 else (-trained.accuracy, trained.error)
             )
-            best = (rank, trainee) if best is None or rank < best[0] else best
+            best = (rank, trainer) if best is None or rank < best[0] else best
         assert best
         chosen, held_out = best[1], len(task.training) < len(numbers)
         outputs = np.tanh(chosen.network.sums(task.rows.take(task.validation)))
@@ -131,6 +141,7 @@ class PatternClassifier(Saved):
         }
         self.sweep_, self.n_iter_ = sweep, chosen.epochs
         self._adopt(chosen.finish(), scaling, classes, names)
+        self._remember_params()
         return self
 
     def _adopt(
@@ -167,32 +178,78 @@ class PatternClassifier(Saved):
         return self._network.sums(rows, self._threads)
 
     def outputs(self, X: Any) -> np.ndarray:
-        """Each class's output neuron, from -1 to 1."""
+        """Compute the output neurons.
+
+        Args:
+            X: Rows with the columns that `fit` had. A data frame's are matched by name.
+
+        Returns:
+            An array of rows by `classes_`, from -1 to 1.
+        """
         return np.tanh(self._sums(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class with the largest output."""
+        """Classify rows.
+
+        Args:
+            X: Rows with the columns that `fit` had. A data frame's are matched by name.
+
+        Returns:
+            An array of each row's class: the one with the largest output.
+        """
         winners = self._sums(X).argmax(axis=1)
         return self.classes_[winners]
 
     def verdicts(self, X: Any) -> np.ndarray:
-        """For each row, whether "none", "one" or "several" of the outputs are positive."""
+        """Tell clear cases from doubtful ones.
+
+        Args:
+            X: Rows with the columns that `fit` had. A data frame's are matched by name.
+
+        Returns:
+            For each row, whether "none", "one" or "several" of its outputs are positive.
+        """
         return labels.verdicts(self.outputs(X))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The outputs, moved to between 0 and 1 and made to sum to 1."""
+        """Rescale the outputs to shares. They are not calibrated probabilities.
+
+        Args:
+            X: Rows with the columns that `fit` had. A data frame's are matched by name.
+
+        Returns:
+            An array of rows by `classes_`, in which each row sums to 1.
+        """
         shares = 1 / (1 + np.exp(-2 * np.clip(self._sums(X), -300, 300)))
         return shares / shares.sum(axis=1, keepdims=True)
 
     def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
-        """Accuracy, confusion matrix, per-class recall and precision, and doubtful verdicts."""
+        """Compare the predictions with the true classes.
+
+        Args:
+            X: Rows with the columns that `fit` had. A data frame's are matched by name.
+            y: Each row's class.
+
+        Returns:
+            A dict of accuracy, classes, confusion (a row for each true class), recall and precision
+                by class, and how many rows had none_positive or several_positive outputs.
+        """
         outputs = self.outputs(X)
         return labels.report(
             labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_
         )
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy."""
+        """Measure the accuracy.
+
+        Args:
+            X: Rows with the columns that `fit` had. A data frame's are matched by name.
+            y: Each row's class.
+            sample_weight: What each row counts for. By default, all the same.
+
+        Returns:
+            The share of rows that are classified rightly.
+        """
         said = self.predict(X)
         return float(
             np.average(
@@ -201,9 +258,14 @@ class PatternClassifier(Saved):
         )
 
     def relevance(self, X: Any) -> np.ndarray:
-        """Each feature's mean squared change in the outputs when it is replaced by its mean.
+        """Measure how much each feature decides the outputs.
 
-        For a network trained on sparse data it is the mean square of `signed_relevance`.
+        Args:
+            X: Rows with the columns that `fit` had. A data frame's are matched by name.
+
+        Returns:
+            For each feature, the mean squared change in the outputs when it is replaced by its
+                mean. For a network trained on sparse data, the mean square of `signed_relevance`.
         """
         matrix = self._matrix(X)
         if self._scaling.sparse:
@@ -212,12 +274,27 @@ class PatternClassifier(Saved):
         return relevance.by_replacement(self._network, self._scaling(matrix), means, self._threads)
 
     def signed_relevance(self, X: Any) -> np.ndarray:
-        """A first-order estimate, by feature and class: positive where it speaks for the class."""
+        """Estimate, to first order, which class each feature speaks for.
+
+        Args:
+            X: Rows with the columns that `fit` had. A data frame's are matched by name.
+
+        Returns:
+            An array of features by `classes_`, positive where the feature speaks for the class.
+        """
         rows = self._rows(X)
         return relevance.first_order(self._network, rows, self._threads)
 
     def eliminate(self, X: Any, y: Any) -> list[dict[str, Any]]:
-        """Retrain on fewer and fewer of the most relevant features, and score each set."""
+        """Retrain on fewer and fewer of the most relevant features.
+
+        Args:
+            X: Rows with the columns that `fit` had. A data frame's are matched by name.
+            y: Each row's class.
+
+        Returns:
+            A dict for each set, largest first: its features, and its scores as in `sweep_`.
+        """
         matrix = self._matrix(X)
         ranking, count = np.argsort(-self.relevance(matrix), kind="stable"), matrix.shape[1]
         names = getattr(self, "feature_names_in_", np.arange(count))
@@ -236,14 +313,21 @@ class PatternClassifier(Saved):
         return list(ordered_map(retrained, [*halves, *range(min(count, 32), 0, -1)], self._threads))
 
     def plot_sweep(self, ax: Any = None) -> Any:
-        """The paper's graph of hidden neurons against performance and error."""
+        """Draw the paper's graph of hidden neurons against accuracy and error.
+
+        Args:
+            ax: The matplotlib axes to draw on. By default, a new figure.
+
+        Returns:
+            The axes.
+        """
         from kcm.report.plots import plot_sweep
 
         if not hasattr(self, "_network"):
             raise not_fitted(self)
         return plot_sweep(self.sweep_, self.n_hidden_, ax)
 
-    def _parts(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def _contents(self) -> tuple[dict[str, Any], Arrays]:
         if not hasattr(self, "_network"):
             raise not_fitted(self)
         meta = {
@@ -254,15 +338,18 @@ class PatternClassifier(Saved):
             "hidden": self.n_hidden_,
             "results": [self.n_iter_, self.sweep_, self.validation_],
         }
-        return meta, {"network": self._network.weights, "scaling": self._scaling}
+        return meta, {
+            "network": self._network.weights,
+            "scaling.centres": self._scaling.centres,
+            "scaling.spreads": self._scaling.spreads,
+            "scaling.means": self._scaling.means,
+            "scaling.deviations": self._scaling.deviations,
+            "scaling.emphasis": self._scaling.emphasis,
+        }
 
-    def _write(self, stream: IO[bytes], params: dict[str, Any]) -> int:
-        meta, arrays = self._parts()
-        return storage.write(stream, "pattern classifier", meta | {"params": params}, arrays)
-
-    def _read(self, file: Container, segmenter: Any) -> None:
+    def _restore(self, file: Container, *, segmenter: Any) -> None:
         classes = np.array(file.meta["classes"])
-        neurons = whole("hidden", file.meta["hidden"])
+        neurons = check_int("hidden", file.meta["hidden"])
         names = file.meta["names"]
         spreads = file.array("scaling.spreads", np.float64, within=(1e-100, 1e100))
         centres = file.array("scaling.centres", np.float64)
@@ -284,7 +371,13 @@ class PatternClassifier(Saved):
         self.n_iter_, self.sweep_, self.validation_ = file.meta["results"]
         self._adopt(
             Network(weights, len(spreads), neurons),
-            Scaling(centres, spreads, means, deviations, emphasis),
+            Scaling(
+                centres=centres,
+                spreads=spreads,
+                means=means,
+                deviations=deviations,
+                emphasis=emphasis,
+            ),
             classes,
             names,
         )

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kcm.kernels import VARIANT, core, module_name
-from kcm.machine import check_memory
-from kcm.rows import Rows
-from kcm.threads import over_ranges
+from kcm.base.machine import check_memory
+from kcm.kernels import VARIANT, core
+from kcm.kernels.rows import Rows
+from kcm.parallel.threads import parallel_for
 
 if TYPE_CHECKING:
     from kcm.classifier import _network as kernels
 else:
-    kernels = import_module(module_name("kcm.classifier._network", VARIANT))
+    kernels = import_module(f"kcm.classifier._network_{VARIANT}".removesuffix("_baseline"))
 
 
 def padded_width(neurons: int) -> int:
@@ -59,7 +59,7 @@ class Network(NamedTuple):
     def sums(self, rows: Rows, threads: int = 1, hidden: np.ndarray | None = None) -> np.ndarray:
         """The outputs before their tanh. `hidden` may receive the hidden neurons' outputs."""
         sums = np.empty((rows.height, len(self.output_weights)), np.float32)
-        over_ranges(
+        parallel_for(
             lambda *span: self.on(rows).activate(sums, hidden, *span),
             rows.indptr * self.neurons,
             5e7,

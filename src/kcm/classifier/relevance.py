@@ -3,8 +3,8 @@
 import numpy as np
 
 from kcm.classifier.network import Network
-from kcm.linalg import product, transposed
-from kcm.rows import Rows
+from kcm.kernels.linalg import product, transposed
+from kcm.kernels.rows import Rows
 
 
 def by_replacement(network: Network, rows: Rows, means: Rows, threads: int) -> np.ndarray:

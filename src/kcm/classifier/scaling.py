@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kcm.linalg import product, ratio, scaled, squared_lengths, transposed
-from kcm.rows import Rows
+from kcm.kernels.linalg import product, safe_divide, scaled, squared_lengths, transposed
+from kcm.kernels.rows import Rows
 
 # A sparse matrix this full is a table of measurements that happens to hold zeros.
 _DENSE_FROM = 0.3
@@ -62,9 +62,11 @@ class Scaling(NamedTuple):
         X = csr_array(X)
         values = np.clip(X.data / self.spreads[X.indices], -1e6, 1e6)
         rows = Rows.from_scipy(csr_array((values, X.indices, X.indptr), X.shape))
-        gains = (self.emphasis**2).astype(np.float32)
-        before, after = (squared_lengths(rows, g) for g in (np.ones_like(gains), gains))
-        return scaled(rows, np.sqrt(ratio(before, after)), self.emphasis)
+        squared_weights = (self.emphasis**2).astype(np.float32)
+        before, after = (
+            squared_lengths(rows, g) for g in (np.ones_like(squared_weights), squared_weights)
+        )
+        return scaled(rows, np.sqrt(safe_divide(before, after)), self.emphasis)
 
 
 def _emphasis(X: Any, labels: np.ndarray) -> np.ndarray:

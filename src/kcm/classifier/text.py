@@ -2,30 +2,29 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
-from kcm import storage
-from kcm.chunks import Spool
+from kcm.base.estimator import not_fitted
+from kcm.base.machine import thread_count
 from kcm.classifier import labels
 from kcm.classifier.estimator import PatternClassifier
 from kcm.corpus.document import Document
 from kcm.corpus.reader import Corpus
 from kcm.errors import InputError
-from kcm.estimator import not_fitted
-from kcm.intake import Intake
-from kcm.linalg import top_per_row
-from kcm.machine import thread_count
+from kcm.kernels.linalg import top_per_row
+from kcm.kernels.rows import Rows
 from kcm.mining.index import tf_idf
-from kcm.mining.labels import boosts
-from kcm.rows import Rows
-from kcm.saving import Saved
-from kcm.storage import Container, expect
+from kcm.mining.labelling import keyword_priors
+from kcm.parallel.chunks import Spool
+from kcm.storage.container import Arrays, Container, expect, rows_arrays
+from kcm.storage.saving import Saved
 from kcm.text import stored
+from kcm.text.batches import BatchTokenizer
 from kcm.text.dictionary import WordSource
-from kcm.text.learning import Candidates, Limits
-from kcm.text.repeats import Counted
+from kcm.text.learning import Candidates, VocabularyLimits
+from kcm.text.repeats import TrainingTokens
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.tokens import Tokens
 from kcm.text.vectors import Lexicon, learn
@@ -48,8 +47,10 @@ def _tf_idf(counts: Rows, lexicon: Lexicon) -> Rows:
 
 
 def _deciding(relevance: np.ndarray, vocabulary: Vocabulary, usual: Tokenizer) -> Rows:
-    """Each class's most relevant terms, but for those with a stop word in them."""
-    best = top_per_row(Rows.from_dense(relevance.T * boosts(vocabulary)), 4 * _KEYWORDS_KEPT)
+    """Each class's most relevant terms, except those that hold a stop word."""
+    best = top_per_row(
+        Rows.from_dense(relevance.T * keyword_priors(vocabulary)), 4 * _KEYWORDS_KEPT
+    )
     tokens = usual([("", word) for word in vocabulary.spellings.get(best.indices)])
     whole = tokens.lengths >= np.maximum(vocabulary.terms.sizes[best.indices], 1)
     return top_per_row(best.where(whole), _KEYWORDS_KEPT)
@@ -58,12 +59,19 @@ def _deciding(relevance: np.ndarray, vocabulary: Vocabulary, usual: Tokenizer) -
 class TextClassifier(Saved):
     """Learns a user's own categories of documents, and which keywords decide them.
 
-    It keeps its own tokenizer settings and vocabulary, so no map can change it. The arguments
-    are those of `PatternClassifier` and, for the text, of `KeywordClusterMap`.
+    It keeps its own tokenizer settings and vocabulary, so no map can change it.
+
+    Args:
+        n_hidden, select_on, optimizer, class_weight, merge, random_state, n_jobs: As for
+            `PatternClassifier`.
+        min_df, max_terms, phrases, user_dict, stop_words, segmenter: As for `KeywordClusterMap`.
 
     Attributes:
+        classes_: The classes, in the order of the outputs.
         network_: The fitted `PatternClassifier`, with `sweep_` and `validation_`.
     """
+
+    _KIND = "text classifier"
 
     def __init__(
         self,
@@ -100,24 +108,35 @@ class TextClassifier(Saved):
         return PatternClassifier(**{name: getattr(self, name) for name in _NETWORK_PARAMS})
 
     def fit(self, documents: Any, y: Any) -> Self:
-        """`y` is a label for each document, or a function that gives a `Document`'s label."""
+        """Learn a vocabulary and train the network.
+
+        Args:
+            documents: Any iterable of strings, `Document`s, dicts or token lists; a pandas, Polars
+                or Arrow column or table; or what `kcm.read` returns.
+            y: A class for each document, or a function that gives a `Document`'s class.
+
+        Returns:
+            The model itself.
+        """
         tokenizer = Tokenizer.of(self.segmenter, self.user_dict, self.stop_words)
         threads = thread_count(self.n_jobs)
-        # Function words and standing notices name no subject, but they do tell categories apart.
+        # Function words and boilerplate name no subject, but they do tell categories apart.
         usual, tokenizer = tokenizer, Tokenizer(tokenizer.settings._replace(packaged_stop_words=()))
-        limits = Limits.checked(self.min_df, 1.0, self.max_terms, self.phrases)
+        limits = VocabularyLimits.checked(
+            min_df=self.min_df, max_df=1.0, max_terms=self.max_terms, phrases=self.phrases
+        )
         masks: list[np.ndarray] = []
         found: Any = []
 
-        def chunks() -> Iterator[Counted]:
-            for batch in Intake(documents, tokenizer, threads):
+        def chunks() -> Iterator[TrainingTokens]:
+            for batch in BatchTokenizer(documents, tokenizer, threads):
                 masks.append(np.array([document.error is None for document in batch.documents]))
                 found.extend(
                     y(document)
                     for document in batch.documents
                     if callable(y) and not document.error
                 )
-                yield Counted(batch.tokens, masks[-1])
+                yield TrainingTokens(batch.tokens, masks[-1])
 
         corpus = Spool(chunks(), threads)
         if not masks:
@@ -130,7 +149,7 @@ class TextClassifier(Saved):
         elif all(isinstance(label, str) for label in found):
             found = labels.one_spelling(found)  # these were typed into files
         lexicon, vectors, _ = learn(
-            Lexicon.blank(), corpus, int(readable.sum()), limits, notices=False
+            Lexicon.blank(), corpus, int(readable.sum()), limits, boilerplate=False
         )
         counts = Rows.stack(vectors.reduce(lambda chunk: [chunk.rows], operator.add)).take(readable)
         matrix = _tf_idf(counts, lexicon).to_scipy()
@@ -138,6 +157,7 @@ class TextClassifier(Saved):
 
         deciding = _deciding(network.signed_relevance(matrix), lexicon.vocabulary, usual)
         self._adopt(tokenizer, lexicon._replace(candidates=Candidates()), network, deciding)
+        self._remember_params()
         return self
 
     def _adopt(
@@ -151,7 +171,14 @@ class TextClassifier(Saved):
             raise not_fitted(self)
 
     def stream(self, documents: Any) -> Iterator[tuple[list[Document], np.ndarray]]:
-        """Batches of documents with their outputs, lazily and in order."""
+        """Compute the outputs for more documents than fit in memory.
+
+        Args:
+            documents: As for `fit`.
+
+        Returns:
+            An iterator, in order, over lists of documents, each with their `outputs`.
+        """
         self._check_fitted()
 
         def outputs(tokens: Tokens) -> np.ndarray:
@@ -159,34 +186,80 @@ class TextClassifier(Saved):
                 _tf_idf(self._lexicon.vectors(tokens).rows, self._lexicon).to_scipy()
             )
 
-        intake = Intake(documents, self._tokenizer, thread_count(self.n_jobs))
-        return ((batch.documents, result) for batch, result in intake.finished(outputs))
+        batches = BatchTokenizer(documents, self._tokenizer, thread_count(self.n_jobs))
+        return ((batch.documents, result) for batch, result in batches.finished(outputs))
 
     def outputs(self, documents: Any) -> np.ndarray:
-        """Each class's output neuron, from -1 to 1."""
+        """Compute the output neurons.
+
+        Args:
+            documents: As for `fit`.
+
+        Returns:
+            An array of documents by `classes_`, from -1 to 1.
+        """
         parts = [outputs for _, outputs in self.stream(documents)]
         return np.concatenate([np.empty((0, len(self.classes_))), *parts])
 
     def predict(self, documents: Any) -> np.ndarray:
+        """Classify documents.
+
+        Args:
+            documents: As for `fit`.
+
+        Returns:
+            An array of each one's class.
+        """
         winners = self.outputs(documents).argmax(axis=1)
         return self.classes_[winners]
 
     def verdicts(self, documents: Any) -> np.ndarray:
-        """For each document, whether "none", "one" or "several" of the outputs are positive."""
+        """Tell clear cases from doubtful ones.
+
+        Args:
+            documents: As for `fit`.
+
+        Returns:
+            For each document, whether "none", "one" or "several" of its outputs are positive.
+        """
         return labels.verdicts(self.outputs(documents))
 
     def evaluate(self, documents: Any, y: Any) -> dict[str, Any]:
-        """As `PatternClassifier.evaluate`."""
+        """Compare the predictions with the true classes.
+
+        Args:
+            documents: As for `fit`.
+            y: Each document's class.
+
+        Returns:
+            As `PatternClassifier.evaluate`.
+        """
         outputs = self.outputs(documents)
         return labels.report(
             labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_
         )
 
     def score(self, documents: Any, y: Any) -> float:
+        """Measure the accuracy.
+
+        Args:
+            documents: As for `fit`.
+            y: Each document's class.
+
+        Returns:
+            The share of documents that are classified rightly.
+        """
         return self.evaluate(documents, y)["accuracy"]
 
     def keywords(self, n: int = 10) -> dict[Any, list[tuple[str, float]]]:
-        """For each class, up to 100 keywords that spoke most for it in training."""
+        """List the keywords that spoke most for each class in training.
+
+        Args:
+            n: The most for each class, up to 100.
+
+        Returns:
+            A dict from each class to pairs of keyword and relevance, best first.
+        """
         self._check_fitted()
         rows = (self._deciding.row(number) for number in range(len(self.classes_)))
         return {
@@ -200,19 +273,17 @@ class TextClassifier(Saved):
             for name, (terms, scores) in zip(self.classes_.tolist(), rows, strict=True)
         }
 
-    def _write(self, stream: IO[bytes], params: dict[str, Any]) -> int:
+    def _contents(self) -> tuple[dict[str, Any], Arrays]:
         self._check_fitted()
-        meta, arrays = self.network_._parts()
-        text_meta, text_arrays = stored.parts(self._tokenizer, self._lexicon)
-        arrays |= text_arrays | {"deciding": self._deciding}
-        return storage.write(
-            stream, "text classifier", meta | {"params": params, "text": text_meta}, arrays
-        )
+        meta, arrays = self.network_._contents()
+        text_meta, text_arrays = stored.contents(self._tokenizer, self._lexicon)
+        arrays |= text_arrays | rows_arrays("deciding", self._deciding)
+        return meta | {"text": text_meta}, arrays
 
-    def _read(self, file: Container, segmenter: Any) -> None:
+    def _restore(self, file: Container, *, segmenter: Any) -> None:
         tokenizer, lexicon = stored.restore(file, file.meta["text"], segmenter)
         network = self._blank_network()
-        network._read(file, None)
+        network._restore(file, segmenter=None)
         expect(
             network.n_features_in_ == len(lexicon.vocabulary), "its network and its terms disagree"
         )

@@ -7,36 +7,48 @@ import numpy as np
 
 from kcm.classifier.network import Network
 from kcm.kernels import core
-from kcm.rows import Rows
+from kcm.kernels.rows import Rows
 
 OPTIMIZERS = ("adam", "momentum")
 # Weight updates in one kernel call, which Ctrl-C has to wait for.
 _GRAIN = 3e8
 
 
-class Habits(NamedTuple):
-    """What suits a kind of input."""
+class Hyperparameters(NamedTuple):
+    """The settings of Adam and of early stopping."""
 
-    batch: int
-    rate: float
-    decay: float
+    batch: int  # rows a step: more are steadier, but make fewer steps
+    rate: float  # higher learns sooner, and settles less well
+    decay: float  # weight decay and input dropout trade fit for generalization
     dropout: float
     damping: float  # gradients below this take plain steps, not Adam's equal ones
-    patience: int  # rounds without a better validation error
+    patience: int  # rounds without a better validation error before training stops
 
 
-def _habits(task: "Task") -> Habits:
-    if task.sparse:
-        return Habits(batch=64, rate=0.006, decay=0.2, dropout=0.1, damping=2e-4, patience=2)
-    # Dropping inputs helps only where others can stand in for them.
-    dropout = min(max(task.rows.width - 8, 0) / 250, 0.1)
-    return Habits(batch=32, rate=0.01, decay=0.15, dropout=dropout, damping=1e-6, patience=8)
-
-
-# The last rounds, at a falling rate, take at least this many steps.
+SPARSE = Hyperparameters(batch=64, rate=0.006, decay=0.2, dropout=0.1, damping=2e-4, patience=2)
+TABLE = Hyperparameters(batch=32, rate=0.01, decay=0.15, dropout=0.1, damping=1e-6, patience=8)
+# Dropping inputs helps only where others can stand in for them. So a table's dropout starts past
+# so many columns, and grows by this for each further one.
+DROPOUT_FROM_COLUMNS, DROPOUT_PER_COLUMN = 8, 0.004
+# A fall in the validation error below this does not renew the patience. Lower trains longer.
+MIN_IMPROVEMENT = 2e-4
+# Annealed weights are kept unless their validation error is this many times the best one's.
+ANNEALING_TOLERANCE = 1.05
+# The last rounds, at a falling rate, take at least this many steps. More settle better.
 _FINISHING_STEPS = 2500
-# A small table takes several epochs a round, so that a round is at least this many steps.
+# A small table takes several epochs a round, so that validation does not dominate the time.
 _ROUND_STEPS = 40
+
+# Gradient descent with momentum. The rate rises while the error falls. A step that raises the
+# error by more than the tolerance is undone, and the rate cut. Bolder values oscillate.
+MOMENTUM, FIRST_RATE, RATE_RISE, RATE_CUT, ERROR_TOLERANCE = 0.9, 0.1, 1.05, 0.7, 1.04
+
+
+def _hyperparameters(task: "Task") -> Hyperparameters:
+    if task.sparse:
+        return SPARSE
+    dropout = max(task.rows.width - DROPOUT_FROM_COLUMNS, 0) * DROPOUT_PER_COLUMN
+    return TABLE._replace(dropout=min(dropout, TABLE.dropout))
 
 
 class Task(NamedTuple):
@@ -83,17 +95,26 @@ def scorer(task: Task, which: np.ndarray) -> Callable[[Network], Score]:
 
 class _Adam:
     def __init__(
-        self, network: Network, task: Task, habits: Habits, rng: np.random.Generator
+        self,
+        network: Network,
+        task: Task,
+        hyperparameters: Hyperparameters,
+        rng: np.random.Generator,
     ) -> None:
-        self._pass, self._task, self._habits, self._rng = network.on(task.rows), task, habits, rng
+        self._pass, self._task, self._hyperparameters, self._rng = (
+            network.on(task.rows),
+            task,
+            hyperparameters,
+            rng,
+        )
         height, width = network.weights.shape
         self._state = core.aligned_rows(3 * height, width).reshape(3, height, width)
         self._calls = int(len(task.rows.indices) * width / _GRAIN) + 1
-        self.epochs = -(-_ROUND_STEPS * habits.batch // len(task.training))
-        self.patience = habits.patience
+        self.epochs = -(-_ROUND_STEPS * hyperparameters.batch // len(task.training))
+        self.patience = hyperparameters.patience
 
     def round(self, which: np.ndarray, pace: float) -> None:
-        batch, rate, decay, dropout, damping, _ = self._habits
+        batch, rate, decay, dropout, damping, _ = self._hyperparameters
         order = np.concatenate([self._rng.permutation(which) for _ in range(self.epochs)])
         for part in np.array_split(order, self._calls):
             self._pass.adam(
@@ -115,10 +136,14 @@ class _Momentum:
     epochs, patience = 10, 15
 
     def __init__(
-        self, network: Network, task: Task, habits: Habits, rng: np.random.Generator
+        self,
+        network: Network,
+        task: Task,
+        hyperparameters: Hyperparameters,
+        rng: np.random.Generator,
     ) -> None:
         self._pass, self._task, self._weights = network.on(task.rows), task, network.weights
-        self._velocity, self._rate = np.zeros_like(network.weights), 0.1
+        self._velocity, self._rate = np.zeros_like(network.weights), FIRST_RATE
 
     def _gradient(self, which: np.ndarray) -> tuple[float, np.ndarray]:
         gradient = np.zeros_like(self._weights)
@@ -128,19 +153,19 @@ class _Momentum:
     def round(self, which: np.ndarray, pace: float) -> None:
         error, gradient = self._gradient(which)
         for _ in range(self.epochs):
-            self._velocity = 0.9 * self._velocity - np.float32(self._rate * pace) * gradient
+            self._velocity = MOMENTUM * self._velocity - np.float32(self._rate * pace) * gradient
             self._weights += self._velocity
             new_error, new_gradient = self._gradient(which)
-            if new_error > 1.04 * error:
+            if new_error > ERROR_TOLERANCE * error:
                 self._weights -= self._velocity
                 self._velocity[:] = 0
-                self._rate *= 0.7
+                self._rate *= RATE_CUT
             else:
-                self._rate = min(self._rate * (1.05 if new_error < error else 1), 100)
+                self._rate = min(self._rate * (RATE_RISE if new_error < error else 1), 100)
                 error, gradient = new_error, new_gradient
 
 
-class Trainee:
+class Trainer:
     """One network, trained until its validation error stops falling."""
 
     def __init__(
@@ -151,7 +176,7 @@ class Trainee:
         spread = 0.02 if task.sparse else 1 / np.sqrt(task.rows.width)
         self.network = Network.random(task.rows.width, neurons, priors, spread, rng)
         kind = _Adam if optimizer == "adam" else _Momentum
-        self._optimizer = kind(self.network, task, _habits(task), rng)
+        self._optimizer = kind(self.network, task, _hyperparameters(task), rng)
         self._task, self.epochs, self._rounds = task, 0, 0
         self._optimizer.epochs = min(self._optimizer.epochs, max_epochs)
         self._most_rounds = max_epochs // self._optimizer.epochs
@@ -162,7 +187,7 @@ class Trainee:
             self._optimizer.round(task.training, 1)
             self.epochs, stale = self.epochs + self._optimizer.epochs, stale + 1
             if (score := self._validate(self.network)).error < self.validation.error:
-                stale = 0 if score.error < self.validation.error - 2e-4 else stale
+                stale = 0 if score.error < self.validation.error - MIN_IMPROVEMENT else stale
                 self.validation, best[:] = score, self.network.weights
                 self._rounds = self.epochs // self._optimizer.epochs
         self.network.weights[:] = best
@@ -170,17 +195,19 @@ class Trainee:
     def _anneal(self, which: np.ndarray) -> None:
         rounds = max(self._rounds // 2, 3)
         if isinstance(self._optimizer, _Adam) and not self._task.sparse:
-            steps = max(len(which) / _habits(self._task).batch, _ROUND_STEPS)
+            steps = max(len(which) / _hyperparameters(self._task).batch, _ROUND_STEPS)
             rounds = max(rounds, int(_FINISHING_STEPS / steps))
         rounds = min(rounds, self._most_rounds)
         for done in range(rounds):
             self._optimizer.round(which, 1 - (done + 0.5) / rounds)
 
-    def settle(self) -> "Trainee":
+    def settle(self) -> "Trainer":
         """Let the noise of the steps die down, so that sizes can be compared fairly."""
         stopped = self.network.weights.copy()
         self._anneal(self._task.training)
-        if (score := self._validate(self.network)).error < 1.05 * self.validation.error:
+        if (
+            score := self._validate(self.network)
+        ).error < ANNEALING_TOLERANCE * self.validation.error:
             self.validation = score
         else:
             self.network.weights[:] = stopped

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import kcm
+from kcm.base.checks import check_int
 from kcm.classifier.estimator import PatternClassifier
 from kcm.classifier.labels import one_spelling, verdicts
 from kcm.classifier.text import TextClassifier
@@ -20,7 +21,6 @@ from kcm.corpus.fields import USUAL, as_string, plain
 from kcm.corpus.measurements import LABELS, holds_documents, read_table
 from kcm.corpus.reader import Corpus
 from kcm.errors import InputError
-from kcm.options import whole
 from kcm.report.tables import write_rows
 
 _NO_LABEL = "no column holds the classes: name it with --label"
@@ -132,7 +132,7 @@ def sweep(options: Namespace) -> None:
 def relevance(options: Namespace) -> None:
     model, X, y = _fitted(options, paths.open_inputs(options), options.hidden)
     if X is None:
-        keywords = model.keywords(whole("-n", options.n, 1, 100))
+        keywords = model.keywords(check_int("-n", options.n, 1, 100))
         if options.json:
             return show_json(keywords)
         for name, words in keywords.items():

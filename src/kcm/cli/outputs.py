@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from kcm.base.progress import Progress
 from kcm.cli import paths
 from kcm.cli.terminal import progress_bars, say
-from kcm.progress import Progress
 from kcm.queries.annotating import FIELDS, carried_name
 from kcm.report.tables import write_rows
 

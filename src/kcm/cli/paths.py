@@ -9,8 +9,8 @@ from typing import IO, TYPE_CHECKING, Any
 
 import kcm
 from kcm.errors import InputError
-from kcm.files import replacing
-from kcm.storage import stamp_of
+from kcm.storage.container import stamp_of
+from kcm.storage.files import replacing
 
 if TYPE_CHECKING:
     from kcm.corpus.reader import Corpus

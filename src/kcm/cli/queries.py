@@ -4,13 +4,13 @@ from argparse import Namespace
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from kcm.base.checks import check_int
 from kcm.cli import terminal
 from kcm.cli.paths import open_map
 from kcm.errors import InputError
 from kcm.mining.keywords import unrepeated
 from kcm.mining.topics import Keywords
 from kcm.model import KeywordClusterMap
-from kcm.options import whole
 
 if TYPE_CHECKING:
     from kcm.queries.directory import Branch
@@ -60,12 +60,13 @@ def _print_branch(branch: "Branch", lead: str, under: str, most: int) -> None:
 def _neurons(
     model: KeywordClusterMap, neurons: list[int], options: Namespace, extra: dict[str, Any]
 ) -> None:
-    hits, topics, columns = model.hits_, model.neuron_topics_, model.shape_[1]
+    hits, topics = model.hits_, model.neuron_topics_
+    grid_rows, grid_columns = model.state_.grid.positions()
     rows: list[dict[str, Any]] = [
         {
             "neuron": neuron,
-            "row": neuron // columns,
-            "column": neuron % columns,
+            "row": int(grid_rows[neuron]),
+            "column": int(grid_columns[neuron]),
             "topic": int(topics[neuron]),
             "documents": round(hits[neuron]),
             "keywords": model.keywords(neuron),
@@ -96,7 +97,7 @@ def _topic(model: KeywordClusterMap, options: Namespace) -> None:
 
 def show(options: Namespace) -> None:
     model = open_map(options.map, options.jobs)
-    whole("-n", options.n)
+    check_int("-n", options.n)
     if options.tree and options.json:
         terminal.show_json({"sections": [asdict(section) for section in model.directory_]})
     elif options.tree:
@@ -113,7 +114,7 @@ def show(options: Namespace) -> None:
 
 
 def related(options: Namespace) -> None:
-    found = open_map(options.map, options.jobs).related(options.words, whole("-n", options.n))
+    found = open_map(options.map, options.jobs).related(options.words, check_int("-n", options.n))
     if not found:
         raise InputError(f"the map knows nothing related to {' '.join(options.words)!r}")
     if options.json:
@@ -127,7 +128,7 @@ def related(options: Namespace) -> None:
 def search(options: Namespace) -> None:
     if bool(options.query) == (options.like is not None):
         raise InputError("give either a query or --like ID")
-    model, count = open_map(options.map, options.jobs), whole("-n", options.n)
+    model, count = open_map(options.map, options.jobs), check_int("-n", options.n)
     if options.query:
         found = model.search(" ".join(options.query), count)
     else:

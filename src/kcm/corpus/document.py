@@ -11,7 +11,17 @@ TOO_LARGE = f"larger than the limit of {MOST_BYTES // 2**20} MB a document"
 
 @dataclass(slots=True)
 class Document:
-    """A text with its id. `date` is kept as given, and `fields` holds the rest of its record."""
+    """A text, with what is known about it.
+
+    Args:
+        id: What identifies it. By default its URL, or else its position in the input.
+        text: The text, or a list of tokens that are not to be cut again.
+        title: Its title, whose words count as text too.
+        date: When it was written: a date, a year-first string, an e-mail date or a Unix time.
+        url: Its address.
+        fields: Every field of the record that it came from.
+        error, origin, stable_id, folder: Set by `kcm.read`.
+    """
 
     id: str | None = None
     text: str | Sequence[str] = ""
@@ -30,9 +40,26 @@ class Document:
 
     @classmethod
     def unreadable(cls, origin: str, error: object) -> "Document":
+        """Stand in for a record that could not be read.
+
+        Args:
+            origin: Its file and line.
+            error: The reason.
+
+        Returns:
+            A document without text.
+        """
         return cls(origin, error=str(error), origin=origin, stable_id=False)
 
     def failed(self, error: object) -> "Document":
+        """Mark this document as unreadable.
+
+        Args:
+            error: The reason.
+
+        Returns:
+            A copy without its text and title.
+        """
         return replace(self, text="", title=None, error=str(error))
 
 

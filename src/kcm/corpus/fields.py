@@ -45,7 +45,7 @@ class Names(NamedTuple):
         given = getattr(self, role)
         return USUAL[role] if given is None else (plain(given),)
 
-    def among(self, fields: Iterable[str]) -> "Names":
+    def resolve(self, fields: Iterable[str]) -> "Names":
         """The roles' fields, as a file spells them."""
         fields = list(fields)
         listing = "the fields are " + shorten(", ".join(map(repr, fields)), 500, placeholder=" ...")
@@ -129,14 +129,14 @@ def documents(rows: Iterable[Row], wanted: Names, source: str) -> Iterator[Docum
     rows = iter(rows)
     preview = list(islice(rows, _PREVIEW))
     fields = dict.fromkeys(name for _, row in preview if not isinstance(row, str) for name in row)
-    names = wanted.among(fields) if fields else None
+    names = wanted.resolve(fields) if fields else None
     for place, row in chain(preview, rows):
         origin = f"{source}:{place}" if source else str(place)
         if isinstance(row, str):
             yield Document.unreadable(origin, row)
             continue
         try:
-            names = names or wanted.among(row)
+            names = names or wanted.resolve(row)
             if row.keys() - fields.keys():  # a title, id, URL or date may first appear late
                 fields |= dict.fromkeys(row)
                 names = _extended(names, row)

@@ -12,7 +12,7 @@ from kcm.corpus.document import Document, Page, Record
 from kcm.corpus.parquet import parquet_rows
 from kcm.corpus.sources import Source
 from kcm.errors import InputError
-from kcm.storage import MAGIC
+from kcm.storage.container import MAGIC
 
 _SUFFIXES = {
     "jsonl": "jsonl ndjson",

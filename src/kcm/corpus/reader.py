@@ -1,4 +1,4 @@
-"""`kcm.read`: lazy documents from files, with an account of what could not be read."""
+"""`kcm.read`: lazy documents from files, with counts of what could not be read."""
 
 import logging
 import os
@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from kcm.base.checks import check_choice
 from kcm.corpus import formats, sources, streams
 from kcm.corpus.document import Document, Page, Record
 from kcm.corpus.fields import FieldError, Names
 from kcm.errors import CutShortError, InputError
-from kcm.options import choice
 
 logger = logging.getLogger("kcm")
 
@@ -18,8 +18,8 @@ MAX_ERRORS = 0.05
 
 
 @dataclass
-class Account:
-    """What one pass over an input met."""
+class ReadCounts:
+    """How many records one pass over an input read, could not read, and skipped."""
 
     max_errors: float = MAX_ERRORS
     records: int = 0
@@ -28,6 +28,7 @@ class Account:
     first_error: str | None = None
 
     def note(self, document: Document) -> None:
+        """Count a document, and log it if it is unreadable."""
         self.records += 1
         if document.error is None:
             return
@@ -39,7 +40,7 @@ class Account:
         logger.warning("skipped %s", message)
 
     def check(self) -> None:
-        """A limit below 1 is a share of the records, and any other a count."""
+        """Fail if too many are unreadable. A limit below 1 is a share, and any other a count."""
         allowed = self.max_errors * self.records if self.max_errors < 1 else self.max_errors
         if self.unreadable > allowed:
             limit = f"{self.max_errors:.4%}".rstrip("%0").rstrip(".") + "%"
@@ -51,6 +52,7 @@ class Account:
 
 
 def parsed(record: Record) -> Document:
+    """The record as a document. An HTML page is parsed here."""
     if not isinstance(record, Page):
         return record
     from kcm.corpus.pages import parse
@@ -65,7 +67,7 @@ class Corpus:
         self, files: list[sources.Source], options: formats.Options, max_errors: float
     ) -> None:
         self.files, self.options = files, options
-        self.account = Account(max_errors)
+        self.account = ReadCounts(max_errors)
 
     def __iter__(self) -> Iterator[Document]:
         for document in map(parsed, self.records()):
@@ -76,7 +78,7 @@ class Corpus:
 
     def records(self) -> Iterator[Record]:
         """Start a pass with pages still unparsed. The caller notes each document in `account`."""
-        self.account = Account(self.account.max_errors)
+        self.account = ReadCounts(self.account.max_errors)
         return (record for source in self.files for record in self._records(source))
 
     def _records(self, source: sources.Source) -> Iterator[Record]:
@@ -115,11 +117,16 @@ def read(
     """Lazy `Document`s from files, folders, globs or "-" for standard input.
 
     Args:
+        inputs: Paths, or lists of them.
         format: One of jsonl, json, csv, tsv, parquet, html, warc, text (a document a file) and
             lines (a document a line). By default each file's name and content decide.
         encoding: Overrides detection.
         text_field, title_field, id_field, url_field, date_field: Fields with unusual names.
         max_errors: Unreadable records to bear: a share if below 1, else a count.
+
+    Returns:
+        An iterable that reads the files anew on each pass. Its `account` counts the latest pass's
+        `records`, the `unreadable` ones among them, and the files `skipped`.
     """
     groups: list[Any] = [
         g if isinstance(g, Iterable) and not isinstance(g, str) else [g] for g in inputs
@@ -131,7 +138,7 @@ def read(
         raise InputError(f"max_errors must be a share or a count, not {max_errors!r}")
     options = formats.Options(
         Names(text_field, title_field, id_field, url_field, date_field),
-        format and choice("format", format, formats.FORMATS),
+        format and check_choice("format", format, formats.FORMATS),
         encoding and streams.checked_encoding(encoding),
     )
     return Corpus(sources.expand(map(os.fspath, paths)), options, max_errors)

@@ -2,23 +2,30 @@
 
 import numpy as np
 
-from kcm.linalg import (
+from kcm.kernels.keys import top_k
+from kcm.kernels.linalg import (
     eigen,
     orthonormal,
     product,
-    ratio,
+    safe_divide,
     squared_lengths,
     transposed,
     unit_rows,
 )
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.sums import Sums
-from kcm.text.keys import largest
 
+# Only the commonest terms are used. More cost time and add little.
 MOST_TERMS = 20_000
-DIMENSIONS = 32
-# Topicality is judged on about this many districts a side.
-_DISTRICTS = 10
+# A neuron's vector has a dimension a topic, within these bounds. More tell finer topics apart,
+# but keep more noise.
+MIN_DIMENSIONS, MAX_DIMENSIONS = 32, 112
+# Spare dimensions and power steps make the randomized decomposition more exact, and slower.
+OVERSAMPLING, POWER_STEPS = 16, 3
+# Topicality is judged on a grid this wide. On a finer one, rare words would look topical.
+COARSE_SIDE = 10
+# How much of its neighbours a neuron takes on: just enough to give an empty one a direction.
+NEIGHBOUR_SHARE = 0.01
 
 
 def topicality(sums: Sums, grid: Grid, threads: int) -> np.ndarray:
@@ -28,13 +35,10 @@ def topicality(sums: Sums, grid: Grid, threads: int) -> np.ndarray:
     commonest terms are judged; the rest get 0.
     """
     terms = np.zeros(sums.totals.height, bool)
-    terms[largest(sums.totals.lengths, MOST_TERMS)] = True
-    coarse = Grid(*(min(side, _DISTRICTS) for side in grid))
-    row, column = np.divmod(np.arange(grid.size), grid.columns)
-    district = (
-        row * coarse.rows // grid.rows * coarse.columns + column * coarse.columns // grid.columns
-    )
-    blur = Neighbourhood(coarse, max(coarse) / _DISTRICTS).smooth(np.eye(coarse.size))
+    terms[top_k(sums.totals.lengths, MOST_TERMS)] = True
+    coarse = Grid(*(min(side, COARSE_SIDE) for side in grid.shape))
+    district = grid.rescale(coarse, offsets=(0, 0))
+    blur = Neighbourhood(coarse, max(coarse.shape) / COARSE_SIDE).smooth(np.eye(coarse.size))
     spread = product(sums.totals.take(terms), blur[district], threads)
     spread += np.float32(1e-20)
     overall = spread.sum(axis=0) / spread.sum()
@@ -46,21 +50,27 @@ def topicality(sums: Sums, grid: Grid, threads: int) -> np.ndarray:
 
 
 def embed(sums: Sums, grid: Grid, hits: np.ndarray, topics: int, threads: int) -> np.ndarray:
-    """A vector a neuron, as long as it has documents, fine enough to tell `topics` apart."""
+    """A vector for each neuron, with enough dimensions to tell so many `topics` apart.
+
+    Its length is the number of documents on the neuron.
+    """
     weights = topicality(sums, grid, threads)
     columns, weights = sums.totals.take(weights > 0), weights[weights > 0]
-    rows, gains = transposed(columns, threads), weights * weights
-    unit = ratio(hits > 0, np.sqrt(squared_lengths(rows, gains))).astype(np.float32)
+    rows, squared_weights = transposed(columns, threads), weights * weights
+    unit = safe_divide(hits > 0, np.sqrt(squared_lengths(rows, squared_weights))).astype(np.float32)
 
     def similar(vectors: np.ndarray) -> np.ndarray:
-        return product(rows, product(columns, vectors, threads, gains, unit), threads, unit)
+        return product(
+            rows, product(columns, vectors, threads, squared_weights, unit), threads, unit
+        )
 
-    kept = min(max(DIMENSIONS, topics), 112)
-    basis = np.random.default_rng(0).random((grid.size, kept + 16), np.float32) - np.float32(0.5)
-    for _ in range(3):
+    kept = min(max(MIN_DIMENSIONS, topics), MAX_DIMENSIONS)
+    basis = np.random.default_rng(0).random(
+        (grid.size, kept + OVERSAMPLING), np.float32
+    ) - np.float32(0.5)
+    for _ in range(POWER_STEPS):
         basis = orthonormal(similar(basis), threads)
     values, axes = eigen(basis, similar(basis), threads)
     vectors = product(basis, axes[:, :kept] * np.sqrt(np.maximum(values[:kept], 0)))
     vectors = unit_rows(vectors.astype(np.float64)) * hits[:, None]
-    # A trace of its neighbours tells an empty neuron which region to join.
-    return vectors + 0.01 * Neighbourhood(grid, 1).smooth(vectors)
+    return vectors + NEIGHBOUR_SHARE * Neighbourhood(grid, 1).smooth(vectors)

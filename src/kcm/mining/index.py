@@ -8,10 +8,10 @@ import numpy as np
 import xxhash
 
 from kcm.kernels import core
-from kcm.linalg import ratio, scaled, squared_lengths, top_per_row
-from kcm.rows import Rows, offsets
-from kcm.strings import Strings
-from kcm.threads import over_ranges
+from kcm.kernels.linalg import safe_divide, scaled, squared_lengths, top_per_row
+from kcm.kernels.rows import Rows, offsets
+from kcm.kernels.strings import Strings
+from kcm.parallel.threads import parallel_for
 
 TERMS_A_DOCUMENT = 64
 TITLE_CHARACTERS = 200
@@ -95,7 +95,7 @@ class Index(NamedTuple):
         dense[query.indices] = query.data / 255
         scores = np.empty(len(documents), np.float32)
         scan = partial(core.scan_index, self.indptr, self.entries, dense, documents, scores)
-        over_ranges(scan, np.arange(len(documents) + 1), 60_000, threads)
+        parallel_for(scan, np.arange(len(documents) + 1), 60_000, threads)
         return scores
 
     def by_neuron(self, neurons: int) -> Rows:
@@ -110,10 +110,10 @@ def tf_idf(counts: Rows, idf: np.ndarray, most: int | None = None) -> Rows:
     """Rows of sublinear tf-idf at unit length, each cut to its `most` heaviest terms."""
     weighted = counts._replace(values=(1 + np.log(counts.data)) * idf.take(counts.indices))
     weighted = weighted if most is None else top_per_row(weighted, most)
-    return scaled(weighted, ratio(1, np.sqrt(squared_lengths(weighted, np.ones_like(idf)))))
+    return scaled(weighted, safe_divide(1, np.sqrt(squared_lengths(weighted, np.ones_like(idf)))))
 
 
-def telling_terms(counts: Rows, idf: np.ndarray) -> Rows:
+def top_terms(counts: Rows, idf: np.ndarray) -> Rows:
     return tf_idf(counts, idf, TERMS_A_DOCUMENT)
 
 

@@ -1,22 +1,26 @@
-"""Keywords for a region of the map: distinctive, found together, and not saying a thing twice."""
+"""Keywords for a region of the map: distinctive, occurring together, and without repeats."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from kcm.linalg import ratio, top_per_row, transposed
-from kcm.mining.labels import boosts
-from kcm.rows import Rows, offsets
+from kcm.kernels.linalg import safe_divide, top_per_row, transposed
+from kcm.kernels.rows import Rows, offsets
+from kcm.mining.labelling import keyword_priors
 from kcm.som.sums import Sums
 from kcm.text.vocabulary import Vocabulary
 
 KEYWORDS = 20
-_CANDIDATES = 50
-# The first so many keywords are chosen to go together, at this weight against their log scores.
-_CORE, _COHERENCE = 10, 10
-# A phrase stands in for its part if it scores this share of the part.
-_PHRASE_SHARE = 0.7
+# Terms from which they are chosen. More give coherence a wider choice, at a quadratic cost.
+CANDIDATES = 50
+# The first CORE_KEYWORDS are chosen to occur together, in so many rounds. A higher weight, against
+# their log scores, gives more coherent but less distinctive keywords.
+CORE_KEYWORDS, COHERENCE_WEIGHT, COHERENCE_ROUNDS = 10, 10, 5
+# A phrase replaces its part if it has this share of the part's score. Lower gives more phrases.
+PHRASE_SHARE = 0.7
+# Above 1, this favours terms that more of the region's documents use over more distinctive ones.
+COMMONNESS_POWER = 1.3
 
 
 def _stem(word: str) -> str:
@@ -33,7 +37,7 @@ def unrepeated(words: Sequence[str], scores: Sequence[float], most: int) -> list
         clashes = [other for other in chosen if other in stem or stem in other]
         if clashes:
             replaces = all(
-                len(other) < len(stem) and scores[position] >= _PHRASE_SHARE * scores[chosen[other]]
+                len(other) < len(stem) and scores[position] >= PHRASE_SHARE * scores[chosen[other]]
                 for other in clashes
             )
             if not replaces:
@@ -63,13 +67,15 @@ def unrepeated_rows(rows: Rows, vocabulary: Vocabulary) -> Rows:
 
 
 def _coherent(npmi: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The scores, with those of the terms that fit the core least held below all of the core's."""
-    if len(scores) <= _CORE:
+    """Lower the scores of the terms that go least with the others, so that they rank last."""
+    if len(scores) <= CORE_KEYWORDS:
         return scores
-    core = np.arange(len(scores)) < _CORE
-    for _ in range(5):
-        merit = np.log(scores) + _COHERENCE * npmi[:, core].sum(axis=1) / (_CORE - core)
-        core = np.argsort(np.argsort(-merit, kind="stable")) < _CORE
+    core = np.arange(len(scores)) < CORE_KEYWORDS
+    for _ in range(COHERENCE_ROUNDS):
+        merit = np.log(scores) + COHERENCE_WEIGHT * npmi[:, core].sum(axis=1) / (
+            CORE_KEYWORDS - core
+        )
+        core = np.argsort(np.argsort(-merit, kind="stable")) < CORE_KEYWORDS
     return np.where(core, scores, scores * min(0.99 * scores[core].min() / scores[~core].max(), 1))
 
 
@@ -78,17 +84,17 @@ def region_keywords(
     groups: np.ndarray,
     vocabulary: Vocabulary,
     shares: np.ndarray,
-    together: Callable[[np.ndarray], np.ndarray],
+    npmi_of: Callable[[np.ndarray], np.ndarray],
     threads: int,
     parents: np.ndarray | None = None,
 ) -> Rows:
     """Each region's keywords, best first. Within `parents`, they tell it from its siblings.
 
-    `together` gives the NPMI of each pair among some terms.
+    `npmi_of` gives the NPMI of each pair among some terms.
     """
     grouped = sums.grouped(groups, int(groups.max()) + 1, threads)
     totals, owners = grouped.totals, grouped.totals.owners
-    inside = totals.data * ratio(1, grouped.masses).astype(np.float32)[totals.indices]
+    inside = totals.data * safe_divide(1, grouped.masses).astype(np.float32)[totals.indices]
     outside = shares[owners]
     if parents is not None:
         parent = np.zeros(totals.width, np.int64)
@@ -98,21 +104,24 @@ def region_keywords(
         )[1]
         masses = np.bincount(parent, grouped.masses)[parent[totals.indices]]
         outside = np.sqrt(
-            outside * ratio(np.bincount(families, totals.data)[families], masses) + 1e-20
+            outside * safe_divide(np.bincount(families, totals.data)[families], masses) + 1e-20
         )
-    # Leaning towards the commoner terms gives names that more of the region's documents use.
-    scores = inside**1.3 * np.log(np.maximum(inside / outside, 1.0001)) * boosts(vocabulary)[owners]
+    scores = (
+        inside**COMMONNESS_POWER
+        * np.log(np.maximum(inside / outside, 1.0001))
+        * keyword_priors(vocabulary)[owners]
+    )
     best = top_per_row(
-        transposed(totals._replace(values=scores.astype(np.float32))), 2 * _CANDIDATES
+        transposed(totals._replace(values=scores.astype(np.float32))), 2 * CANDIDATES
     )
 
     chosen_terms, chosen_scores = [], []
     for region in range(best.height):
         terms, scores = best.row(region)
         keep = np.sort(
-            unrepeated(vocabulary.spellings.get(terms), scores.tolist(), _CANDIDATES)
+            unrepeated(vocabulary.spellings.get(terms), scores.tolist(), CANDIDATES)
         ).astype(int)
-        terms, scores = terms[keep], _coherent(together(terms[keep]), scores[keep])
+        terms, scores = terms[keep], _coherent(npmi_of(terms[keep]), scores[keep])
         order = np.argsort(-scores, kind="stable")[:KEYWORDS]
         chosen_terms.append(terms[order])
         chosen_scores.append(scores[order])

@@ -6,10 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.linalg import product, unit_rows
+from kcm.kernels.linalg import product, unit_rows
 
 Edges = tuple[np.ndarray, np.ndarray]
-_REFINING_ROUNDS = 15
+# Borders move at most so many times. They have nearly always settled by then.
+REFINING_ROUNDS = 15
+# Another count than the usual one is taken where merge costs jump this many times. Lower follows
+# the corpus more readily, and noise too. It may be from this share to this multiple of the usual.
+COST_JUMP, MIN_COUNT_SHARE, MAX_COUNT_FACTOR = 3, 1 / 8, 2
 
 
 class Merges(NamedTuple):
@@ -70,11 +74,13 @@ def agglomerate(vectors: np.ndarray, edges: Edges) -> Merges:
 def natural_count(merges: Merges, usual: int) -> int:
     """`usual`, unless the merge costs jump at a count not far below it."""
     costs = np.maximum.accumulate(merges.costs)[::-1]  # costs[k - 1] takes k + 1 groups to k
-    counts = np.arange(max(2, math.ceil(usual / 8)), min(2 * usual, len(costs)) + 1)
+    counts = np.arange(
+        max(2, math.ceil(usual * MIN_COUNT_SHARE)), min(MAX_COUNT_FACTOR * usual, len(costs)) + 1
+    )
     if not len(counts):
         return usual
     jumps = costs[counts - 2] / (costs[counts - 1] + 0.01 * costs[0] + 1e-12)
-    return int(counts[jumps.argmax()]) if jumps.max() > 3 else usual
+    return int(counts[jumps.argmax()]) if jumps.max() > COST_JUMP else usual
 
 
 def group_sums(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
@@ -130,7 +136,7 @@ def refine(groups: np.ndarray, vectors: np.ndarray, edges: Edges) -> np.ndarray:
     count = len(np.unique(groups))
     cells = np.concatenate([np.arange(len(groups)), *edges])
     beside = np.concatenate([np.arange(len(groups)), *edges[::-1]])
-    for _ in range(_REFINING_ROUNDS):
+    for _ in range(REFINING_ROUNDS):
         affinities = _affinities(vectors, groups)
         offers = np.full(affinities.shape, -np.inf, np.float32)
         offers[cells, groups[beside]] = affinities[cells, groups[beside]]

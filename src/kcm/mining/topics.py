@@ -6,25 +6,37 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcm.kernels.rows import Rows
 from kcm.mining import regions
-from kcm.mining.company import Company, Pairs
+from kcm.mining.cooccurrence import Cooccurrence, Pairs
 from kcm.mining.embedding import embed
 from kcm.mining.index import Index
 from kcm.mining.keywords import region_keywords
-from kcm.rows import Rows
-from kcm.som.grid import Grid
+from kcm.som.grid import MIN_DOCUMENTS_PER_NEURON, Grid
 from kcm.som.sums import Sums
 from kcm.text.vocabulary import Vocabulary
 
 REPRESENTATIVES = 5
-_TRIED_NEURONS = 2000
+# The automatic count is about the map's side, up to this. More topics are purer but harder to read.
+MAX_AUTOMATIC_TOPICS = 40
+# Near ties lead greedy merging astray, so it is retried with the dimensions rescaled at random by
+# about this much. Each retry costs as much again, so their neurons together are bounded too.
+RETRY_NOISE, MAX_RETRIES, MAX_RETRIED_NEURONS = 0.3, 5, 2000
 
 Keywords = list[tuple[str, float]]
 
 
 @dataclass(frozen=True)
 class Topic:
-    """`size` counts documents, faded by any half-life. `documents` are ids from the index."""
+    """One topic of a map.
+
+    Attributes:
+        id: Its number, which updates keep.
+        keywords: Pairs of keyword and score, best first.
+        size: Its documents, faded by any half-life.
+        neurons: Where it lies on the map.
+        documents: The ids of a few typical documents, if the map has an index.
+    """
 
     id: int
     keywords: Keywords
@@ -34,6 +46,7 @@ class Topic:
 
     @property
     def name(self) -> str:
+        """Its first three keywords."""
         return name_from(self.keywords)
 
 
@@ -42,11 +55,19 @@ def name_from(keywords: Keywords) -> str:
 
 
 class Topics(NamedTuple):
+    """A map's topics, as arrays."""
+
     ids: np.ndarray  # int32, ascending
     groups: np.ndarray  # int32: each neuron's position in `ids`
     keywords: Rows
     pairs: Pairs
     next_id: int  # above every id that was ever used
+
+    @classmethod
+    def blank(cls, next_id: int) -> "Topics":
+        """No topics yet."""
+        none = np.empty(0, np.int32)
+        return cls(none, none, Rows.empty(0, 0), Pairs(), next_id)
 
     @property
     def of_neurons(self) -> np.ndarray:
@@ -61,15 +82,17 @@ def find_regions(
 ) -> np.ndarray:
     """Each neuron's region, numbered from the largest."""
     occupied = int(np.count_nonzero(hits))
-    usual = min(max(round(math.sqrt(min(grid.size, hits.sum() / 3))), 2), 40)
+    usual = min(
+        max(round(math.sqrt(min(grid.size, hits.sum() / MIN_DOCUMENTS_PER_NEURON))), 2),
+        MAX_AUTOMATIC_TOPICS,
+    )
     vectors = embed(sums, grid, hits, n_topics or usual, threads)
     merges = regions.agglomerate(vectors, grid.edges())
     count = min(n_topics or regions.natural_count(merges, usual), occupied)
-    # Near ties lead greedy merging astray, so small maps get a few more tries, slightly skewed.
     skews = np.exp(
-        0.3
+        RETRY_NOISE
         * np.random.default_rng(0).standard_normal(
-            (min(_TRIED_NEURONS // grid.size, 5), vectors.shape[1])
+            (min(MAX_RETRIED_NEURONS // grid.size, MAX_RETRIES), vectors.shape[1])
         )
     )
     tries = [merges, *(regions.agglomerate(vectors * skew, grid.edges()) for skew in skews)]
@@ -80,25 +103,27 @@ def find_regions(
     return np.argsort(np.argsort(-np.bincount(groups, hits), kind="stable"))[groups]
 
 
-def numbered(
+def label_topics(
     ids: np.ndarray,
-    next_id: int,
     sums: Sums,
+    *,
+    next_id: int,
     vocabulary: Vocabulary,
     shares: np.ndarray,
-    company: Company,
+    cooccurrence: Cooccurrence,
     threads: int,
 ) -> Topics:
-    """Topics from each neuron's topic id."""
+    """Choose the keywords of the topics, given each neuron's topic id."""
     distinct, groups = np.unique(ids, return_inverse=True)
-    keywords = region_keywords(sums, groups, vocabulary, shares, company, threads)
+    keywords = region_keywords(sums, groups, vocabulary, shares, cooccurrence, threads)
     next_id = max(next_id, int(distinct[-1]) + 1)
     return Topics(
-        distinct.astype(np.int32), groups.astype(np.int32), keywords, company.pairs, next_id
+        distinct.astype(np.int32), groups.astype(np.int32), keywords, cooccurrence.pairs, next_id
     )
 
 
 def spelled(rows: Rows, number: int, vocabulary: Vocabulary, most: int | None = None) -> Keywords:
+    """One row of scored terms, as pairs of keyword and score."""
     terms, scores = rows.row(number)
     return list(zip(vocabulary.spellings.get(terms[:most]), scores[:most].tolist(), strict=True))
 

@@ -9,11 +9,11 @@ import numpy as np
 from kcm.corpus.document import Document
 from kcm.corpus.fields import plain
 from kcm.errors import InputError
-from kcm.intake import Intake
-from kcm.mining.placing import place
+from kcm.maps.state import State
+from kcm.mining.assignment import assign
 from kcm.queries.annotator import Annotator
-from kcm.state import State
-from kcm.text.repeats import Counted, without_notices
+from kcm.text.batches import BatchTokenizer
+from kcm.text.repeats import TrainingTokens, without_boilerplate
 from kcm.text.tokens import Tokens
 from kcm.text.vectors import Vectors
 
@@ -24,9 +24,9 @@ _ATTRIBUTES = ("title", "url", "date")
 
 def annotate_tokens(state: State, annotator: Annotator, tokens: Tokens) -> list[list[Any]]:
     """A column for each of `FIELDS`."""
-    tokens = without_notices(tokens, state.lexicon.notices)
-    vectors = Vectors.of(state.vocabulary, Counted(tokens, np.ones(tokens.documents, bool)))
-    neurons, fits = place(vectors, state.codebook)
+    tokens = without_boilerplate(tokens, state.lexicon.boilerplate)
+    vectors = Vectors.of(state.vocabulary, TrainingTokens(tokens, np.ones(tokens.documents, bool)))
+    neurons, fits = assign(vectors, state.codebook)
     return [
         neurons.tolist(),
         np.append(state.topics.of_neurons, -1)[neurons].tolist(),
@@ -66,10 +66,10 @@ def annotations(
     keep = [keep] if isinstance(keep, str) else list(keep)
     names = {name: carried_name(name) for name in keep}
     finish = partial(annotate_tokens, state, Annotator(state, count))
-    intake = Intake(documents, state.tokenizer, threads)
+    batches = BatchTokenizer(documents, state.tokenizer, threads)
 
     def rows() -> Iterator[dict[str, Any]]:
-        for number, (batch, columns) in enumerate(intake.finished(finish)):
+        for number, (batch, columns) in enumerate(batches.finished(finish)):
             if keep and not number:
                 _check_present(keep, batch.documents)
             for document, *values in zip(batch.documents, *columns, strict=True):

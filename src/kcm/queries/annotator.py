@@ -5,19 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.linalg import top_per_row
-from kcm.mining.labels import LONE_CHARACTER, boosts
-from kcm.rows import Rows, offsets
-from kcm.state import State
+from kcm.kernels.keys import KeySet, factorize, isin
+from kcm.kernels.linalg import top_per_row
+from kcm.kernels.rows import Rows, offsets
+from kcm.maps.state import State
+from kcm.mining.labelling import LONE_CHARACTER, keyword_priors
 from kcm.text import _terms
-from kcm.text.keys import KeySet, among, number
 from kcm.text.spellings import readable
 from kcm.text.tokens import IN_TITLE, JOINED, LONGEST_PHRASE, Tokens
 
+# A document's own keywords. Each weight below multiplies a candidate's score, so raising it
+# gives more keywords of its kind, and fewer of the others.
 # What an occurrence adds in the title, and at the very start; the latter halves by this token.
 IN_THE_TITLE, AT_THE_START, OPENING_TOKENS = 2, 1, 20
 # Plain idf would let any rare word outrank the subject.
 IDF_POWER = 0.7
+# For a keyword of the document's neuron.
 ON_THE_NEURON = 1.25
 # An unknown word is rare, but as likely a slip as a subject.
 UNKNOWN_WORD = 0.8
@@ -55,7 +58,7 @@ class _Candidates(NamedTuple):
     def of(cls, tokens: Tokens) -> "_Candidates":
         runs = {size: tokens.phrases(size) for size in range(2, LONGEST_PHRASE + 1)}
         keys = np.concatenate([tokens.keys, *(keys for _, keys in runs.values())])
-        numbers, firsts = number(keys)
+        numbers, firsts = factorize(keys)
         grid = np.full((LONGEST_PHRASE, len(tokens.words)), -1, np.int32)
         grid[0], used = numbers.take(tokens.words), len(tokens.keys)
         for size, (starts, _) in runs.items():
@@ -73,17 +76,19 @@ class Annotator:
         self._state, self._count = state, count
         worth = state.idf ** np.float32(IDF_POWER)
         self._worth = np.append(
-            worth * boosts(state.vocabulary), np.float32(UNKNOWN_WORD) * worth.max()
+            worth * keyword_priors(state.vocabulary), np.float32(UNKNOWN_WORD) * worth.max()
         )
         self._captions = state.captions
-        self._labels = KeySet(_entry_keys(state.labels.owners, state.labels.indices))
+        self._labels = KeySet(
+            _entry_keys(state.neuron_keywords.owners, state.neuron_keywords.indices)
+        )
 
     def _scores(
         self, tokens: Tokens, found: _Candidates, terms: np.ndarray, neurons: np.ndarray
     ) -> np.ndarray:
         word_terms = self._state.vocabulary.known.find(tokens.keys)
         worth = self._worth[word_terms]
-        worth[tokens.weak & (word_terms < 0)] *= np.float32(LONE_CHARACTER)
+        worth[tokens.lone_han & (word_terms < 0)] *= np.float32(LONE_CHARACTER)
         worth = worth.take(tokens.words)
         scores = worth.take(found.starts)
 
@@ -93,10 +98,10 @@ class Annotator:
         total = scores[runs] + worth.take(starts + 1) + worth.take(lasts) * (sizes > 2)
         joined = np.append(tokens.flags & JOINED, np.uint8(0))
         bounded = (joined.take(starts) | joined.take(lasts + 1)) == 0
-        weak = tokens.weak.take(tokens.words)
+        lone_han = tokens.lone_han.take(tokens.words)
         trust = BY_SIZE.take(sizes)
         trust[bounded] *= BOUNDED
-        trust[unknown & (weak.take(starts) | weak.take(lasts))] *= RAGGED
+        trust[unknown & (lone_han.take(starts) | lone_han.take(lasts))] *= RAGGED
         spaced = tokens.spelled.indices.take(tokens.spelled.indptr[:-1]) < 0x3400
         trust[spaced[tokens.words[starts]] & spaced[tokens.words[lasts]]] *= SPACED
         recurs = found.counts[runs] > 1
@@ -150,8 +155,8 @@ class Annotator:
         owners = np.concatenate([on_map[part.owners] for part in offers])
         terms = np.concatenate([part.indices for part in offers])
         keys = _entry_keys(owners, terms)
-        firsts = number(keys)[1]
-        lacking = firsts[~among(keys[firsts], _entry_keys(rows.owners, rows.indices))]
+        firsts = factorize(keys)[1]
+        lacking = firsts[~isin(keys[firsts], _entry_keys(rows.owners, rows.indices))]
         lacking = lacking[np.argsort(owners[lacking], kind="stable")]
         distinct, numbers = np.unique(terms[lacking], return_inverse=True)
         words = np.array(state.vocabulary.spellings.get(distinct), object)[numbers].tolist()

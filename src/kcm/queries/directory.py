@@ -5,20 +5,28 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from kcm.maps.state import State
 from kcm.mining import regions
-from kcm.mining.company import Company
+from kcm.mining.cooccurrence import Cooccurrence
 from kcm.mining.embedding import embed
 from kcm.mining.keywords import region_keywords
 from kcm.mining.topics import Keywords, name_from, spelled
-from kcm.state import State
 
-_NEURONS_A_SUBTOPIC = 6
-_MOST_SUBTOPICS = 6
+# Smaller subtopics are more specific, but their keywords rest on fewer documents.
+_NEURONS_A_SUBTOPIC, _MOST_SUBTOPICS = 6, 6
+# Sections for each square root of the topics. More are purer, but give less of an overview.
+_SECTIONS_FACTOR = 1.3
 
 
 @dataclass(frozen=True)
 class Branch:
-    """A section, a topic or a subtopic. Only a topic has an id; the rest is worked out anew."""
+    """A section, a topic or a subtopic.
+
+    Attributes:
+        keywords, size, neurons: As for a topic.
+        topic: A topic's id, and None for the others.
+        children: A section's topics, or a topic's subtopics, largest first.
+    """
 
     keywords: Keywords
     size: int
@@ -28,6 +36,7 @@ class Branch:
 
     @property
     def name(self) -> str:
+        """Its first three keywords."""
         return name_from(self.keywords)
 
 
@@ -54,15 +63,15 @@ def directory(state: State, threads: int) -> list[Branch]:
     # Topics on one subject go together wherever they lie, so any two may join.
     left, right = np.triu_indices(count, 1)
     merges = regions.agglomerate(regions.group_sums(vectors, groups), (left, right))
-    sections = merges.cut(round(1.3 * math.sqrt(count)))[groups]
+    sections = merges.cut(round(_SECTIONS_FACTOR * math.sqrt(count)))[groups]
 
-    company = Company(state.sums, state.vocabulary.terms.keys, state.topics.pairs)
+    cooccurrence = Cooccurrence(state.sums, state.vocabulary.terms.keys, state.topics.pairs)
 
     def level(parts: np.ndarray, parents: np.ndarray | None = None) -> list[Branch]:
         keywords = state.topics.keywords
         if parts is not groups:
             keywords = region_keywords(
-                state.sums, parts, state.vocabulary, state.shares, company, threads, parents
+                state.sums, parts, state.vocabulary, state.shares, cooccurrence, threads, parents
             )
         return [
             Branch(

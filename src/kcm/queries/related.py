@@ -2,15 +2,20 @@
 
 import numpy as np
 
-from kcm.linalg import ratio, unit_rows
+from kcm.kernels.linalg import safe_divide, unit_rows
+from kcm.maps.state import State
 from kcm.mining.keywords import is_part
-from kcm.mining.labels import distinctiveness
+from kcm.mining.labelling import distinctiveness
 from kcm.mining.topics import Keywords
 from kcm.som.grid import Neighbourhood
-from kcm.state import State
 
+# How far a term's presence is spread, in cells. Wider relates more terms, and looser ones.
 _SIGMA = 0.7
-_NEURONS = 24
+# Candidates come from the query's best neurons: so many, with at least this share of its peak.
+# More neurons and more candidates for each result find more, and take longer.
+_NEURONS, _MIN_PEAK_SHARE, _CANDIDATES_PER_RESULT = 24, 0.05, 5
+# Higher favours strong keywords over terms that lie most like the query.
+_STRENGTH_POWER = 0.25
 # More than are asked for, since pieces of the query are then left out.
 _SPARE = 6
 _MOST_CELLS = 4_000_000
@@ -19,7 +24,7 @@ _MOST_CELLS = 4_000_000
 def profiles(state: State, terms: np.ndarray) -> np.ndarray:
     """How distinctive each term is around each neuron: a row a term."""
     around, dense = Neighbourhood(state.grid, _SIGMA), state.sums.totals.take(terms).to_dense().T
-    scales = ratio(1, around.smooth(state.sums.masses)).astype(np.float32)
+    scales = safe_divide(1, around.smooth(state.sums.masses)).astype(np.float32)
     return distinctiveness(around.smooth(dense) * scales[:, None], state.shares[terms]).T
 
 
@@ -27,19 +32,19 @@ def _related_terms(state: State, terms: np.ndarray, count: int) -> tuple[np.ndar
     """The labels of the neurons that `terms` mark, by the cosine between their profiles."""
     query = unit_rows(unit_rows(profiles(state, terms)).sum(axis=0, keepdims=True))[0]
     neurons = np.argsort(-query, kind="stable")[: max(_NEURONS, count)]
-    labels = state.labels.take(neurons[query[neurons] > 0.05 * query.max()])
+    labels = state.neuron_keywords.take(neurons[query[neurons] > _MIN_PEAK_SHARE * query.max()])
     candidates, numbers = np.unique(labels.indices, return_inverse=True)
     support = np.bincount(numbers, labels.data * query[neurons][labels.owners])
     support[np.isin(candidates, terms)] = 0
     best = np.argsort(-support, kind="stable")[
-        : max(min(5 * count, _MOST_CELLS // state.grid.size), count)
+        : max(min(_CANDIDATES_PER_RESULT * count, _MOST_CELLS // state.grid.size), count)
     ]
     best = best[support[best] > 0]
     if not len(best):
         return best, support[best]
     cosines = np.einsum("tn,n->t", unit_rows(profiles(state, candidates[best])), query)
     # Between two terms that lie alike, the stronger label is the better keyword.
-    scores = cosines * (support[best] / support.max()) ** 0.25
+    scores = cosines * (support[best] / support.max()) ** _STRENGTH_POWER
     order = np.argsort(-scores, kind="stable")[:count]
     return candidates[best][order], scores[order]
 

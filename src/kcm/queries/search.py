@@ -7,10 +7,10 @@ import numpy as np
 
 from kcm.corpus.document import Document
 from kcm.errors import InputError
-from kcm.mining.index import Index, telling_terms
-from kcm.rows import Rows, offsets
-from kcm.state import State
-from kcm.text.keys import largest
+from kcm.kernels.keys import top_k
+from kcm.kernels.rows import Rows, offsets
+from kcm.maps.state import State
+from kcm.mining.index import Index, top_terms
 
 # What lying on the query's best neuron is worth, beside a cosine of 1 between the terms.
 QUERY_CLUSTERS, DOCUMENT_CLUSTERS = 0.05, 0.3
@@ -33,7 +33,7 @@ def _best(
     cosines = np.minimum(cosines, 1)  # weights are rounded up
     scores = (cosines + np.float32(clusters) * nearness) / np.float32(1 + clusters)
     scores[(cosines <= 0) & (nearness < _IN_CLUSTER)] = 0
-    best = largest(scores, count)
+    best = top_k(scores, count)
     best = best[np.argsort(-scores[best], kind="stable")]
     best = best[scores[best] > 0]
     return best, scores[best]
@@ -75,7 +75,7 @@ def by_text(state: State, query: str, count: int, threads: int) -> list[tuple[st
     if term >= 0 and term not in counts.indices:
         # Alone, a keyword may be cut otherwise than it was in the corpus.
         counts = Rows(offsets([1]), np.array([term], np.int32), None, counts.width)
-    terms = telling_terms(counts, state.idf)
+    terms = top_terms(counts, state.idf)
     return _named(index, *_rank(state, index, terms, QUERY_CLUSTERS, count, threads))
 
 
@@ -87,11 +87,11 @@ def by_example(state: State, example: Any, count: int, threads: int) -> list[tup
             if example.id is not None and example.stable_id
             else np.arange(0)
         )
-        terms = telling_terms(state.counts(example.text, example.title or ""), state.idf)
+        terms = top_terms(state.counts(example.text, example.title or ""), state.idf)
     elif len(itself := index.positions(example)):
         terms = index.terms(itself[-1], len(state.vocabulary))
     else:
-        terms = telling_terms(state.counts(str(example)), state.idf)
+        terms = top_terms(state.counts(str(example)), state.idf)
     found, scores = _rank(state, index, terms, DOCUMENT_CLUSTERS, count + len(itself), threads)
     others = ~np.isin(found, itself)
     return _named(index, found[others][:count], scores[others][:count])

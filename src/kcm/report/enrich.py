@@ -16,18 +16,18 @@ from kcm.corpus import formats
 from kcm.corpus.document import Page, Record
 from kcm.corpus.reader import Corpus
 from kcm.errors import InputError
-from kcm.files import replacing
-from kcm.intake import Intake
-from kcm.mining.index import id_key, telling_terms
+from kcm.kernels.keys import isin
+from kcm.kernels.rows import Rows
+from kcm.maps.state import State
+from kcm.mining.index import id_key, top_terms
 from kcm.mining.topics import name_from, spelled
 from kcm.queries.annotating import annotate_tokens
 from kcm.queries.annotator import Annotator
 from kcm.queries.search import rank_nearby
 from kcm.report.links import web_url
 from kcm.report.metadata import enriched, is_enriched
-from kcm.rows import Rows
-from kcm.state import State
-from kcm.text.keys import among
+from kcm.storage.files import replacing
+from kcm.text.batches import BatchTokenizer
 from kcm.text.tokens import Tokens
 
 logger = logging.getLogger("kcm")
@@ -84,7 +84,7 @@ def _naming(state: State, pages: Corpus) -> Folders:
 
     def indexed(folders: Folders) -> int:
         keys = np.array([id_key(folders.id_of(f.folder, f.name)) for f in pages.files], np.uint64)
-        return int(among(keys, state.index.id_keys).sum()) if state.index else 0
+        return int(isin(keys, state.index.id_keys).sum()) if state.index else 0
 
     best = max(Folders(()), Folders(state.history.folders), key=indexed)
     if state.index and not indexed(best):
@@ -125,7 +125,7 @@ class _Describer:
             for group, topic in enumerate(state.topics.ids.tolist())
         }
 
-    def _likest(self, terms: Rows) -> list[tuple[str, str]]:
+    def _most_similar(self, terms: Rows) -> list[tuple[str, str]]:
         index = self._state.index
         if index is None or self._by_neuron is None or not len(terms.indices):
             return []
@@ -136,9 +136,9 @@ class _Describer:
     def __call__(self, tokens: Tokens) -> list[tuple[list[str], Any, list[tuple[str, str]]]]:
         state = self._state
         _, topics, _, keywords, _ = annotate_tokens(state, self._annotator, tokens)
-        terms = telling_terms(state.lexicon.vectors(tokens).rows, state.idf)
+        terms = top_terms(state.lexicon.vectors(tokens).rows, state.idf)
         return [
-            (keywords[n], self._about.get(topic), self._likest(terms.between(n, n + 1)))
+            (keywords[n], self._about.get(topic), self._most_similar(terms.between(n, n + 1)))
             for n, topic in enumerate(topics)
         ]
 
@@ -158,15 +158,19 @@ def enrich(
     folders = _naming(state, pages)
     targets = {folders.id_of(file.folder, file.name): paths[file.name] for file in pages.files}
 
-    for batch, described in Intake(pages, state.tokenizer, threads).finished(_Describer(state)):
-        for document, (keywords, about, likest) in zip(batch.documents, described, strict=True):
+    for batch, described in BatchTokenizer(pages, state.tokenizer, threads).finished(
+        _Describer(state)
+    ):
+        for document, (keywords, about, most_similar) in zip(
+            batch.documents, described, strict=True
+        ):
             page = pages.waiting.popleft()
             if document.error is not None or not isinstance(page, Page):
                 continue
             name, url = str(folders.rooted(document).id), web_url(document.url)
             data: dict[str, Any] = {"@context": "https://schema.org", "@type": "WebPage"}
             data |= {"name": document.title, "url": url, "keywords": keywords, "about": about}
-            data["relatedLink"] = _links(likest, (name, url), targets)
+            data["relatedLink"] = _links(most_similar, (name, url), targets)
             data = {field: value for field, value in data.items() if value}
             target = root / targets[name]
             target.parent.mkdir(parents=True, exist_ok=True)

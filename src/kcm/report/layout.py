@@ -24,8 +24,8 @@ def anchor(neurons: list[int], grid: Grid) -> tuple[float, float, float]:
     """The centre and width, in cells, of the rectangle in a region that best holds its name."""
     inside = np.zeros(grid.size, bool)
     inside[neurons] = True
-    band = inside = inside.reshape(grid)
-    rows, columns = np.divmod(np.array(neurons), grid.columns)
+    band = inside = inside.reshape(grid.shape)
+    rows, columns = grid.positions(np.array(neurons))
     best, found = -np.inf, (0.0, 0.0, 0.0)
     for height in range(1, grid.rows + 1):
         # `band` marks the cells with `height` cells of the region from there down.

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from kcm.linalg import top_per_row
-from kcm.mining.labels import MOST_KEYWORDS
+from kcm.kernels.linalg import top_per_row
+from kcm.maps.state import State
+from kcm.mining.labelling import MOST_KEYWORDS
 from kcm.queries.directory import Branch, directory
 from kcm.report import layout
 from kcm.report.links import web_url
 from kcm.som.quality import u_matrix
-from kcm.state import State
 from kcm.text.characters import variants
 
 _ASSETS = Path(__file__).parent / "assets"
@@ -53,7 +53,7 @@ def _branch(branch: Branch) -> dict[str, Any]:
 def _data(state: State, threads: int) -> dict[str, Any]:
     sections = directory(state, threads)
     colours = layout.colours(sections)
-    labels = top_per_row(state.labels, MOST_KEYWORDS)
+    labels = top_per_row(state.neuron_keywords, MOST_KEYWORDS)
     terms, numbers = np.unique(labels.indices, return_inverse=True)
     words = state.vocabulary.spellings.get(terms)
     labels = labels._replace(indices=numbers)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from kcm.errors import require
+from kcm.maps.state import State
 from kcm.queries.directory import directory
 from kcm.report import layout
-from kcm.state import State
 
 logger = logging.getLogger("kcm")
 
@@ -68,12 +68,14 @@ def plot_map(state: State, ax: Any) -> Any:
     ids = state.topics.of_neurons
     pixels = np.array([list(bytes.fromhex(colours[topic][1:])) for topic in ids.tolist()], np.uint8)
     ax.imshow(
-        pixels.reshape(*grid, 3), extent=(0, grid.columns, grid.rows, 0), interpolation="nearest"
+        pixels.reshape(*grid.shape, 3),
+        extent=(0, grid.columns, grid.rows, 0),
+        interpolation="nearest",
     )
 
     a, b = (side[ids[grid.edges()[0]] != ids[grid.edges()[1]]] for side in grid.edges())
-    row, column = np.divmod(b, grid.columns)
-    beside = a // grid.columns == row
+    row, column = grid.positions(b)
+    beside = grid.positions(a)[0] == row
     ax.vlines(column[beside], row[beside], row[beside] + 1, "white", linewidth=2)
     ax.hlines(row[~beside], column[~beside], column[~beside] + 1, "white", linewidth=2)
 

@@ -6,27 +6,32 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.chunks import Chunks
-from kcm.rows import Rows
+from kcm.kernels.rows import Rows
+from kcm.parallel.chunks import Chunks
 from kcm.som.blocks import Block
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
+from kcm.som.initialization import initial_winners
 from kcm.som.metric import Metric
-from kcm.som.start import first_winners
 from kcm.som.sums import Sums
 
+# More epochs fit a little better, and each costs a search of every row.
 EPOCHS = 4
+# The finished map's neighbourhood, in cells. Wider orders the map better but blurs its neurons.
 SIGMA = 0.75
-# Epochs end narrower than the finished map, which sharpens its borders.
+# The first and last epoch's, in sigmas. Ending narrower than the finished map sharpens borders.
 FIRST_WIDTH, LAST_WIDTH = 2.0, 0.8
-SAMPLE_ROWS = 25_000
-# Past this, one row's pull on its neuron is too slight to be worth remembering its winner.
+# Rows from which the first layout is made, and the least for each neuron. More are slower.
+SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON = 25_000, 4
+# Past this many rows, one row moves its neuron too little for its last winner to be worth keeping.
 REMEMBERED_ROWS = 2_000_000
 
 Winners = dict[int, np.ndarray]  # by block; -1 for a row that has none yet
 
 
 class _Pass(NamedTuple):
+    """What an epoch gives: the sums, and each row's winner."""
+
     sums: Sums
     winners: Winners
 
@@ -54,8 +59,8 @@ def _draw(rate: float, seed: int, block: Block) -> list[_Drawn]:
     chosen = np.random.default_rng([seed, block.serial]).random(block.rows.height) < rate
     place = block.serial, len(chosen), np.flatnonzero(chosen)
     if rate >= 1:
-        return [_Drawn(*place, block.rows, block.weights, block)]
-    weights = None if block.weights is None else block.weights[chosen]
+        return [_Drawn(*place, block.rows, block.sample_weight, block)]
+    weights = None if block.sample_weight is None else block.sample_weight[chosen]
     return [_Drawn(*place, block.rows.take(chosen), weights, None)]
 
 
@@ -72,7 +77,7 @@ def _as_block(metric: Metric, threads: int, drawn: list[_Drawn]) -> Sample:
 
 def sample(blocks: Chunks[Block], rate: float, metric: Metric, seed: int, threads: int) -> Sample:
     """About `rate` of the rows, as one block."""
-    return blocks.distil(
+    return blocks.aggregate(
         partial(_draw, rate, seed), list.__add__, partial(_as_block, metric, threads)
     )
 
@@ -80,8 +85,10 @@ def sample(blocks: Chunks[Block], rate: float, metric: Metric, seed: int, thread
 def _start(
     blocks: Chunks[Block], count: int, metric: Metric, grid: Grid, seed: int, threads: int
 ) -> _Pass:
-    block, places = sample(blocks, max(SAMPLE_ROWS, 4 * grid.size) / count, metric, seed, threads)
-    winners = first_winners(block, metric, grid, np.random.default_rng(seed), threads)
+    block, places = sample(
+        blocks, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON * grid.size) / count, metric, seed, threads
+    )
+    winners = initial_winners(block, metric, grid, np.random.default_rng(seed), threads)
     remembered, used = {}, 0
     for serial, height, positions in places if count <= REMEMBERED_ROWS else ():
         remembered[serial] = np.full(height, -1, np.int32)
@@ -90,7 +97,7 @@ def _start(
 
 
 def _epoch(
-    codebook: Codebook, previous: Winners, remember: bool, threads: int, block: Block
+    block: Block, *, codebook: Codebook, previous: Winners, remember: bool, threads: int
 ) -> _Pass:
     winners = block.winners(codebook, previous.get(block.serial), threads)
     sums = block.sums(winners, len(codebook.scales), threads)
@@ -99,7 +106,7 @@ def _epoch(
 
 def placed_sums(blocks: Chunks[Block], codebook: Codebook, threads: int) -> Sums:
     """One epoch: the sums of the rows, each on its winner."""
-    epoch = partial(_epoch, codebook, {}, False, threads)
+    epoch = partial(_epoch, codebook=codebook, previous={}, remember=False, threads=threads)
     return blocks.reduce(epoch, partial(_Pass.merge, threads=threads)).sums
 
 
@@ -116,13 +123,17 @@ def train(
     on_epoch: Callable[[], object],
     start: Sums | None = None,
 ) -> Sums:
-    """The sums of a map trained on `count` rows, from their own order or an earlier map's."""
+    """The sums of a map trained on `count` rows. `start` is an earlier map's, on this grid."""
     state = _Pass(start, {}) if start else _start(blocks, count, metric, grid, seed, threads)
     for width in sigma * np.geomspace(LAST_WIDTH, FIRST_WIDTH, epochs)[::-1]:
-        epoch = partial(_epoch, Codebook(state.sums, metric, grid, width, threads), state.winners)
-        state = blocks.reduce(
-            partial(epoch, count <= REMEMBERED_ROWS, threads), partial(_Pass.merge, threads=threads)
+        epoch = partial(
+            _epoch,
+            codebook=Codebook(state.sums, metric, grid, width, threads),
+            previous=state.winners,
+            remember=count <= REMEMBERED_ROWS,
+            threads=threads,
         )
+        state = blocks.reduce(epoch, partial(_Pass.merge, threads=threads))
         del epoch  # and its dense rows, before the next are built
         on_epoch()
     return state.sums

@@ -1,4 +1,4 @@
-"""The neurons' weights, kept as their sparse sums and never spelled out in full."""
+"""The neurons' weights, kept as sparse sums and never as a dense matrix."""
 
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kcm.kernels import core
-from kcm.linalg import squared_lengths
-from kcm.rows import Rows, offsets
-from kcm.som import tables
+from kcm.kernels.linalg import squared_lengths
+from kcm.kernels.rows import Rows, offsets
+from kcm.parallel.threads import parallel_for
+from kcm.som import dense_rows
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.metric import Metric
 from kcm.som.sums import Sums
-from kcm.threads import over_ranges
 
 # Bytes of dense rows that one kernel call goes through: a millisecond or two.
 _GRAIN = 60_000_000
@@ -23,6 +23,9 @@ _STAMP_BYTES, _WIDEST_STAMP = 500, 16
 # A rival this close, in multiples of the rounding noise, calls for exact scores. Rounding alone
 # then decides fewer than one row in ten thousand.
 NEAR_TIES, NEVER, ALWAYS = 0.6, 0.0, 1e12
+# How much of a row's own contribution is left out when it is matched in training. With less, its
+# rare words hold it on its last winner. With all, a row like no other would jump about.
+LEAVE_OUT_SHARE = 0.95
 
 
 class Matches(NamedTuple):
@@ -43,14 +46,26 @@ def neuron_squares(
         terms = np.flatnonzero(which & (lengths > 0)).astype(np.int32)
         cost = offsets(np.where(few, stamping, smoothing)[terms])
         # The ranges do not depend on the threads, and so neither does the sum.
-        parts += over_ranges(
-            partial(kernel, totals, terms, metric.gains, neighbourhood), cost, _GRAIN, threads
+        parts += parallel_for(
+            partial(kernel, totals, terms, metric.squared_weights, neighbourhood),
+            cost,
+            _GRAIN,
+            threads,
         )
     return np.array(parts, np.float64).sum(axis=0)
 
 
 class Codebook:
-    """Threads may share one. The search kernel reads its attributes."""
+    """The neurons' weights, as sparse sums that are smoothed when they are matched.
+
+    The search kernel reads its attributes. Threads may share one.
+
+    Args:
+        sigma: The width of the neighbourhood by which the sums are smoothed.
+        squares: The neurons' squared norms, if they are known already.
+    """
+
+    leave_out_share = LEAVE_OUT_SHARE
 
     def __init__(
         self,
@@ -61,13 +76,13 @@ class Codebook:
         threads: int = 1,
         squares: np.ndarray | None = None,
     ) -> None:
-        self.metric, self.sums, self.gains = metric, sums.totals, metric.gains
-        self.largest_gain = float(self.gains.max(initial=0))
+        self.metric, self.sums, self.squared_weights = metric, sums.totals, metric.squared_weights
+        self.largest_squared_weight = float(self.squared_weights.max(initial=0))
         self.neighbourhood = Neighbourhood(grid, sigma)
         self.masses = self.neighbourhood.smooth(sums.masses)
         if squares is None:
             squares = neuron_squares(sums, metric, self.neighbourhood, threads)
-        self.squares = squares
+        self.squared_norms = squares
         divisors = np.sqrt(squares) if metric.cosine else self.masses
         scales = np.divide(1, divisors, np.zeros(grid.size), where=divisors > 1e-15)
         # Around a lone occupied neuron, the empty ones have the same weights. It wins that tie.
@@ -76,23 +91,30 @@ class Codebook:
         # The nearest neuron has the largest x·w - |w|²/2.
         biases = np.zeros(grid.size) if metric.cosine else -0.5 * squares * scales**2 * (1 + empty)
         self.biases = biases.astype(np.float32)
-        self._tables: dict[str, tables.Table] = {}
+        self._tables: dict[str, dense_rows.DenseRows] = {}
 
-    def _table(self, rows: Rows, caution: float, threads: int) -> tables.Table:
+    def _table(self, rows: Rows, tie_tolerance: float, threads: int) -> dense_rows.DenseRows:
         """Dense rows of the kind that suits a search, built when first needed."""
         if rows.values is not None or self._signed:
             if "floats" not in self._tables:
-                self._tables["floats"] = tables.of_floats(self.sums, self.gains, threads)
+                self._tables["floats"] = dense_rows.of_floats(
+                    self.sums, self.squared_weights, threads
+                )
             return self._tables["floats"]
         table = self._tables.get("bytes")
-        if table is None or (table.fine is None and caution != NEVER):
-            table = self._tables["bytes"] = tables.of_bytes(
-                self.sums, self.gains, self.scales, self.neighbourhood, caution != NEVER, threads
+        if table is None or (table.fine is None and tie_tolerance != NEVER):
+            table = self._tables["bytes"] = dense_rows.of_bytes(
+                self.sums,
+                self.squared_weights,
+                self.scales,
+                self.neighbourhood,
+                exact=tie_tolerance != NEVER,
+                threads=threads,
             )
         return table
 
     def prepare(self, threads: int) -> None:
-        """Get ready for binary rows, before several threads would each do so."""
+        """Build the dense rows now, so that several threads do not each build them."""
         if threads > 1:
             self._table(Rows.empty(0, 0).binary(), ALWAYS, threads)
 
@@ -107,23 +129,34 @@ class Codebook:
         self,
         rows: Rows,
         threads: int = 1,
+        *,
         ranks: int = 1,
         previous: np.ndarray | None = None,
-        pulls: np.ndarray | None = None,
+        inverse_norms: np.ndarray | None = None,
         every: bool = False,
-        caution: float = ALWAYS,
+        tie_tolerance: float = ALWAYS,
     ) -> Matches:
-        """With their `previous` winners and `pulls`, rows do not count their own pull."""
+        """Find each row's best neurons.
+
+        Args:
+            ranks: 1 for the winner, or 2 for the runner-up too.
+            previous: The neurons whose sums hold these rows. Each row is then left out of its own.
+            inverse_norms: Of the rows. They are needed with `previous`.
+            every: Whether to return the scores of all neurons.
+            tie_tolerance: When binary rows get exact scores: NEVER, on NEAR_TIES, or ALWAYS.
+        """
         size = len(self.scales)
         found = Matches(
             np.empty((rows.height, min(ranks, size)), np.int32),
             np.empty(rows.height, np.float32),
             np.empty((rows.height, size), np.float32) if every else None,
         )
-        table = self._table(rows, caution, threads)
+        table = self._table(rows, tie_tolerance, threads)
         cost = rows.indptr * (4 if table.coarse is None else 1)
-        over_ranges(
-            lambda *span: core.search(rows, self, table, previous, pulls, caution, *found, *span),
+        parallel_for(
+            lambda *span: core.search(
+                rows, self, table, previous, inverse_norms, tie_tolerance, *found, *span
+            ),
             (cost + _SMOOTHING_ROWS * np.arange(rows.height + 1)) * max(size, 128),
             _GRAIN,
             threads,
@@ -141,20 +174,22 @@ class Codebook:
         return found.every[0]
 
     @cached_property
-    def _no_table(self) -> tables.Table:
-        return tables.Table(np.full(self.sums.height, -1, np.int32), core.aligned_rows(1, 1))
+    def _no_table(self) -> dense_rows.DenseRows:
+        return dense_rows.DenseRows(
+            np.full(self.sums.height, -1, np.int32), core.aligned_rows(1, 1)
+        )
 
     def predict(self, rows: Rows, threads: int = 1) -> np.ndarray:
         """Each row's winner. An empty row has no direction, so under a cosine it gets -1."""
-        winners = self.search(rows, threads, caution=NEAR_TIES).winners[:, 0].astype(np.int64)
+        winners = self.search(rows, threads, tie_tolerance=NEAR_TIES).winners[:, 0].astype(np.int64)
         return np.where(rows.lengths > 0, winners, -1) if self.metric.cosine else winners
 
     def distances(self, rows: Rows, scores: np.ndarray) -> np.ndarray:
         """Scores as Euclidean distances, or as one minus the cosine."""
-        squares = squared_lengths(rows, self.gains)
+        squares = squared_lengths(rows, self.squared_weights)
         squares = squares if scores.ndim == 1 else squares[:, None]
         if self.metric.cosine:
-            return np.maximum(1 - scores * self.metric.pulls(squares), 0)
+            return np.maximum(1 - scores * self.metric.inverse_norms(squares), 0)
         return np.sqrt(np.maximum(squares - 2 * scores, 0))
 
     def weights(self, start: int = 0, stop: int | None = None) -> np.ndarray:

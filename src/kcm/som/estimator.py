@@ -5,17 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from kcm.chunks import Spool
-from kcm.estimator import Estimator, checked_matrix, not_fitted, value_range
-from kcm.linalg import column_counts
-from kcm.machine import check_memory, thread_count
-from kcm.rows import Rows
+from kcm.base.estimator import Estimator, checked_matrix, not_fitted, value_range
+from kcm.base.machine import check_memory, thread_count
+from kcm.kernels.linalg import column_counts
+from kcm.kernels.rows import Rows
+from kcm.parallel.chunks import Spool
 from kcm.som import batch, online, quality
 from kcm.som.blocks import blocks_of
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
-from kcm.som.training import Training
+from kcm.som.training import TrainingOptions
 
 
 class SOM(Estimator):
@@ -60,7 +60,16 @@ class SOM(Estimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        training, threads = Training.of(self), thread_count(self.n_jobs)
+        """Train the map.
+
+        Args:
+            X: A NumPy array, a data frame or a SciPy sparse matrix, with a row for each sample.
+            y: Ignored. It is there for scikit-learn.
+
+        Returns:
+            The model itself.
+        """
+        training, threads = TrainingOptions.of(self), thread_count(self.n_jobs)
         X = checked_matrix(X, self, fitting=True)
         grid = training.grid or Grid.for_documents(X.shape[0])
         training.check_fits(grid, X.shape[1])
@@ -83,11 +92,11 @@ class SOM(Estimator):
         used = rows.take(rows.lengths > 0) if metric.cosine and 0 in rows.lengths else rows
         used = used if used.height else rows
         blocks = Spool(blocks_of([(used, None)], metric, threads), 1)
-        sums = training.run(blocks, used.height, metric, grid, threads)
+        sums = training.train(blocks, used.height, metric, grid, threads=threads)
 
         vars(self).pop("codebook_", None)
         self._codebook = Codebook(sums, metric, grid, training.smoothing, threads)
-        self.n_features_in_, self.shape_, self.metric_ = X.shape[1], tuple(grid), name
+        self.n_features_in_, self.shape_, self.metric_ = X.shape[1], tuple(grid.shape), name
         self.labels_ = self._codebook.predict(rows, threads)
         self.hits_ = np.bincount(self.labels_[self.labels_ >= 0], minlength=grid.size)
         return self
@@ -126,21 +135,52 @@ class SOM(Estimator):
         return codebook, rows, thread_count(self.n_jobs)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's neuron, as row * columns + column. Under a cosine, a zero row gets -1."""
+        """Find each row's best neuron.
+
+        Args:
+            X: Rows with the columns that `fit` had.
+
+        Returns:
+            An array of neurons, numbered row * columns + column. Under a cosine, a row of zeros
+                gets -1.
+        """
         codebook, rows, threads = self._checked(X)
         return codebook.predict(rows, threads)
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
+        """Train the map, and return `labels_`.
+
+        Args:
+            X, y: As for `fit`.
+
+        Returns:
+            Each row's neuron.
+        """
         return self.fit(X).labels_
 
     def transform(self, X: Any) -> np.ndarray:
-        """The distance from each row to each neuron: Euclidean, or one minus the cosine."""
+        """Measure the distance from each row to each neuron.
+
+        Args:
+            X: Rows with the columns that `fit` had.
+
+        Returns:
+            An array of rows by neurons: Euclidean distances, or one minus the cosines.
+        """
         codebook, rows, threads = self._checked(X)
         every = codebook.search(rows, threads, every=True).every
         assert every is not None
         return codebook.distances(rows, every) * np.float64(self._distance_unit)
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Train the map, and `transform` the same rows.
+
+        Args:
+            X, y: As for `fit`.
+
+        Returns:
+            As `transform`.
+        """
         return self.fit(X).transform(X)
 
     @property
@@ -148,20 +188,42 @@ class SOM(Estimator):
         return 1.0 if self._fitted.metric.cosine else self._unit
 
     def quantization_error(self, X: Any) -> float:
-        """The mean distance from a row to its neuron."""
+        """Measure how closely the map fits some rows.
+
+        Args:
+            X: Rows with the columns that `fit` had.
+
+        Returns:
+            The mean distance from a row to its best neuron.
+        """
         return quality.quantization_error(*self._checked(X)) * self._distance_unit
 
     def topographic_error(self, X: Any) -> float:
-        """The share of rows whose two best neurons do not touch, even at a corner."""
+        """Measure how well the map keeps similar rows side by side.
+
+        Args:
+            X: Rows with the columns that `fit` had.
+
+        Returns:
+            The share of rows whose two best neurons do not touch, even at a corner.
+        """
         return quality.topographic_error(*self._checked(X))
 
     def score(self, X: Any, y: Any = None) -> float:
-        """Minus the quantization error, so that higher is better."""
+        """Score the map for scikit-learn's model selection.
+
+        Args:
+            X: Rows with the columns that `fit` had.
+            y: Ignored. It is there for scikit-learn.
+
+        Returns:
+            Minus the quantization error, so that higher is better.
+        """
         return -self.quantization_error(X)
 
     @cached_property
     def codebook_(self) -> np.ndarray:
-        """A row a neuron: the weighted mean of the rows on and near it. Built on first use."""
+        """The neurons' weight vectors, one in each row. They are computed on first use."""
         codebook = self._fitted
         check_memory(16.0 * len(self.hits_) * self.n_features_in_, "the codebook", "use transform")
         weights = codebook.weights()
@@ -171,7 +233,7 @@ class SOM(Estimator):
     @property
     def idf_(self) -> np.ndarray:
         """The weight of each column in the metric: its idf, or 1."""
-        return self._fitted.metric.weights
+        return self._fitted.metric.term_weights
 
     @property
     def u_matrix_(self) -> np.ndarray:

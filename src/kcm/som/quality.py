@@ -3,9 +3,9 @@
 import numpy as np
 
 from kcm.kernels import core
-from kcm.rows import Rows
+from kcm.kernels.rows import Rows
+from kcm.parallel.threads import parallel_for
 from kcm.som.codebook import Codebook
-from kcm.threads import over_ranges
 
 
 def _placed(codebook: Codebook, rows: Rows) -> Rows:
@@ -20,22 +20,22 @@ def quantization_error(codebook: Codebook, rows: Rows, threads: int) -> float:
 
 def topographic_error(codebook: Codebook, rows: Rows, threads: int) -> float:
     winners = codebook.search(_placed(codebook, rows), threads, ranks=2).winners
-    apart = codebook.neighbourhood.grid.steps(winners[:, 0], winners[:, -1]) > 1
+    apart = codebook.neighbourhood.grid.distances(winners[:, 0], winners[:, -1]) > 1
     return np.count_nonzero(apart) / max(len(winners), 1)
 
 
 def u_matrix(codebook: Codebook, threads: int) -> np.ndarray:
     grid, totals = codebook.neighbourhood.grid, codebook.sums
-    parts = over_ranges(
+    parts = parallel_for(
         lambda *span: core.neighbour_gaps(codebook, *span),
         np.arange(totals.height + 1) * grid.size,
         4e6,
         threads,
     )
-    right, down = np.sum(parts, axis=0, dtype=np.float64).reshape(2, *grid)
+    right, down = np.sum(parts, axis=0, dtype=np.float64).reshape(2, *grid.shape)
     gaps = np.concatenate([right[:, :-1].ravel(), down[:-1].ravel()])
     # Between unit vectors, one minus the cosine is half the squared distance.
     distances = np.tile(gaps / 2 if codebook.metric.cosine else np.sqrt(gaps), 2)
     ends = np.concatenate(grid.edges())
     counts = np.maximum(np.bincount(ends, minlength=grid.size), 1)
-    return (np.bincount(ends, distances, grid.size) / counts).reshape(grid)
+    return (np.bincount(ends, distances, grid.size) / counts).reshape(grid.shape)

@@ -5,14 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels import core
-from kcm.rows import Rows, offsets
-from kcm.threads import over_ranges
+from kcm.kernels.rows import Rows, offsets
+from kcm.parallel.threads import parallel_for
 
 _GRAIN = 150_000
 
 
 class Sums(NamedTuple):
-    """Each document adds its pull to its winner's mass, and its pull times its row to `totals`."""
+    """For each neuron, the sums over its documents x, each multiplied by a factor a.
+
+    The factor is the document's inverse norm, times any sample weight. `totals` is the sum of a *
+    x, and `masses` the sum of a. So their quotient is the neuron's mean document.
+    """
 
     totals: Rows  # a row a term, a column a neuron
     masses: np.ndarray  # float64
@@ -22,13 +26,14 @@ class Sums(NamedTuple):
         return cls(Rows.empty(terms, neurons), np.zeros(neurons))
 
     def add(
-        self, columns: Rows, winners: np.ndarray, pulls: np.ndarray, threads: int = 1
+        self, columns: Rows, winners: np.ndarray, inverse_norms: np.ndarray, threads: int = 1
     ) -> "Sums":
-        """These sums plus some documents, given transposed."""
-        masses = self.masses + np.bincount(winners, pulls, len(self.masses))
-        return Sums(_accumulate(self.totals, columns, winners, pulls, threads), masses)
+        """These sums plus some documents, given as a row for each term."""
+        masses = self.masses + np.bincount(winners, inverse_norms, len(self.masses))
+        return Sums(_accumulate(self.totals, columns, winners, inverse_norms, threads), masses)
 
     def merge(self, other: "Sums", threads: int = 1) -> "Sums":
+        """These sums plus others on the same grid."""
         return self.absorb(other, np.arange(len(self.masses), dtype=np.int32), threads)
 
     def absorb(self, other: "Sums", targets: np.ndarray, threads: int = 1) -> "Sums":
@@ -48,7 +53,7 @@ class Sums(NamedTuple):
 
 
 def _accumulate(
-    carried: Rows, columns: Rows, winners: np.ndarray, pulls: np.ndarray, threads: int
+    carried: Rows, columns: Rows, winners: np.ndarray, inverse_norms: np.ndarray, threads: int
 ) -> Rows:
     room = offsets(np.minimum(carried.lengths + columns.lengths, carried.width) + 1)
     lengths = np.empty(carried.height, np.int64)
@@ -57,12 +62,20 @@ def _accumulate(
     def piece(start: int, stop: int) -> tuple[int, int]:
         at = room[start]
         return at, core.accumulate(
-            carried, columns, winners, pulls, lengths, neurons[at:], totals[at:], start, stop
+            carried,
+            columns,
+            winners,
+            inverse_norms,
+            lengths,
+            neurons[at:],
+            totals[at:],
+            start,
+            stop,
         )
 
     # Closing the gaps in place needs no second copy of the sums.
     filled = 0
-    for at, count in over_ranges(piece, carried.indptr + columns.indptr, _GRAIN, threads):
+    for at, count in parallel_for(piece, carried.indptr + columns.indptr, _GRAIN, threads):
         for array in (neurons, totals):
             array[filled : filled + count] = array[at : at + count]
         filled += count

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
-from kcm.chunks import Chunks, Sequential
-from kcm.machine import check_memory
-from kcm.options import choice, positive, seed_from, whole
+from kcm.base.checks import check_choice, check_int, check_positive, seed_from
+from kcm.base.machine import check_memory
+from kcm.parallel.chunks import Chunks, Sequential
 from kcm.som import batch, online
 from kcm.som.blocks import Block
 from kcm.som.grid import Grid
@@ -15,7 +15,7 @@ from kcm.som.sums import Sums
 ALGORITHMS = ("batch", "online")
 
 
-class Training(NamedTuple):
+class TrainingOptions(NamedTuple):
     grid: Grid | None
     metric: str
     algorithm: str
@@ -25,15 +25,15 @@ class Training(NamedTuple):
     seed: int
 
     @classmethod
-    def of(cls, estimator: Any) -> "Training":
+    def of(cls, estimator: Any) -> "TrainingOptions":
         """The checked options of a `SOM` or a `KeywordClusterMap`."""
         return cls(
             None if estimator.shape is None else Grid.checked(estimator.shape),
-            choice("metric", estimator.metric, ("auto", *NAMES)),
-            choice("algorithm", estimator.algorithm, ALGORITHMS),
-            None if estimator.epochs is None else whole("epochs", estimator.epochs),
-            positive("sigma", estimator.sigma, 100),
-            positive("learning_rate", estimator.learning_rate, 0.99),
+            check_choice("metric", estimator.metric, ("auto", *NAMES)),
+            check_choice("algorithm", estimator.algorithm, ALGORITHMS),
+            None if estimator.epochs is None else check_int("epochs", estimator.epochs),
+            check_positive("sigma", estimator.sigma, 100),
+            check_positive("learning_rate", estimator.learning_rate, 0.99),
             seed_from(estimator.random_state),
         )
 
@@ -47,9 +47,9 @@ class Training(NamedTuple):
         return self.epochs or default
 
     def check_fits(self, grid: Grid, terms: int) -> None:
-        """Refuse a map whose weights, spelled out in full, could not be held.
+        """Refuse a map whose weights would not fit in memory as a dense matrix.
 
-        Batch training stays far below that, but its time grows with the same product.
+        Batch training never builds that matrix, but its time grows with the same size.
         """
         check_memory(
             grid.size * (terms * (4 if self.algorithm == "batch" else 20) + 4000),
@@ -57,23 +57,26 @@ class Training(NamedTuple):
             "choose a smaller shape or fewer terms (max_terms)",
         )
 
-    def run(
+    def train(
         self,
         blocks: Chunks[Block],
         count: int,
         metric: Metric,
         grid: Grid,
+        *,
         threads: int,
         on_epoch: Callable[[], object] = lambda: None,
         start: Sums | None = None,
     ) -> Sums:
+        """Train a map on the `count` rows in `blocks`, from an earlier map's sums if given."""
         common: dict[str, Any] = {
             "epochs": self.epochs_for(count),
             "sigma": self.sigma,
             "seed": self.seed,
             "on_epoch": on_epoch,
+            "start": start,
         }
         if self.algorithm == "batch":
-            return batch.train(blocks, count, metric, grid, threads=threads, start=start, **common)
+            return batch.train(blocks, count, metric, grid, threads=threads, **common)
         spool = cast(Sequential[Block], blocks)
         return online.train(spool, count, metric, grid, learning_rate=self.learning_rate, **common)

@@ -8,14 +8,14 @@ from typing import Any
 import pyarrow as arrow
 from pyspark.sql import types
 
+from kcm.base.checks import check_int
 from kcm.corpus.fields import Names, plain
 from kcm.errors import InputError
+from kcm.maps.state import Ledger
 from kcm.model import KeywordClusterMap
-from kcm.options import whole
 from kcm.queries.annotating import FIELDS, annotate_tokens
 from kcm.queries.annotator import Annotator
-from kcm.spark.frames import columns_of, intake_of, portable
-from kcm.state import Ledger
+from kcm.spark.frames import batches_of, columns_of, portable
 from kcm.text.learning import Candidates
 
 
@@ -31,9 +31,9 @@ def _annotate_batches(
             nothing if name is None else batch.column(name).to_pylist() for name in names[:2]
         )
         columns: list[list[Any]] = [[] for _ in added]
-        intake = intake_of(zip(texts, titles, nothing, strict=True), state.tokenizer)
-        for cut, results in intake.finished(finish):
-            errors = [document.error for document in cut.documents]
+        tokenized = batches_of(zip(texts, titles, nothing, strict=True), state.tokenizer)
+        for chunk, results in tokenized.finished(finish):
+            errors = [document.error for document in chunk.documents]
             for column, values in zip(columns, [*results, errors], strict=True):
                 column += values
         arrays = map(arrow.array, columns, [*map(kinds.get, FIELDS.values()), arrow.string()])
@@ -51,8 +51,19 @@ def annotate(
     n_keywords: int = 10,
     prefix: str = "",
 ) -> Any:
-    """The frame plus neuron, topic, score, keywords, related_keywords and error, after `prefix`."""
-    state, names = model._fitted, columns_of(frame, text, title, None)
+    """Give each of a DataFrame's rows its topic and keywords.
+
+    Args:
+        model: A fitted model.
+        frame: A Spark DataFrame.
+        text, title: The names of those columns, if they are unusual.
+        n_keywords: The most keywords of each kind.
+        prefix: Put before the names of the new columns.
+
+    Returns:
+        The frame, with the columns neuron, topic, score, keywords, related_keywords and error.
+    """
+    state, names = model.state_, columns_of(frame, text, title, None)
     added = [prefix + name for name in (*FIELDS, "error")]
     if clashes := [name for name in added if plain(name) in map(plain, frame.columns)]:
         raise InputError(f"the frame already has a column {clashes[0]!r}: pass a prefix")
@@ -73,7 +84,7 @@ def annotate(
     )
     shared = frame.sparkSession.sparkContext.broadcast(lean)
     function = partial(
-        _annotate_batches, shared, names, whole("n_keywords", n_keywords, 0, 1000), added
+        _annotate_batches, shared, names, check_int("n_keywords", n_keywords, 0, 1000), added
     )
     return frame.mapInArrow(
         lambda batches: function(batches), types.StructType([*frame.schema.fields, *fields])

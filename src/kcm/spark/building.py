@@ -1,84 +1,96 @@
-"""Builds and updates from a DataFrame."""
+"""Builds and updates from a DataFrame: the local pipeline, over partitions."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from kcm.base.progress import Watcher
 from kcm.building import fading
-from kcm.building.fit import fit as fit_state
-from kcm.building.steps import Run
-from kcm.building.summary import Built, Counts, built, unchanged, updated
-from kcm.building.update import update as update_state
+from kcm.building.batch import Batch, Counts, Source
+from kcm.building.options import RunOptions
 from kcm.corpus.fields import Names
-from kcm.corpus.reader import Account
+from kcm.corpus.reader import ReadCounts
 from kcm.errors import InputError
+from kcm.maps.state import Ledger, State
+from kcm.mining.assignment import Assignments
 from kcm.model import KeywordClusterMap
-from kcm.progress import Watcher
-from kcm.spark.arrivals import corpus_of, take_in
 from kcm.spark.frames import columns_of, portable
-from kcm.state import Ledger, State
-from kcm.text.repeats import BANDS, Counted
+from kcm.spark.partitions import Partitions
+from kcm.spark.reading import Totals, corpus_of, tokenize_frame
+from kcm.text.repeats import BANDS, TrainingTokens
+from kcm.text.tokenizer import Tokenizer
 
 
-def _counted(chunk: Counted) -> int:
-    return int(chunk.counts.sum())
+def _trained(chunk: TrainingTokens) -> int:
+    return int(chunk.train_mask.sum())
 
 
-def _with_batch(state: State, digest: int, day: int) -> State:
-    """The whole batch is one entry in the ledger."""
-    digests = np.array([digest], np.uint64)
-    signatures = np.tile(digests, (1, BANDS)).view(np.uint8)
-    entry = Ledger(digests, np.zeros_like(digests), signatures, np.array([day], np.int32))
-    return replace(state, ledger=state.ledger.plus(entry))
+class _FrameBatch(Batch):
+    """A DataFrame's documents. The map remembers them only as a whole, by one digest."""
 
+    def __init__(
+        self,
+        chunks: Partitions,
+        totals: Totals,
+        *,
+        old: State | None,
+        run: RunOptions,
+        cleanup: ExitStack,
+    ) -> None:
+        records, unreadable, eligible = totals.records, totals.unreadable, totals.eligible
+        ReadCounts(
+            records=records, unreadable=unreadable, first_error="too large or misdated"
+        ).check()
+        self._digest = np.array([totals.digest], np.uint64)
+        self.threads = int(chunks.rdd.context.getConf().get("spark.task.cpus", "1"))
+        self.counts = Counts(records, unreadable=unreadable, empty=records - unreadable - eligible)
+        if old and self._digest[0] in old.ledger.digests:
+            self.counts = self.counts._replace(empty=0, repeats=records - unreadable)
+        self.changes_map = bool(eligible and not self.counts.repeats)
+        if not self.changes_map:
+            if not old:
+                raise InputError("the frame holds no usable words")
+            return
+        run_day = fading.run_day(run.as_of, totals.days)
+        self.day = max(run_day, old.history.day) if old else run_day
+        self._corpus = corpus_of(chunks, run_day, self.day, run.half_life, cleanup)
+        trained = self._corpus.reduce(_trained, int.__add__)
+        self.counts = self.counts._replace(trained=trained, duplicates=eligible - trained)
 
-def _learn(
-    model: KeywordClusterMap,
-    old: State | None,
-    frame: Any,
-    names: Names,
-    as_of: Any,
-    watcher: Watcher | None,
-) -> Built:
-    job, plan, nowhere = model._job(None, as_of, watcher), model._plan(), np.arange(0)
-    if not old and plan.training.algorithm != "batch":
-        raise InputError(
-            "online training takes one document after another, so it cannot run on Spark"
+    def take_corpus(self) -> Partitions:
+        return self._corpus
+
+    def record(
+        self, state: State, assignments: Assignments, *, moves: np.ndarray, kept_terms: np.ndarray
+    ) -> State:
+        signatures = np.tile(self._digest, (1, BANDS)).view(np.uint8)
+        entry = Ledger(
+            self._digest, np.zeros(1, np.uint64), signatures, np.array([self.day], np.int32)
         )
-    tokenizer = portable((old or plan).tokenizer)
-    with ExitStack() as cleanup:
-        with job.progress.stage("reading"):
-            cuts, totals = take_in(frame, names, tokenizer, bool(job.half_life), cleanup)
-        records, unreadable, eligible = totals[:3]
-        Account(records=records, unreadable=unreadable, first_error="too large or misdated").check()
-        counts = Counts(records, unreadable=unreadable, empty=records - unreadable - eligible)
-        if old and np.uint64(totals.digest) in old.ledger.digests:
-            counts = counts._replace(empty=0, repeats=records - unreadable)
-        if old and (counts.repeats or not eligible):
-            return unchanged(old, nowhere, counts, job.progress)
-        if not eligible:
-            raise InputError("the frame holds no usable words")
-
-        run_day = fading.run_day(job.as_of, totals.days)
-        day = max(run_day, old.history.day) if old else run_day
-        corpus = corpus_of(cuts, run_day, day, job.half_life, cleanup)
-        trained = corpus.reduce(_counted, int.__add__)
-        counts = counts._replace(trained=trained, duplicates=eligible - trained)
-        run = Run(
-            lambda: corpus, trained, day, job.half_life, False, False, _cores(frame), job.progress
-        )
-        if old:
-            outcome = update_state(old, run)
-            outcome = outcome._replace(state=_with_batch(outcome.state, totals.digest, day))
-            return updated(old, outcome, nowhere, counts, job.progress)
-        state, survey = fit_state(plan, run, None)
-        return built(_with_batch(state, totals.digest, day), survey, nowhere, counts, job.progress)
+        return replace(state, ledger=state.ledger.plus(entry))
 
 
-def _cores(frame: Any) -> int:
-    return int(frame.sparkSession.sparkContext.getConf().get("spark.task.cpus", "1"))
+class _FrameSource(Source):
+    sequential = False
+
+    def __init__(self, frame: Any, names: Names) -> None:
+        self._frame, self._names = frame, names
+
+    @contextmanager
+    def read(self, *, tokenizer: Tokenizer, old: State | None, run: RunOptions) -> Iterator[Batch]:
+        with ExitStack() as cleanup:
+            with run.progress.stage("reading"):
+                chunks, totals = tokenize_frame(
+                    self._frame,
+                    self._names,
+                    portable(tokenizer),
+                    dated=bool(run.half_life),
+                    cleanup=cleanup,
+                )
+            yield _FrameBatch(chunks, totals, old=old, run=run, cleanup=cleanup)
 
 
 def fit(
@@ -91,12 +103,19 @@ def fit(
     as_of: Any = None,
     progress: Watcher | None = None,
 ) -> KeywordClusterMap:
-    """Fit a model on a DataFrame and return it. It holds nothing a document, so has no index.
+    """Build a map from a DataFrame. It keeps nothing of single documents, so it has no index.
 
-    `text`, `title` and `date` name the columns, if their names are unusual.
+    Args:
+        model: The model to fit, with its parameters.
+        frame: A Spark DataFrame.
+        text, title, date: The names of those columns, if they are unusual.
+        as_of, progress: As for `KeywordClusterMap.fit`.
+
+    Returns:
+        The model.
     """
-    names = columns_of(frame, text, title, date)
-    return model._adopt(_learn(model, None, frame, names, as_of, progress))
+    source = _FrameSource(frame, columns_of(frame, text, title, date))
+    return model.fit(source, as_of=as_of, progress=progress)
 
 
 def update(
@@ -109,10 +128,20 @@ def update(
     as_of: Any = None,
     progress: Watcher | None = None,
 ) -> KeywordClusterMap:
-    """Add a DataFrame's documents to a fitted model. The same batch again changes nothing."""
-    if model._fitted.index is not None:
+    """Add a DataFrame's documents to a map. The same batch again changes nothing.
+
+    Args:
+        model: A fitted model without an index.
+        frame: A Spark DataFrame.
+        text, title, date: The names of those columns, if they are unusual.
+        as_of, progress: As for `KeywordClusterMap.fit`.
+
+    Returns:
+        The model.
+    """
+    if model.state_.index is not None:
         raise InputError(
             "Spark cannot add to a search index: save the map with index=False and load it again"
         )
-    names = columns_of(frame, text, title, date)
-    return model._adopt(_learn(model, model._fitted, frame, names, as_of, progress))
+    source = _FrameSource(frame, columns_of(frame, text, title, date))
+    return model.partial_fit(source, as_of=as_of, progress=progress)

@@ -8,7 +8,7 @@ from typing import Any
 
 from pyspark import StorageLevel
 
-from kcm.chunks import Chunks
+from kcm.parallel.chunks import Chunks
 
 # Partial results merged in one task.
 _FAN_IN = 4
@@ -49,7 +49,7 @@ class Partitions(Chunks[Any]):
     def regroup(self, function: Callable[[int, Iterable[Any]], Iterable[Any]]) -> "Partitions":
         return Partitions(self.rdd.mapPartitionsWithIndex(function), self._cleanup)
 
-    def distil(
+    def aggregate(
         self,
         function: Callable[[Any], Any],
         merge: Callable[[Any, Any], Any],

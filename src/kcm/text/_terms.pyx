@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
-include "../_prefetch.pxi"
+include "../kernels/_mix.pxi"
 
 # Keys are stored in maps, so this constant and `hash_spans` are part of the file format.
 cdef uint64_t BASE = 0x9E3779B97F4A7C15ULL
@@ -13,17 +13,15 @@ cdef enum:
     SIGNATURE = 48
 
 
-cdef inline uint64_t mix(uint64_t key) noexcept nogil:
-    key = (key ^ (key >> 32)) * 0xD6E8FEB86659FD93ULL
-    key = (key ^ (key >> 32)) * 0xD6E8FEB86659FD93ULL
-    return key ^ (key >> 32)
-
-
 def hash_spans(const uint32_t[::1] codes, const int64_t[::1] starts, const int64_t[::1] stops):
-    """The key and shift of each span, such that key(a b) = key(a) * shift(b) + key(b).
+    """A polynomial hash of each span of text, such that key(a b) = key(a) * shift(b) + key(b).
 
-    Spacing is canonical, one space before each run of non-Han characters and none elsewhere,
-    so that a phrase has one key however it was cut. Code 0 is skipped.
+    Spacing is made canonical: one space before each run of non-Han characters and none elsewhere.
+    So a phrase has one key however it was cut. Code 0 is skipped.
+
+    codes: in, (characters,)
+    starts, stops: in, (spans,)
+    Returns the keys and the shifts, (spans,) each.
     """
     keys_array, shifts_array = np.empty((2, starts.shape[0]), np.uint64)
     cdef uint64_t[::1] keys = keys_array, shifts = shifts_array
@@ -48,7 +46,12 @@ def hash_spans(const uint32_t[::1] codes, const int64_t[::1] starts, const int64
 
 
 def hash_runs(const uint64_t[::1] keys, const int64_t[::1] indptr):
-    """One order-sensitive digest for each run of keys."""
+    """A hash of each run of keys that depends on their order.
+
+    keys: in, (tokens,)
+    indptr: in, (runs + 1,)
+    Returns (runs,).
+    """
     result = np.empty(indptr.shape[0] - 1, np.uint64)
     cdef uint64_t[::1] digests = result
     cdef uint64_t digest
@@ -64,7 +67,12 @@ def hash_runs(const uint64_t[::1] keys, const int64_t[::1] indptr):
 
 def joined_runs(const int32_t[::1] words, const uint8_t[::1] flags, const uint64_t[::1] keys,
                 const uint64_t[::1] shifts, Py_ssize_t size):
-    """The start and key of each run of two or three tokens that their lowest flag joins."""
+    """Every run of `size` tokens, two or three, that are JOINED to each other.
+
+    words, flags: in, (tokens,)
+    keys, shifts: in, (words,)
+    Returns each run's first token and its key, (runs,) each.
+    """
     starts_array, keys_array = np.empty(len(words), np.int64), np.empty(len(words), np.uint64)
     cdef int64_t[::1] starts = starts_array
     cdef uint64_t[::1] found = keys_array
@@ -82,7 +90,12 @@ def joined_runs(const int32_t[::1] words, const uint8_t[::1] flags, const uint64
 
 
 def min_hashes(const uint64_t[::1] keys, const int64_t[::1] indptr):
-    """A 48-byte MinHash signature of each run's pairs of neighbouring keys."""
+    """A MinHash signature of each document's pairs of neighbouring tokens.
+
+    keys: in, (tokens,)
+    indptr: in, (documents + 1,)
+    Returns (documents, 48).
+    """
     result = np.empty((indptr.shape[0] - 1, SIGNATURE), np.uint8)
     cdef uint8_t[:, ::1] signatures = result
     cdef short least[SIGNATURE]
@@ -109,68 +122,17 @@ def min_hashes(const uint64_t[::1] keys, const int64_t[::1] indptr):
     return result
 
 
-cdef inline Py_ssize_t probe(
-    const int32_t* slots, uint64_t mask, const uint64_t* known, uint64_t key
-) noexcept nogil:
-    """The slot that holds `key`, or the free one where it belongs."""
-    cdef uint64_t slot = mix(key) & mask
-    while slots[slot] >= 0 and known[slots[slot]] != key:
-        slot = (slot + 1) & mask
-    return slot
-
-
-cdef inline void look_ahead(
-    const int32_t* slots, uint64_t mask, const uint64_t* known, const uint64_t* keys,
-    Py_ssize_t left
-) noexcept nogil:
-    """A large table misses the cache twice a key, so ask for both places early."""
-    if mask >> 17 and left > 16:
-        prefetch(slots + (mix(keys[16]) & mask))
-        prefetch(known + max(slots[mix(keys[8]) & mask], 0))
-
-
-def number_keys(const uint64_t[::1] keys):
-    """Number distinct keys by first appearance.
-
-    Returns each key's number, each number's first position, and the hash table for `find_keys`.
-    """
-    cdef Py_ssize_t count = keys.shape[0], distinct = 0, at, slot
-    table = np.full(1 << int(2 * count).bit_length(), -1, np.int32)
-    numbers_array, firsts_array = np.empty(count, np.int32), np.empty(count, np.int64)
-    cdef int32_t[::1] slots = table, numbers = numbers_array
-    cdef int64_t[::1] firsts = firsts_array
-    cdef uint64_t[::1] known = np.empty(count, np.uint64)
-    with nogil:
-        for at in range(count):
-            look_ahead(&slots[0], slots.shape[0] - 1, &known[0], &keys[at], count - at)
-            slot = probe(&slots[0], slots.shape[0] - 1, &known[0], keys[at])
-            if slots[slot] < 0:
-                slots[slot], known[distinct], firsts[distinct] = distinct, keys[at], at
-                distinct += 1
-            numbers[at] = slots[slot]
-    return numbers_array, firsts_array[:distinct], table
-
-
-def find_keys(const int32_t[::1] slots, const uint64_t[::1] known, const uint64_t[::1] keys):
-    """Each key's position among the distinct keys `known`, or -1."""
-    result = np.empty(keys.shape[0], np.int32)
-    cdef int32_t[::1] numbers = result
-    cdef Py_ssize_t at
-    with nogil:
-        for at in range(keys.shape[0]):
-            look_ahead(&slots[0], slots.shape[0] - 1, &known[0], &keys[at], keys.shape[0] - at)
-            numbers[at] = slots[probe(&slots[0], slots.shape[0] - 1, &known[0], keys[at])]
-    return result
-
-
 def distinct_terms(
     const int32_t[:, ::1] terms, const int64_t[::1] indptr, const float[::1] weights,
     Py_ssize_t width
 ):
-    """CSR rows of each document's distinct terms, with their summed token weights.
+    """Each document's distinct terms, with their tokens' weights added up.
 
-    `terms[n, i]` is the term of n + 1 words that starts at token i, or -1. Also returns where
-    each entry first occurs, as a position in the flattened `terms`.
+    terms: in, (sizes, tokens): terms[n, i] has n + 1 words and starts at token i, or is -1
+    indptr: in, (documents + 1,)
+    weights: in, (tokens,)
+    Returns the indptr, indices and values of a sparse (documents, width), and where in the
+    flattened `terms` each entry first occurs.
     """
     cdef Py_ssize_t room = terms.shape[0] * terms.shape[1], filled = 0, document, at, n, entry
     rows_array = np.zeros(indptr.shape[0], np.int64)
@@ -227,7 +189,13 @@ def unrepeated_runs(
     const uint64_t[::1] keys, const int64_t[::1] indptr, const int32_t[::1] starts,
     const int32_t[::1] sizes, Py_ssize_t most
 ):
-    """A mask of each row's first `most` runs of tokens that no earlier choice already says."""
+    """Choose each document's first `most` candidates that do not repeat an earlier choice.
+
+    keys: in, (tokens,)
+    indptr: in, (documents + 1,): each one's candidates, best first
+    starts, sizes: in, (candidates,): the first token, and how many
+    Returns a mask, (candidates,).
+    """
     result = np.zeros(starts.shape[0], np.uint8)
     cdef uint8_t[::1] chosen = result
     cdef Py_ssize_t row, at, earlier, count

@@ -1,41 +1,51 @@
-"""Learn words, phrases and spellings from a corpus. A first fit is an update of nothing."""
+"""Learn words, phrases and spellings from a corpus. A build extends an empty vocabulary."""
 
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from kcm.chunks import Chunks
-from kcm.options import positive, whole
-from kcm.strings import Strings
-from kcm.text.keys import NO_KEYS, KeySet, Tally, largest, number
-from kcm.text.repeats import Counted
+from kcm.base.checks import check_int, check_positive
+from kcm.kernels.keys import NO_KEYS, KeyCounter, KeySet, factorize, top_k
+from kcm.kernels.strings import Strings
+from kcm.parallel.chunks import Chunks
+from kcm.text.repeats import TrainingTokens
 from kcm.text.spellings import Spellings
 from kcm.text.tokens import LONGEST_PHRASE, Tokens
 from kcm.text.vocabulary import Terms, Vocabulary
 
-# A pair is a phrase when it holds this share of its rarer word's documents.
+# Lower values of these three give more phrases, and more of them accidental.
+# A pair is a phrase when it stands in this share of its rarer word's documents.
 PAIR_COHESION = 0.05
-# Three words are one when they hold this share of their commoner pair's documents.
+# Three words are one when they stand in this share of their commoner pair's documents.
 TRIPLE_COHESION = 0.5
-FEWEST_PHRASES = 3
+FEWEST_PHRASES = 3  # documents
+# The default min_df is 1 for a tiny corpus, then 2, and grows with the documents up to a limit.
+# Higher keeps the vocabulary small and clean, but loses the words of small subjects.
+TINY_CORPUS, DOCUMENTS_PER_MIN_DF, MAX_DEFAULT_MIN_DF = 50, 10_000, 10
+# More candidates let rarer words build up over the nights, at 13 bytes each.
 MOST_CANDIDATES = 400_000
-# A candidate's claim to its place shrinks by this much with each update that lacks it.
+# When there are too many, a candidate's count is discounted by this for each update that lacked
+# it. Lower favours new words over those that recur slowly.
 CANDIDATE_AGEING = 0.85
 
 
-class Limits(NamedTuple):
+class VocabularyLimits(NamedTuple):
+    """The options that decide which words and phrases become terms."""
+
     min_df: int | None = None
     max_df: float = 1.0
     max_terms: int = 100_000
     phrases: bool = True
 
     @classmethod
-    def checked(cls, min_df: Any, max_df: Any, max_terms: Any, phrases: Any) -> "Limits":
+    def checked(
+        cls, *, min_df: Any, max_df: Any, max_terms: Any, phrases: Any
+    ) -> "VocabularyLimits":
         return cls(
-            None if min_df is None else whole("min_df", min_df),
-            positive("max_df", max_df, 1),
-            whole("max_terms", max_terms, 1, 10_000_000),
+            None if min_df is None else check_int("min_df", min_df),
+            check_positive("max_df", max_df, 1),
+            check_int("max_terms", max_terms, 1, 10_000_000),
             bool(phrases),
         )
 
@@ -47,7 +57,9 @@ class Limits(NamedTuple):
     def least_documents(self, documents: float) -> float:
         if self.min_df is not None:
             return self.min_df
-        return 1 if documents < 50 else min(max(2, int(documents // 10_000)), 10)
+        if documents < TINY_CORPUS:
+            return 1
+        return min(max(2, int(documents // DOCUMENTS_PER_MIN_DF)), MAX_DEFAULT_MIN_DF)
 
 
 class Candidates(NamedTuple):
@@ -88,25 +100,25 @@ def _occurrences(tokens: Tokens, size: int, parts: KeySet) -> tuple[np.ndarray, 
     return _between_frequent(tokens, size, known)
 
 
-def _count(size: int, parts: KeySet, chunk: Counted) -> Tally:
+def _count(size: int, parts: KeySet, chunk: TrainingTokens) -> KeyCounter:
     """In how many documents each run of `size` tokens stands."""
-    tokens = chunk.tokens.only(chunk.counts)
+    tokens = chunk.tokens.only(chunk.train_mask)
     if size == 1:
         keys = tokens.keys
-        numbers, firsts = number(keys)
+        numbers, firsts = factorize(keys)
         terms = numbers.take(tokens.words)
     else:
         starts, keys = _occurrences(tokens, size, parts)
-        numbers, firsts = number(keys)
+        numbers, firsts = factorize(keys)
         terms = np.full(len(tokens.words), -1, np.int32)
         terms[starts] = numbers
     counts = np.bincount(tokens.rows(terms, len(firsts))[0].indices, minlength=len(firsts))
-    return Tally(keys[firsts[counts > 0]], counts[counts > 0])
+    return KeyCounter(keys[firsts[counts > 0]], counts[counts > 0])
 
 
-def _survey(levels: list[_Level], known: KeySet, chunk: Counted) -> Spellings:
+def _new_spellings(levels: list[_Level], known: KeySet, chunk: TrainingTokens) -> Spellings:
     """The spellings of the new words, and of the new phrases that hold together."""
-    tokens = chunk.tokens.only(chunk.counts)
+    tokens = chunk.tokens.only(chunk.train_mask)
     new_words = levels[0].frequent.has(tokens.keys) & ~known.has(tokens.keys)
     found = Spellings.of_words(tokens, new_words)
     # At each token, the count of the run of the latest size that starts there, if it is frequent.
@@ -122,9 +134,11 @@ def _survey(levels: list[_Level], known: KeySet, chunk: Counted) -> Spellings:
         left, right = shorter.take(starts), shorter.take(starts + 1)
         if size == 2:
             # A lone character attaches to anything, so judge such a pair by its real word.
-            weak_left, weak_right = (tokens.weak[tokens.words[starts + step]] for step in (0, 1))
+            lone_left, lone_right = (
+                tokens.lone_han[tokens.words[starts + step]] for step in (0, 1)
+            )
             base = np.minimum(left, right)
-            base = np.where(weak_left == weak_right, base, np.where(weak_left, right, left))
+            base = np.where(lone_left == lone_right, base, np.where(lone_left, right, left))
             cohesive = counts >= PAIR_COHESION * base
         else:
             cohesive = counts >= TRIPLE_COHESION * np.maximum(left, right)
@@ -135,12 +149,12 @@ def _survey(levels: list[_Level], known: KeySet, chunk: Counted) -> Spellings:
 
 
 def _commonest(
-    most: int, known: KeySet, waiting: KeySet, tally: Tally
+    most: int, known: KeySet, waiting: KeySet, counter: KeyCounter
 ) -> tuple[np.ndarray, np.ndarray]:
     """The keys, and their counts, that might become or stay terms or candidates."""
-    keys, counts = tally.at_least(0)
+    keys, counts = counter.at_least(0)
     keep = known.has(keys) | waiting.has(keys)
-    keep[largest(counts, most)] = True
+    keep[top_k(counts, most)] = True
     return keys[keep], counts[keep]
 
 
@@ -151,7 +165,7 @@ def _chosen(
     best = spellings.best()
     counts = np.max([level.count_of(best.keys) for level in levels], axis=0)
     allowed = np.flatnonzero(counts <= most_documents)
-    chosen = allowed[largest(counts[allowed], room)]
+    chosen = allowed[top_k(counts[allowed], room)]
     # Commonest first keeps the busiest rows together; keys settle ties whatever the input order.
     chosen = chosen[np.lexsort((best.keys[chosen], -counts[chosen]))]
     return best.keys[chosen], best.sizes[chosen], Strings.of(best.texts(chosen))
@@ -160,9 +174,9 @@ def _chosen(
 def grow(
     vocabulary: Vocabulary,
     candidates: Candidates,
-    corpus: Chunks[Counted],
+    corpus: Chunks[TrainingTokens],
     documents: float,
-    limits: Limits,
+    limits: VocabularyLimits,
 ) -> tuple[Vocabulary, Candidates]:
     """Append the terms that `documents` more documents bring.
 
@@ -179,22 +193,22 @@ def grow(
     most_seen = max(most_frequent, MOST_CANDIDATES + limits.most_terms)
     commonest = partial(_commonest, most_seen, vocabulary.known, waiting)
     levels: list[_Level] = []
-    sightings = Tally()
+    sightings = KeyCounter()
     for size in range(1, LONGEST_PHRASE + 1 if limits.phrases else 2):
         count = partial(_count, size, levels[-1].frequent if levels else KeySet())
-        keys, counts = corpus.distil(count, Tally.merge, commonest, Tally.compacted)
-        sightings.merge(Tally(keys, counts))
+        keys, counts = corpus.aggregate(count, KeyCounter.merge, commonest, KeyCounter.compacted)
+        sightings.merge(KeyCounter(keys, counts))
         known = vocabulary.known.find(keys)
         counts = counts + waiting.values(candidates.counts, keys)
         counts[known >= 0] += vocabulary.terms.frequencies[known[known >= 0]]
         keep = (counts >= (least if size == 1 else max(least, FEWEST_PHRASES))) | (known >= 0)
         keep = np.flatnonzero(keep)
-        keep = keep[largest(counts[keep], most_frequent)]
+        keep = keep[top_k(counts[keep], most_frequent)]
         levels.append(_Level(KeySet(keys[keep]), counts[keep]))
 
     room = limits.max_terms if not len(vocabulary) else limits.most_terms - limits.max_terms
-    keys, sizes, spellings = corpus.distil(
-        partial(_survey, levels, vocabulary.known),
+    keys, sizes, spellings = corpus.aggregate(
+        partial(_new_spellings, levels, vocabulary.known),
         Spellings.merge,
         partial(_chosen, levels, limits.max_df * total, room),
         Spellings.compacted,
@@ -205,18 +219,19 @@ def grow(
     return grown, _still_waiting(candidates, sightings, grown.known)
 
 
-def _still_waiting(old: Candidates, sightings: Tally, known: KeySet) -> Candidates:
+def _still_waiting(old: Candidates, sightings: KeyCounter, known: KeySet) -> Candidates:
+    """The candidates after this run: the old and the newly seen that did not become terms."""
     # Words come before phrases here, and tonight's before older ones: that order wins ties.
     seen, seen_counts = sightings.entries()
     keys = np.concatenate([seen, old.keys])
     counts = np.concatenate([seen_counts, old.counts])
     ages = np.concatenate([np.zeros(len(seen), np.uint8), np.minimum(old.ages, 254) + 1])
     if not len(old.keys):
-        keep = largest(counts, MOST_CANDIDATES + len(known))
+        keep = top_k(counts, MOST_CANDIDATES + len(known))
         keys, counts, ages = keys[keep], counts[keep], ages[keep]
-    numbers, firsts = number(keys)
+    numbers, firsts = factorize(keys)
     keys, ages, counts = keys[firsts], ages[firsts], np.bincount(numbers, counts).astype(np.float32)
     keep = np.flatnonzero(~known.has(keys))
     claims = counts[keep] * (CANDIDATE_AGEING ** np.arange(256, dtype=np.float32))[ages[keep]]
-    keep = keep[largest(claims, MOST_CANDIDATES)]
+    keep = keep[top_k(claims, MOST_CANDIDATES)]
     return Candidates(keys[keep], counts[keep], ages[keep])

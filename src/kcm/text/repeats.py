@@ -1,33 +1,39 @@
-"""Text that repeats: copies of an article, reprints with small edits, and standing notices."""
+"""Text that repeats: copies of an article, reprints with small edits, and boilerplate."""
 
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from kcm.chunks import Chunks
+from kcm.kernels.keys import KeyCounter, KeySet, factorize, top_k
+from kcm.parallel.chunks import Chunks
 from kcm.text import _terms
-from kcm.text.keys import KeySet, Tally, largest, number
 from kcm.text.tokens import IN_TITLE, OPENS, Tokens
 
 SIGNATURE_BYTES = 48
 BANDS = SIGNATURE_BYTES // 8
-# The share of a signature, and so of two documents' word pairs, that makes one a reprint.
+# The share of a signature, and so of two documents' word pairs, that makes one a reprint. Lower
+# catches heavier edits, but also different texts on one template.
 REPRINT_AGREEMENT = 0.78
 # A shorter document has too few word pairs to tell an edit from a different text.
 SHORTEST_REPRINT = 12
-SHORTEST_NOTICE = 3
-# Tokens of its own that a document needs before its repeated passages count as notices.
+
+# Boilerplate is a sentence or line of at least so many tokens. Shorter ones recur by chance.
+SHORTEST_BOILERPLATE = 3
+# It stands in one document in so many, within these bounds. Fewer would catch smaller sites'
+# footers, and quotations too.
+DOCUMENTS_PER_BOILERPLATE, BOILERPLATE_DOCUMENTS = 2000, (5, 50)
+# Tokens of its own that a document needs before its repeated passages count as boilerplate.
 OWN_TEXT = 5
-MOST_NOTICES = 100_000
+MOST_BOILERPLATE = 100_000
 
 
-class Counted(NamedTuple):
+class TrainingTokens(NamedTuple):
     """Tokens, and which of their documents count in training."""
 
     tokens: Tokens
-    counts: np.ndarray  # bool
-    weights: np.ndarray | None = None  # float32: what a half-life leaves of each
+    train_mask: np.ndarray  # bool
+    sample_weight: np.ndarray | None = None  # float32: what a half-life leaves of each
 
 
 def signatures(tokens: Tokens) -> np.ndarray:
@@ -48,7 +54,7 @@ def agree(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def repeated_in_band(signatures: np.ndarray, band: int) -> np.ndarray:
     """Which signatures agree with the first one that has the same eight bytes in a band."""
-    numbers, firsts = number(signatures.view(np.uint64)[:, band])
+    numbers, firsts = factorize(signatures.view(np.uint64)[:, band])
     repeated = firsts[numbers] != np.arange(len(signatures))
     repeated[repeated] = agree(signatures[repeated], signatures[firsts[numbers[repeated]]])
     return repeated
@@ -86,48 +92,51 @@ class _Passages(NamedTuple):
             _terms.hash_runs(tokens.keys.take(tokens.words), bounds),
             lengths,
             np.repeat(np.arange(tokens.documents), np.diff(np.searchsorted(starts, tokens.indptr))),
-            (lengths >= SHORTEST_NOTICE) & (tokens.flags[starts] & IN_TITLE == 0),
+            (lengths >= SHORTEST_BOILERPLATE) & (tokens.flags[starts] & IN_TITLE == 0),
         )
 
-    def tally(self, which: np.ndarray) -> Tally:
+    def counter(self, which: np.ndarray) -> KeyCounter:
         """In how many documents each passage under a mask stands."""
         keys = self.keys[which]
-        return Tally(keys[number(keys + self.owners[which].astype(np.uint64))[1]])
+        return KeyCounter(keys[factorize(keys + self.owners[which].astype(np.uint64))[1]])
 
     def beside_own_text(self, repeated: np.ndarray) -> np.ndarray:
         own = np.bincount(self.owners, np.where(repeated, 0, self.lengths))
         return repeated & (own[self.owners] >= OWN_TEXT)
 
 
-def _count_passages(chunk: Counted) -> Tally:
+def _count_passages(chunk: TrainingTokens) -> KeyCounter:
     passages = _Passages.of(chunk.tokens)
-    return passages.tally(passages.eligible & chunk.counts[passages.owners])
+    return passages.counter(passages.eligible & chunk.train_mask[passages.owners])
 
 
-def _count_incidental(common: KeySet, chunk: Counted) -> Tally:
+def _count_incidental(common: KeySet, chunk: TrainingTokens) -> KeyCounter:
     passages = _Passages.of(chunk.tokens)
     incidental = passages.beside_own_text(common.has(passages.keys) & passages.eligible)
-    return passages.tally(incidental & chunk.counts[passages.owners])
+    return passages.counter(incidental & chunk.train_mask[passages.owners])
 
 
-def find_notices(corpus: Chunks[Counted], documents: int) -> np.ndarray:
+def find_boilerplate(corpus: Chunks[TrainingTokens], documents: int) -> np.ndarray:
     """Keys of the passages that many documents carry beside text of their own."""
-    frequent = partial(Tally.at_least, least=min(max(5, documents // 2000), 50))
-    keys, counts = corpus.distil(_count_passages, Tally.merge, frequent)
+    least = np.clip(documents // DOCUMENTS_PER_BOILERPLATE, *BOILERPLATE_DOCUMENTS)
+    frequent = partial(KeyCounter.at_least, least=least)
+    keys, counts = corpus.aggregate(_count_passages, KeyCounter.merge, frequent)
     if not len(keys):
         return keys
     common = KeySet(keys)
     # Where documents are made of nothing but common passages, those are their content.
-    seen, incidental = corpus.distil(partial(_count_incidental, common), Tally.merge, frequent)
+    seen, incidental = corpus.aggregate(
+        partial(_count_incidental, common), KeyCounter.merge, frequent
+    )
     keep = 2 * incidental >= common.values(counts, seen)
-    return seen[keep][largest(incidental[keep], MOST_NOTICES)]
+    return seen[keep][top_k(incidental[keep], MOST_BOILERPLATE)]
 
 
-def without_notices(tokens: Tokens, notices: KeySet) -> Tokens:
-    """Drop standing notices, except from a document that holds nothing else."""
-    if not len(notices) or not len(tokens.words):
+def without_boilerplate(tokens: Tokens, boilerplate: KeySet) -> Tokens:
+    """Drop boilerplate, except from a document that holds nothing else."""
+    if not len(boilerplate) or not len(tokens.words):
         return tokens
     passages = _Passages.of(tokens)
-    notice = notices.has(passages.keys) & passages.eligible
-    rest = np.bincount(passages.owners, ~notice)
-    return tokens.where(np.repeat(~notice | (rest[passages.owners] == 0), passages.lengths))
+    common = boilerplate.has(passages.keys) & passages.eligible
+    rest = np.bincount(passages.owners, ~common)
+    return tokens.where(np.repeat(~common | (rest[passages.owners] == 0), passages.lengths))

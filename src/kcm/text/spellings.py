@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.rows import Rows
+from kcm.kernels.keys import factorize
+from kcm.kernels.rows import Rows
 from kcm.text import _terms
 from kcm.text.characters import from_code_points
-from kcm.text.keys import number
 from kcm.text.tokens import Tokens
 
 _COMPACT_AT = 2_000_000
@@ -54,7 +54,7 @@ class Spellings:
     def of_words(cls, tokens: Tokens, wanted: np.ndarray) -> "Spellings":
         counts = np.bincount(tokens.words, minlength=len(wanted))
         words = np.flatnonzero(wanted & (counts > 0))
-        sizes = (~tokens.weak[words]).astype(np.uint8)
+        sizes = (~tokens.lone_han[words]).astype(np.uint8)
         codes = tokens.spelled.take(words)
         return cls(
             Spelled(tokens.spelling_keys[words], tokens.keys[words], sizes, counts[words], codes)
@@ -67,7 +67,7 @@ class Spellings:
         words = tokens.phrase_words(starts, size)
         bounds = np.arange(len(starts) + 1) * size
         spelling_keys = _terms.hash_runs(tokens.spelling_keys[words].ravel(), bounds)
-        numbers, firsts = number(spelling_keys)
+        numbers, firsts = factorize(spelling_keys)
         return cls(
             Spelled(
                 spelling_keys[firsts],
@@ -90,7 +90,7 @@ class Spellings:
     def _totals(self) -> Spelled:
         *columns, codes = zip(*self._parts, strict=True)
         spelling_keys, keys, sizes, counts = map(np.concatenate, columns)
-        numbers, firsts = number(spelling_keys)
+        numbers, firsts = factorize(spelling_keys)
         every = Spelled(spelling_keys, keys, sizes, counts, Rows.stack(codes))
         return every.take(firsts)._replace(counts=np.bincount(numbers, counts))
 
@@ -98,4 +98,4 @@ class Spellings:
         """The commonest spelling of each term."""
         totals = self._totals()
         order = np.lexsort((totals.spelling_keys, -totals.counts))
-        return totals.take(order[number(totals.keys[order])[1]])
+        return totals.take(order[factorize(totals.keys[order])[1]])

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kcm.errors import InputError
-from kcm.rows import Rows, offsets, spans
+from kcm.kernels.keys import KeySet, factorize
+from kcm.kernels.rows import Rows, offsets, spans
 from kcm.text import _terms, latin
 from kcm.text.characters import (
     BLANK,
@@ -20,9 +21,8 @@ from kcm.text.characters import (
     STOP,
     Alphabet,
 )
-from kcm.text.debris import strip_debris
+from kcm.text.cleaning import clean
 from kcm.text.dictionary import WholeWords, WordSource, listed_lines, packaged_words, parse_entry
-from kcm.text.keys import KeySet, number
 from kcm.text.segmenter import NAMES, Cut, han_spans, make_cut
 from kcm.text.spellings import readable
 from kcm.text.tokens import IN_TITLE, JOINED, OPENS, Tokens
@@ -53,7 +53,10 @@ class Settings(NamedTuple):
 
 
 class Tokenizer:
-    """Dictionaries load on first use, and are rebuilt, not copied, when it is pickled."""
+    """Cuts chunks of documents into `Tokens`.
+
+    Its dictionaries load on first use. A pickle holds only its settings.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -131,7 +134,7 @@ class Tokenizer:
 
         starts, stops = self._spans(codes, folded, kinds, piece_starts, np.array(given, np.int64))
         spelling_keys = _terms.hash_spans(codes, starts, stops)[0]
-        words, firsts = number(spelling_keys)
+        words, firsts = factorize(spelling_keys)
 
         # From here on each distinct spelling is judged once, however often it occurs.
         lows, highs = starts[firsts], stops[firsts]
@@ -167,7 +170,10 @@ class Tokenizer:
         piece_starts: np.ndarray,
         given: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Every token's start and stop, in order. What is settled first is hidden from the rest."""
+        """Every token's start and stop, in order.
+
+        Ready-made tokens and whole words are found first, and then hidden from the segmenter.
+        """
         found = []
 
         def settle(starts: np.ndarray, stops: np.ndarray) -> None:
@@ -221,9 +227,9 @@ def _pieces(contents: Sequence[Content]) -> tuple[list[str], list[int], list[int
     counts = []
     for title, body in contents:
         first = len(pieces)
-        pieces.append(strip_debris(title))
+        pieces.append(clean(title))
         if isinstance(body, str):
-            pieces.append(strip_debris(body))
+            pieces.append(clean(body))
         else:
             pieces += [token.strip() for token in body if any(map(str.isalnum, token))]
             given += range(first + 1, len(pieces))

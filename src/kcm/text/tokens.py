@@ -1,10 +1,10 @@
-"""A chunk of documents as ordered token numbers: what is spooled in place of their text."""
+"""A chunk of documents as token numbers, which are kept in place of their text."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from kcm.rows import Rows
+from kcm.kernels.rows import Rows
 from kcm.text import _terms
 
 # Flags of a token.
@@ -23,7 +23,7 @@ class Tokens(NamedTuple):
     keys: np.ndarray  # uint64: each word's key, shared by all its spellings
     shifts: np.ndarray  # uint64: what appending the word multiplies a key by
     spelling_keys: np.ndarray  # uint64: each word's key as spelled
-    weak: np.ndarray  # bool: a lone Han character, which says little by itself
+    lone_han: np.ndarray  # bool: a lone Han character, which says little by itself
     spelled: Rows  # each word's code points, then a 0
 
     @property
@@ -35,7 +35,7 @@ class Tokens(NamedTuple):
         return self.indptr[1:] - self.indptr[:-1]
 
     def where(self, keep: np.ndarray) -> "Tokens":
-        """The same documents with only some tokens. Whole passages go, so flags stay true."""
+        """The same documents with only some tokens. The mask must keep or drop whole passages."""
         if keep.all():
             return self
         kept = np.flatnonzero(keep)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.linalg import inverse_frequencies
-from kcm.strings import Strings
-from kcm.text.keys import NO_KEYS, KeySet
+from kcm.kernels.keys import NO_KEYS, KeySet
+from kcm.kernels.linalg import inverse_frequencies
+from kcm.kernels.strings import Strings
 from kcm.text.tokens import LONGEST_PHRASE, Tokens
 
 
@@ -17,7 +17,7 @@ class Terms(NamedTuple):
 
     keys: np.ndarray  # uint64
     frequencies: np.ndarray  # float32: documents that hold it, faded by any half-life
-    marginal: np.ndarray  # float32: those of them that have it only in their margins
+    in_margins: np.ndarray  # float32: those of them that have it only in their margins
     sizes: np.ndarray  # uint8: its tokens; 0 for a lone Han character
 
     def take(self, which: np.ndarray) -> "Terms":
@@ -60,12 +60,12 @@ class Vocabulary:
         return cls(Terms(NO_KEYS, none, none, np.empty(0, np.uint8)), Strings.of([]), 0)
 
     def counted(
-        self, frequencies: np.ndarray, marginal: np.ndarray, documents: float
+        self, frequencies: np.ndarray, in_margins: np.ndarray, documents: float
     ) -> "Vocabulary":
         """The same terms with other frequencies."""
         other = copy(self)
         other.terms = self.terms._replace(
-            frequencies=frequencies.astype(np.float32), marginal=marginal.astype(np.float32)
+            frequencies=frequencies.astype(np.float32), in_margins=in_margins.astype(np.float32)
         )
         other.documents = float(documents)
         return other

@@ -1,0 +1,1 @@
+"""What every layer needs: checks of options, estimator conventions, limits and progress."""

@@ -1,0 +1,53 @@
+"""The checked options of a map, and of one run on it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from kcm.base.checks import check_int
+from kcm.base.progress import Progress
+from kcm.mining.labelling import Labelling
+from kcm.som.training import TrainingOptions
+from kcm.text.learning import VocabularyLimits
+from kcm.text.tokenizer import Tokenizer
+
+MAX_TOPICS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapOptions:
+    """What a build settles for the life of the map."""
+
+    tokenizer: Tokenizer
+    limits: VocabularyLimits
+    training: TrainingOptions
+    labelling: Labelling
+    n_topics: int | None
+
+    @classmethod
+    def of(cls, model: Any) -> "MapOptions":
+        """Check the parameters of a `KeywordClusterMap`."""
+        training, n_topics = TrainingOptions.of(model), model.n_topics
+        most_topics = training.grid.size if training.grid else MAX_TOPICS
+        return cls(
+            tokenizer=Tokenizer.of(model.segmenter, model.user_dict, model.stop_words),
+            limits=VocabularyLimits.checked(
+                min_df=model.min_df,
+                max_df=model.max_df,
+                max_terms=model.max_terms,
+                phrases=model.phrases,
+            ),
+            training=training,
+            labelling=Labelling.of(model.labelling, model.threshold),
+            n_topics=None if n_topics is None else check_int("n_topics", n_topics, 1, most_topics),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """What may differ from one build or update to the next."""
+
+    half_life: float | None
+    as_of: int | None  # days since 1970
+    index: bool
+    threads: int
+    progress: Progress

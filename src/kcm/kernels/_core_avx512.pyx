@@ -1,0 +1,2 @@
+# The same kernels, which setup.py compiles for a wider instruction set.
+include "../_core.pyx"

@@ -1,0 +1,6 @@
+import numpy as np
+
+_Array = np.ndarray
+
+def number_keys(keys: _Array) -> tuple[_Array, _Array, _Array]: ...
+def find_keys(slots: _Array, known: _Array, keys: _Array) -> _Array: ...

@@ -1,0 +1,69 @@
+"""An open-addressing hash table of 64-bit keys."""
+
+from libc.stdint cimport int32_t, int64_t, uint64_t
+
+import numpy as np
+
+include "_mix.pxi"
+include "_prefetch.pxi"
+
+
+cdef inline Py_ssize_t probe(
+    const int32_t* slots, uint64_t mask, const uint64_t* known, uint64_t key
+) noexcept nogil:
+    """The slot that holds `key`, or the free one where it belongs."""
+    cdef uint64_t slot = mix(key) & mask
+    while slots[slot] >= 0 and known[slots[slot]] != key:
+        slot = (slot + 1) & mask
+    return slot
+
+
+cdef inline void look_ahead(
+    const int32_t* slots, uint64_t mask, const uint64_t* known, const uint64_t* keys,
+    Py_ssize_t left
+) noexcept nogil:
+    """A large table misses the cache twice a key, so ask for both places early."""
+    if mask >> 17 and left > 16:
+        prefetch(slots + (mix(keys[16]) & mask))
+        prefetch(known + max(slots[mix(keys[8]) & mask], 0))
+
+
+def number_keys(const uint64_t[::1] keys):
+    """Number distinct keys by their first appearance.
+
+    keys: in, (keys,)
+    Returns each key's number, each number's first position, and the table for `find_keys`.
+    """
+    cdef Py_ssize_t count = keys.shape[0], distinct = 0, at, slot
+    table = np.full(1 << int(2 * count).bit_length(), -1, np.int32)
+    numbers_array, firsts_array = np.empty(count, np.int32), np.empty(count, np.int64)
+    cdef int32_t[::1] slots = table, numbers = numbers_array
+    cdef int64_t[::1] firsts = firsts_array
+    cdef uint64_t[::1] known = np.empty(count, np.uint64)
+    with nogil:
+        for at in range(count):
+            look_ahead(&slots[0], slots.shape[0] - 1, &known[0], &keys[at], count - at)
+            slot = probe(&slots[0], slots.shape[0] - 1, &known[0], keys[at])
+            if slots[slot] < 0:
+                slots[slot], known[distinct], firsts[distinct] = distinct, keys[at], at
+                distinct += 1
+            numbers[at] = slots[slot]
+    return numbers_array, firsts_array[:distinct], table
+
+
+def find_keys(const int32_t[::1] slots, const uint64_t[::1] known, const uint64_t[::1] keys):
+    """Each key's position in `known`, or -1.
+
+    slots: in, (a power of two,): the table from `number_keys`
+    known: in, (distinct keys,)
+    keys: in, (keys,)
+    Returns (keys,).
+    """
+    result = np.empty(keys.shape[0], np.int32)
+    cdef int32_t[::1] numbers = result
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(keys.shape[0]):
+            look_ahead(&slots[0], slots.shape[0] - 1, &known[0], &keys[at], keys.shape[0] - at)
+            numbers[at] = slots[probe(&slots[0], slots.shape[0] - 1, &known[0], keys[at])]
+    return result

@@ -1,0 +1,42 @@
+"""Many strings in two arrays, so that a million of them load at once and stay on disk."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.kernels.rows import offsets, spans
+
+
+class Strings(NamedTuple):
+    bounds: np.ndarray  # int64
+    utf8: np.ndarray  # uint8
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> "Strings":
+        encoded = [string.encode("utf-8", "backslashreplace") for string in strings]
+        return cls(offsets(list(map(len, encoded))), np.frombuffer(b"".join(encoded), np.uint8))
+
+    @classmethod
+    def join(cls, parts: Sequence["Strings"]) -> "Strings":
+        lengths = np.concatenate([np.diff(part.bounds) for part in parts])
+        return cls(offsets(lengths), np.concatenate([part.utf8 for part in parts]))
+
+    @property
+    def size(self) -> int:
+        return len(self.bounds) - 1
+
+    def get(self, which: np.ndarray | Sequence[int] | None = None) -> list[str]:
+        """The strings at some positions, or all of them."""
+        which = np.arange(self.size) if which is None else np.asarray(which, np.int64)
+        data = self.utf8.data
+        bounds = zip(self.bounds[which].tolist(), self.bounds[which + 1].tolist(), strict=True)
+        return [str(data[low:high], "utf-8", "replace") for low, high in bounds]
+
+    def take(self, which: np.ndarray) -> "Strings":
+        lengths = np.diff(self.bounds)
+        if which.dtype == bool:
+            return Strings(offsets(lengths[which]), self.utf8[np.repeat(which, lengths)])
+        return Strings(
+            offsets(lengths[which]), self.utf8[spans(self.bounds[which], lengths[which])]
+        )

@@ -1,0 +1,1 @@
+"""What a fitted map holds, and how that is written to a file."""

@@ -1,0 +1,191 @@
+"""A map's state in the container, and back."""
+
+from typing import Any
+
+import numpy as np
+
+from kcm.base.checks import check_choice, check_int, check_positive
+from kcm.maps.state import History, Ledger, State
+from kcm.mining.cooccurrence import Pairs
+from kcm.mining.index import MOST_TERMS, Cards, Index
+from kcm.mining.labelling import Labelling
+from kcm.mining.topics import Topics
+from kcm.som.grid import Grid
+from kcm.som.metric import NAMES
+from kcm.som.sums import Sums
+from kcm.storage.container import Arrays, Container, expect, rows_arrays, strings_arrays
+from kcm.text import stored
+from kcm.text.learning import VocabularyLimits
+from kcm.text.repeats import SIGNATURE_BYTES
+
+_DAYS = (-719_162, 2_932_896)  # the years 1 to 9999
+
+
+def _neuron_type(grid: Grid) -> Any:
+    return np.uint16 if grid.size <= 2**16 else np.int32
+
+
+def contents(state: State, *, with_index: bool) -> tuple[dict[str, Any], Arrays]:
+    """The JSON and the arrays to store. Every stored name is spelled out here."""
+    totals, topics, history, limits = state.sums.totals, state.topics, state.history, state.limits
+    narrow = totals._replace(indices=totals.indices.astype(_neuron_type(state.grid), copy=False))
+    text_meta, text_arrays = stored.contents(state.tokenizer, state.lexicon)
+    meta = {
+        "text": text_meta,
+        "limits": {
+            "min_df": limits.min_df,
+            "max_df": limits.max_df,
+            "max_terms": limits.max_terms,
+            "phrases": limits.phrases,
+        },
+        "shape": state.grid.shape,
+        "smoothing": state.smoothing,
+        "metric": state.metric_name,
+        "labelling": [state.labelling.method, state.labelling.threshold],
+        "next_topic": topics.next_id,
+        "history": {
+            "day": history.day,
+            "half_life": history.half_life,
+            "inputs": history.inputs,
+            "poor_fit": history.poor_fit,
+            "built_documents": history.built_documents,
+            "added_documents": history.added_documents,
+            "added_poor": history.added_poor,
+            "folders": history.folders,
+        },
+        "seed": state.seed,
+    }
+    arrays = text_arrays | {
+        **rows_arrays("sums.totals", narrow),
+        "sums.masses": state.sums.masses,
+        "squares": state.squared_norms,
+        "weights": state.term_weights,
+        "hits": state.hits,
+        **rows_arrays("labels", state.neuron_keywords),
+        "topics.ids": topics.ids,
+        "topics.groups": topics.groups,
+        **rows_arrays("topics.keywords", topics.keywords),
+        "topics.pairs.keys": topics.pairs.keys,
+        "topics.pairs.values": topics.pairs.values,
+        "ledger.digests": state.ledger.digests,
+        "ledger.names": state.ledger.names,
+        "ledger.signatures": state.ledger.signatures,
+        "ledger.days": state.ledger.days,
+    }
+    if with_index and (index := state.index):
+        arrays |= {
+            **strings_arrays("index.cards.ids", index.cards.ids),
+            **strings_arrays("index.cards.titles", index.cards.titles),
+            **strings_arrays("index.cards.urls", index.cards.urls),
+            "index.id_keys": index.id_keys,
+            "index.names": index.names,
+            "index.neurons": index.neurons,
+            "index.fits": index.fits,
+            "index.days": index.days,
+            "index.indptr": index.indptr,
+            "index.entries": index.entries,
+        }
+    return meta, arrays
+
+
+def _index(file: Container, grid: Grid) -> Index:
+    neurons = file.array("index.neurons", np.int32, within=(-1, grid.size - 1))
+    count = len(neurons)
+    entries = file.array("index.entries", np.uint32, mapped=True)
+    return Index(
+        Cards(
+            *(
+                file.strings(f"index.cards.{name}", count, mapped=True)
+                for name in ("ids", "titles", "urls")
+            )
+        ),
+        file.array("index.id_keys", np.uint64, count, mapped=True),
+        file.array("index.names", np.uint64, count, mapped=True),
+        neurons,
+        file.array("index.fits", np.float32, count),
+        file.array("index.days", np.int32, count, within=_DAYS),
+        file.bounds("index.indptr", count, len(entries)),
+        entries,
+    )
+
+
+def _ledger(file: Container) -> Ledger:
+    days = file.array("ledger.days", np.int32, within=_DAYS)
+    return Ledger(
+        file.array("ledger.digests", np.uint64, len(days), mapped=True),
+        file.array("ledger.names", np.uint64, len(days), mapped=True),
+        file.array("ledger.signatures", np.uint8, len(days), SIGNATURE_BYTES, mapped=True),
+        days,
+    )
+
+
+def _topics(file: Container, grid: Grid, terms: int) -> Topics:
+    next_id = check_int("next_topic", file.meta["next_topic"], most=10**7)
+    ids = file.array("topics.ids", np.int32, within=(0, next_id - 1))
+    groups = file.array("topics.groups", np.int32, grid.size, within=(0, len(ids) - 1))
+    expect(
+        (np.diff(ids) > 0).all() and np.bincount(groups, minlength=len(ids)).all(),
+        "its topics are out of order",
+    )
+    keys = file.array("topics.pairs.keys", np.uint64)
+    pairs = Pairs(keys, file.array("topics.pairs.values", np.float32, len(keys), within=(-1, 1)))
+    return Topics(ids, groups, file.rows("topics.keywords", len(ids), terms), pairs, next_id)
+
+
+def _history(stored: dict[str, Any]) -> History:
+    def amount(name: str) -> float:
+        expect(0 <= stored[name] < 1e18, f"{name} is out of range")
+        return stored[name]
+
+    half_life = stored["half_life"]
+    return History(
+        day=check_int("day", stored["day"], *_DAYS),
+        half_life=None if half_life is None else check_positive("half_life", half_life),
+        inputs=check_int("inputs", stored["inputs"], 0),
+        poor_fit=amount("poor_fit"),
+        built_documents=amount("built_documents"),
+        added_documents=amount("added_documents"),
+        added_poor=amount("added_poor"),
+        folders=tuple(check_int("folder", key, 0) for key in stored["folders"]),
+    )
+
+
+def _limits(stored: dict[str, Any]) -> VocabularyLimits:
+    return VocabularyLimits.checked(
+        min_df=stored["min_df"],
+        max_df=stored["max_df"],
+        max_terms=stored["max_terms"],
+        phrases=stored["phrases"],
+    )
+
+
+def read(file: Container, *, segmenter: Any) -> State:
+    meta = file.meta
+    grid = Grid.checked(meta["shape"])
+    hits = file.array("hits", np.float64, grid.size, within=(0, 1e18))
+    tokenizer, lexicon = stored.restore(file, meta["text"], segmenter)
+    terms = len(lexicon.vocabulary)
+    expect(terms <= MOST_TERMS, "it has too many terms")
+    masses = file.array("sums.masses", np.float64, grid.size, within=(0, 1e18))
+    expect(masses.any(), "it holds no documents")
+    return State(
+        tokenizer=tokenizer,
+        lexicon=lexicon,
+        limits=_limits(meta["limits"]),
+        grid=grid,
+        smoothing=0.0
+        if meta["smoothing"] == 0
+        else check_positive("sigma", meta["smoothing"], 100),
+        metric_name=check_choice("metric", meta["metric"], NAMES),
+        sums=Sums(file.rows("sums.totals", terms, grid.size, _neuron_type(grid)), masses),
+        squared_norms=file.array("squares", np.float64, grid.size, within=(0, 1e30)),
+        term_weights=file.array("weights", np.float32, terms, within=(1e-30, 100)),
+        hits=hits,
+        labelling=Labelling.of(*meta["labelling"]),
+        neuron_keywords=file.rows("labels", grid.size, terms),
+        topics=_topics(file, grid, terms),
+        index=_index(file, grid) if "index.neurons" in file else None,
+        ledger=_ledger(file),
+        history=_history(meta["history"]),
+        seed=check_int("seed", meta["seed"], 0),
+    )

@@ -1,0 +1,1 @@
+"""Parallel execution: threads, worker processes, and corpora as chunks."""

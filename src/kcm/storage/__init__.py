@@ -1,0 +1,1 @@
+"""Files: the container format, its upgrades, and atomic replacement."""

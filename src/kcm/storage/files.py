@@ -1,0 +1,80 @@
+"""Replace a file all at once, so that a crash or a full disk leaves the old one whole."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+PathLike = str | os.PathLike[str]
+
+
+def _claim(target: Path) -> tuple[int, Path]:
+    """Open the target's draft, waiting for any other writer of the same target.
+
+    The draft has a fixed name, so the next writer reuses what a killed one left.
+    """
+    name = target.name.encode(errors="replace")[:200].decode(errors="ignore")
+    if sys.platform == "win32":
+        draft = target.with_name(f".{name}.{os.urandom(4).hex()}.partial")
+        return os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_BINARY), draft
+
+    import fcntl
+
+    draft = target.with_name(f".{name}.partial")
+    while True:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            # The writer that we waited for has renamed its draft, so look again.
+            if os.path.samestat(os.fstat(descriptor), os.stat(draft)):
+                os.ftruncate(descriptor, 0)
+                return descriptor, draft
+        except FileNotFoundError:
+            pass
+        except BaseException:
+            os.close(descriptor)
+            raise
+        os.close(descriptor)
+
+
+@contextmanager
+def replacing(path: PathLike, *, durable: bool = True) -> Iterator[IO[bytes]]:
+    """A stream that becomes the file if the block ends well. Writers of one file take turns."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        with open(path, "wb") as stream:  # a pipe or a device, or a folder's own error
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    try:
+        descriptor, draft = _claim(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    stream = os.fdopen(descriptor, "wb")
+    renamed = False
+    try:
+        with suppress(FileNotFoundError):
+            os.chmod(draft, stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR)
+        yield stream
+        stream.flush()
+        if durable:
+            os.fsync(descriptor)
+        if sys.platform == "win32":
+            stream.close()  # an open file cannot be renamed there
+        os.replace(draft, target)
+        renamed = True
+    finally:
+        if not renamed:
+            with suppress(OSError):
+                draft.unlink()
+        with suppress(OSError):
+            stream.close()
+    if durable and sys.platform != "win32":
+        with suppress(OSError):  # some file systems cannot sync a folder
+            folder = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)

@@ -1,0 +1,141 @@
+"""From any input to chunks of tokens, in order, using all the cores."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import xxhash
+
+from kcm.corpus import columns
+from kcm.corpus.dates import day_of
+from kcm.corpus.document import Document, Page, Record
+from kcm.corpus.reader import MAX_ERRORS, Corpus, ReadCounts, parsed
+from kcm.errors import InputError
+from kcm.parallel.workers import parallel_map
+from kcm.text.tokenizer import Content, Tokenizer
+from kcm.text.tokens import Tokens
+
+Result = TypeVar("Result")
+
+CHUNK_CHARACTERS = 300_000
+# What a document costs beyond its text, and a byte of HTML beside a character, in characters.
+_DOCUMENT_COST, _PAGE_BYTE_COST = 40, 0.15
+
+
+class TokenizedChunk(NamedTuple):
+    documents: list[Document]  # a page's text is not brought back from its worker
+    tokens: Tokens
+    digests: np.ndarray  # uint64: of each title and text
+
+
+def digest(title: str, text: str | Iterable[str]) -> int:
+    hasher = xxhash.xxh3_64()
+    for part in (title, "\0", text if isinstance(text, str) else "\0".join(text)):
+        hasher.update(part.encode("utf-16-le", "surrogatepass"))
+    return hasher.intdigest()
+
+
+def _content(document: Document) -> Content:
+    return document.title or "", document.text
+
+
+class _ChunkTokenizer(NamedTuple):
+    """Parses and tokenizes one chunk. Threads and worker processes both run it."""
+
+    tokenizer: Tokenizer
+
+    def __call__(
+        self, items: list[Content | Page]
+    ) -> tuple[Tokens, np.ndarray, dict[int, Document]]:
+        pages = {n: parsed(item) for n, item in enumerate(items) if isinstance(item, Page)}
+        contents = [
+            _content(pages[n]) if isinstance(item, Page) else item for n, item in enumerate(items)
+        ]
+        digests = np.array([digest(*content) for content in contents], np.uint64)
+        return self.tokenizer(contents), digests, {n: replace(d, text="") for n, d in pages.items()}
+
+
+def _with_readable_date(record: Record) -> Record:
+    if isinstance(record, Document) and record.date is not None:
+        try:
+            day_of(record.date)
+        except InputError as error:
+            return replace(record.failed(error), date=None)
+    return record
+
+
+def _chunked(records: Iterable[Record]) -> Iterator[list[Record]]:
+    chunk: list[Record] = []
+    size = 0.0
+    for record in records:
+        chunk.append(record)
+        if isinstance(record, Page):
+            size += len(record.data) * _PAGE_BYTE_COST + _DOCUMENT_COST
+        else:
+            size += len(record.text) * (1 if isinstance(record.text, str) else 5) + _DOCUMENT_COST
+        if size >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+class BatchTokenizer:
+    """One pass over an input. Documents without an id are numbered from `first`.
+
+    Where documents are `dated`, one whose date cannot be read is a bad record.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        tokenizer: Tokenizer,
+        jobs: int,
+        *,
+        first: int = 0,
+        max_errors: float = MAX_ERRORS,
+        dated: bool = False,
+    ) -> None:
+        self._records: Iterator[Record]
+        if isinstance(data, Corpus):
+            self._records, self.account = data.records(), data.account
+        else:
+            self._records, self.account = columns.documents(data, first), ReadCounts(max_errors)
+        if dated:
+            self._records = map(_with_readable_date, self._records)
+        self._tokenizer, self._jobs = tokenizer, jobs
+
+    def __iter__(self) -> Iterator[TokenizedChunk]:
+        return (batch for batch, _ in self.finished(lambda tokens: None))
+
+    def finished(
+        self, finish: Callable[[Tokens], Result]
+    ) -> Iterator[tuple[TokenizedChunk, Result]]:
+        """Each chunk, with the result of `finish` on its tokens. That runs on a local thread."""
+        waiting: deque[list[Record]] = deque()
+
+        def work() -> Iterator[list[Content | Page]]:
+            for chunk in _chunked(self._records):
+                waiting.append(chunk)
+                yield [record if isinstance(record, Page) else _content(record) for record in chunk]
+
+        portable = isinstance(self._tokenizer.settings.segmenter, str)
+        tokenize: Any = _ChunkTokenizer(self._tokenizer)
+        results: Any = parallel_map(
+            tokenize,
+            lambda cut: (*cut, finish(cut[0])),
+            work(),
+            self._jobs,
+            portable=portable,
+            holds_gil=lambda items: isinstance(items[0], Page),
+        )
+        with closing(results):
+            for tokens, digests, pages, result in results:
+                documents = [pages.get(n, record) for n, record in enumerate(waiting.popleft())]
+                for document in documents:
+                    self.account.note(document)
+                yield TokenizedChunk(documents, tokens, digests), result
+        self.account.check()
