@@ -42,7 +42,13 @@ def extension(name, flags=()):
 
 extensions = [
     extension(name)
-    for name in ("kcm._core", "kcm.classifier._network", "kcm.kernels._keys", "kcm.text._terms")
+    for name in (
+        "kcm._core",
+        "kcm.classifier._network",
+        "kcm.kernels._keys",
+        "kcm.documents._words",
+        "kcm.text._terms",
+    )
 ]
 for stem in ("kcm.kernels._core", "kcm.classifier._network") if X86 else ():
     extensions += [extension(f"{stem}_{name}", flags) for name, flags in VARIANTS.items()]

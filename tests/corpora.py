@@ -1,5 +1,7 @@
 """Small made-up corpora whose subjects are known."""
 
+import datetime
+import io
 import json
 import random
 
@@ -82,3 +84,12 @@ def purity(neurons, labels):
     table = np.zeros((neurons.max() + 2, labels.max() + 1))
     np.add.at(table, (neurons, labels), 1)
     return table[:-1].max(axis=1).sum() / len(labels)
+
+
+def day(number):
+    return datetime.date(2026, 1, 1) + datetime.timedelta(number)
+
+
+def saved(model):
+    model.save(stream := io.BytesIO())
+    return stream.getvalue()

@@ -12,8 +12,20 @@ import kcm
 SOURCE = Path(kcm.__file__).parent
 # Each may import only those before it.
 LAYERS = (
-    *("errors", "_core", "base", "parallel", "kernels", "storage", "corpus", "text", "som"),
-    *("mining", "maps", "queries", "building", "report", "classifier", "model", "spark", "cli"),
+    *("errors", "_core", "base", "parallel", "kernels", "storage", "corpus", "text"),
+    *(
+        "documents",
+        "som",
+        "mining",
+        "maps",
+        "queries",
+        "building",
+        "report",
+        "classifier",
+        "model",
+        "spark",
+        "cli",
+    ),
     "__main__",
 )
 

@@ -79,7 +79,7 @@ def test_a_fit_matches_the_local_one_and_updates_once(spark, docs, model, tmp_pa
     assert (fitted.predict(docs) == model.labels_).mean() > 0.9
     fitted.save(tmp_path / "a.kcm")
     loaded, sport = kcm.load(tmp_path / "a.kcm"), corpora.documents(40, ["sport"])
-    assert (loaded.state_.index, len(loaded.state_.ledger.digests)) == (None, 1)
+    assert (loaded.state_.documents.index, loaded.state_.documents.size) == (None, 1)
 
     with_gaps = frame_of(spark, [], 1).union(frame_of(spark, sport, 2))
     kcm.spark.update(loaded, with_gaps)

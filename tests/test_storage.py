@@ -30,7 +30,9 @@ def test_foreign_newer_and_cut_files_are_explained(map_file):
     cases = {
         b"": "not a kcm file",
         b"\x80\x04pickle": "not a kcm file",
-        data[:8] + struct.pack("<Q", 2) + data[16:]: "newer than this kcm reads",
+        data[:8]
+        + struct.pack("<Q", container.FORMAT_VERSION + 1)
+        + data[16:]: "newer than this kcm reads",
         data + b"x": "past its end",
         **{data[:size]: "cut short" for size in (5, 20, 200, len(data) // 2, len(data) - 1)},
     }

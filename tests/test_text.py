@@ -1,4 +1,5 @@
 import random
+import sys
 import warnings
 
 import corpora
@@ -8,6 +9,7 @@ import pytest
 
 import kcm
 from kcm.errors import InputError, MapFileError
+from kcm.text.characters import is_common_han
 from kcm.text.dictionary import parse_entry
 from kcm.text.tokenizer import Tokenizer
 
@@ -44,7 +46,7 @@ PROSE = [
         ("moon\nM" + "AB(C" * 15 + "\nrocket", ["moon", "rocket"]),
         ("\x1b[32m银行 投资\x1b[0m", ["银行", "投资"]),
         ("\x1b[01;31m\x1b[Krock\x1b(B\x1b[met \x1b[?25lmoon", ["rocket", "moon"]),
-        ("乾隆皇帝", ["乾隆", "皇帝"]),
+        ("乾隆皇帝", ["乾隆皇帝"]),
         ("\0moon\ud800\U0001f600\ufe0frocket\r\n", ["moon", "rocket"]),
     ],
 )
@@ -221,3 +223,45 @@ def test_words_of_taiwan_are_whole_where_the_sentence_allows(segmenter):
     words = Tokenizer.of(segmenter, None, None).words
     assert words("放映投影片，格式化儲存格") == ["放映", "投影片", "格式化", "儲存格"]
     assert words("儲存格式，控制项目") == ["儲存", "格式", "控制", "项目"]
+
+
+def own_tokenizer(folder):
+    own = jieba.Tokenizer()
+    own.tmp_dir = str(folder)
+    return own
+
+
+@pytest.mark.parametrize("segmenter", ["rjieba", "jieba", own_tokenizer])
+def test_folding_damages_no_word_of_either_script(segmenter, tmp_path):
+    words = Tokenizer.of(
+        segmenter(tmp_path) if callable(segmenter) else segmenter, None, None
+    ).words
+    assert words("他是著名学者，这部著作，效果显著") == ["著名", "学者", "这部", "著作", "效果显著"]
+    assert words("他是著名學者，看著名單，穿著作業服")[:2] == ["著名", "學者"]
+    assert words("看着名单，讨论着方案，破坏，破壞") == [
+        "看着",
+        "名单",
+        "讨论",
+        "方案",
+        "破坏",
+        "破壞",
+    ]
+
+
+def test_every_word_that_folding_changes_is_cut_as_jieba_cuts_it(tmp_path):
+    own = own_tokenizer(tmp_path)
+    own.check_initialized()
+    words = [
+        w for w, count in own.FREQ.items() if count and len(w) > 1 and all(map(is_common_han, w))
+    ]
+    folded = PLAIN.alphabet.fold(" ".join(words)).split()
+    changed = [w for w, form in zip(words, folded, strict=True) if w != form and own.lcut(w) == [w]]
+    assert len(changed) > 500
+    bare = Tokenizer(PLAIN.settings._replace(packaged_stop_words=()))
+    assert [word for word in changed if bare.words(word) != [word]] == []
+
+
+def test_a_model_keeps_its_folding_when_opencc_changes(model, map_file, monkeypatch):
+    monkeypatch.setitem(sys.modules, "opencc", None)
+    monkeypatch.setattr("kcm.text.stored.opencc_folds", None)
+    assert kcm.load(map_file).search("旅遊") == model.search("旅游") != []

@@ -665,18 +665,3 @@ def threshold(scores, const double[::1] squares, double level, bint by_norm):
             for at in range(x.indptr[neuron], x.indptr[neuron + 1]):
                 passed[neuron] += x.values[at] > bar
     return result
-
-
-def scan_index(const int64_t[::1] indptr, const uint32_t[::1] entries, const float[::1] query,
-               const int64_t[::1] documents, float[::1] out, Py_ssize_t start, Py_ssize_t stop):
-    """Match a range of indexed `documents`, whose entries are term << 8 | weight, with a query."""
-    # The entries are read straight from a mapped file, so a term is clamped and not trusted.
-    cdef uint32_t last = <uint32_t>(query.shape[0] - 1)
-    cdef Py_ssize_t nth, at
-    cdef float total
-    with nogil:
-        for nth in range(start, stop):
-            total = 0
-            for at in range(indptr[documents[nth]], indptr[documents[nth] + 1]):
-                total += query[min(entries[at] >> 8, last)] * <int32_t>(entries[at] & 255)
-            out[nth] = total

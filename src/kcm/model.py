@@ -3,9 +3,10 @@
 Stages that read text are imported where they are used, so that a query starts quickly.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from copy import deepcopy
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy, deepcopy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from kcm.kernels.rows import Rows
 from kcm.maps import file as map_file
 from kcm.maps.state import State
 from kcm.mining.topics import Keywords, Topic, spelled
-from kcm.queries import search
+from kcm.queries import listing, search
 from kcm.queries.related import related
 from kcm.som import batch, online
 from kcm.storage.container import Arrays, Container
@@ -36,10 +37,27 @@ if TYPE_CHECKING:
     from kcm.queries.directory import Branch
 
 
+# The parameters that `refit` can apply to a fitted map.
+_TRAINING_PARAMS = (
+    *("shape", "n_topics", "metric", "algorithm", "epochs", "sigma", "learning_rate"),
+    *("labelling", "threshold", "random_state"),
+)
+
+
 def _read_only(array: np.ndarray) -> np.ndarray:
     """So that writing to it fails, instead of seeming to change the map."""
     array.flags.writeable = False
     return array
+
+
+def _listed(values: Any) -> list[Any]:
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
+
+
+def _count(n: int | None) -> int | None:
+    return None if n is None else check_int("n", n, 0)
 
 
 def _source(documents: Any) -> "Source":
@@ -66,7 +84,9 @@ class KeywordClusterMap(Saved):
         labelling: "distinctive", or the paper's "norm" or "fixed" threshold on raw weights.
         threshold: The level for `labelling`.
         half_life: Days in which a document loses half its weight. By default none fades.
-        index: Whether to keep the ids, titles and terms that `search` needs.
+        index: Whether to keep each document's id, title and words, which `search`, `documents`,
+            `remove` and `refit` need. Set it to False before `save` to leave them out.
+        fields: Fields of the records to keep in the index, such as ["source"].
         random_state: The seed. The same seed gives the same map at any `n_jobs`.
         n_jobs: Threads and worker processes. By default, every core that the process may use.
 
@@ -76,7 +96,8 @@ class KeywordClusterMap(Saved):
     """
 
     _KIND = "map"
-    _ADJUSTABLE = ("half_life", "index", "n_jobs")
+    _UPGRADES: ClassVar = {1: map_file.upgrade_from_1}
+    _ADJUSTABLE = ("half_life", "fields", "index", "n_jobs")
 
     def __init__(
         self,
@@ -99,6 +120,7 @@ class KeywordClusterMap(Saved):
         threshold: float | None = None,
         half_life: float | None = None,
         index: bool = True,
+        fields: Sequence[str] | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -120,6 +142,7 @@ class KeywordClusterMap(Saved):
         self.threshold = threshold
         self.half_life = half_life
         self.index = index
+        self.fields = fields
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -132,6 +155,8 @@ class KeywordClusterMap(Saved):
         *,
         start_from: "KeywordClusterMap | None" = None,
         as_of: Any = None,
+        force_date: bool = False,
+        annotations: Callable[[Iterator[dict[str, Any]]], object] | None = None,
         progress: Watcher | None = None,
     ) -> Self:
         """Build the map. The documents are read once.
@@ -142,6 +167,10 @@ class KeywordClusterMap(Saved):
             y: Ignored. It is there for scikit-learn.
             start_from: An earlier map, whose layout and topic ids this one takes over.
             as_of: The run's date, for the half-life. By default the documents' own, or today.
+            force_date: Take the run's date even if it lies far past today, would fade most of
+                the map away, or moves the map's date back.
+            annotations: Called once with the rows that `annotate` would give for these
+                documents, which are not read again. `rows.extend` collects them in a list.
             progress: Called with a stage's name, the units done in it, and their total if known.
 
         Returns:
@@ -152,53 +181,153 @@ class KeywordClusterMap(Saved):
 
         if not isinstance(start_from, KeywordClusterMap | None):
             raise InputError("start_from takes a fitted map, such as kcm.load(path) gives")
+        run = self._run_options(
+            as_of=as_of, force_date=force_date, annotations=annotations, progress=progress
+        )
+        earlier = None if start_from is None else start_from.state_
         result = run_build(
-            _source(documents),
-            options=MapOptions.of(self),
-            run=self._run_options(as_of=as_of, progress=progress),
-            earlier=None if start_from is None else start_from.state_,
+            _source(documents), options=MapOptions.of(self), run=run, earlier=earlier
         )
         self._remember_params()
         return self._adopt(result)
 
     def partial_fit(
-        self, documents: Any, y: Any = None, *, as_of: Any = None, progress: Watcher | None = None
+        self,
+        documents: Any,
+        y: Any = None,
+        *,
+        as_of: Any = None,
+        force_date: bool = False,
+        annotations: Callable[[Iterator[dict[str, Any]]], object] | None = None,
+        progress: Watcher | None = None,
     ) -> Self:
         """Add documents to the map, or build it if there is none yet.
 
-        Topic ids keep their meaning. Of the parameters, only `half_life`, `index` and `n_jobs` may
-        have changed since `fit`.
+        A document that the map knows by its id or URL replaces its earlier version. Topic ids keep
+        their meaning. Of the parameters, only `half_life`, `fields`, `index` and `n_jobs` may have
+        changed since `fit`.
 
         Args:
-            documents, y, as_of, progress: As for `fit`.
+            documents, y, as_of, force_date, annotations, progress: As for `fit`.
 
         Returns:
             The model itself. `summary_["changes"]` says what the documents changed.
         """
         from kcm.building.pipeline import run_update
 
+        options = {
+            "as_of": as_of,
+            "force_date": force_date,
+            "annotations": annotations,
+            "progress": progress,
+        }
         if not hasattr(self, "_state"):
-            return self.fit(documents, as_of=as_of, progress=progress)
+            return self.fit(documents, **options)
         self._check_params_unchanged()
-        run = self._run_options(as_of=as_of, progress=progress)
-        return self._adopt(run_update(self._state, _source(documents), run=run))
+        return self._adopt(
+            run_update(self._state, _source(documents), run=self._run_options(**options))
+        )
 
-    def _run_options(self, *, as_of: Any, progress: Watcher | None) -> "RunOptions":
+    def refit(
+        self,
+        shape: tuple[int, int] | None = None,
+        *,
+        as_of: Any = None,
+        force_date: bool = False,
+        progress: Watcher | None = None,
+    ) -> Self:
+        """Train the map again on the documents in its index, keeping its vocabulary and topic ids.
+
+        The parameters of training and labelling, and `n_topics`, may have changed since `fit`.
+
+        Args:
+            shape: New rows and columns for the grid. By default, as the `shape` parameter says.
+            as_of: A new date for the map, which may be an earlier one.
+            force_date, progress: As for `fit`.
+
+        Returns:
+            The model itself.
+        """
+        from kcm.building.options import MapOptions
+        from kcm.building.pipeline import run_build
+        from kcm.building.refit import TableSource
+
+        state, changed = (
+            self.state_,
+            copy(self).set_params(shape=self.shape if shape is None else shape),
+        )
+        self._check_params_unchanged(also_adjustable=_TRAINING_PARAMS)
+        # Topics that updates have added stay, unless another count is asked for.
+        n_topics = self.n_topics if "n_topics" in self._changed_params() else None
+        options = MapOptions.of(
+            copy(changed).set_params(n_topics=n_topics), tokenizer=state.tokenizer
+        )
+        run = self._run_options(as_of=as_of, force_date=force_date, progress=progress)
+        result = run_build(TableSource(state), options=options, run=run, earlier=state)
+        self.shape = changed.shape
+        self._remember_params()
+        return self._adopt(result)
+
+    def remove(self, ids: str | Iterable[str]) -> Self:
+        """Take documents out of the map: its index, counts, sums, keywords and vocabulary.
+
+        Once the map is saved, a word that only they held is no longer in its file.
+
+        Args:
+            ids: An id or several. An unknown one raises `InputError`, and nothing is removed.
+
+        Returns:
+            The model itself. `summary_["copies"]` lists the ids under which the same texts remain.
+        """
+        from kcm.building.removal import remove
+
+        self._check_params_unchanged()
+        progress = Progress()
+        state, count, copies = remove(
+            self.state_, _listed(ids), threads=self._threads, progress=progress
+        )
+        if count and not state.smoothing and state.documents.has_words.all():
+            # Online training leaves weights from which no document can be subtracted.
+            state = copy(self)._with_state(state).refit().state_
+        self.summary_ = {
+            "counts": {"removed": count},
+            "copies": copies,
+            "map": state.overview,
+            "seconds": progress.seconds,
+        }
+        return self._with_state(state)
+
+    def _with_state(self, state: State) -> Self:
+        self._state = state
+        return self
+
+    @property
+    def _fields(self) -> tuple[str, ...]:
+        names = _listed(self.fields or ())
+        if not all(isinstance(name, str) and name.strip() for name in names):
+            raise InputError(f"fields must be the names of fields, not {self.fields!r}")
+        return tuple(dict.fromkeys(names))
+
+    def _run_options(
+        self, *, as_of: Any, force_date: bool, annotations: Any = None, progress: Watcher | None
+    ) -> "RunOptions":
         from kcm.building.options import RunOptions
 
         half_life = self.half_life
         return RunOptions(
             half_life=None if half_life is None else check_positive("half_life", half_life),
             as_of=None if as_of is None else day_of(as_of),
+            force_date=bool(force_date),
             index=bool(self.index),
+            fields=self._fields,
+            annotations=annotations,
             threads=self._threads,
             progress=Progress(progress),
         )
 
     def _adopt(self, result: "Result") -> Self:
         self.labels_, self.summary_ = result.neurons.astype(np.int64), result.summary
-        self._state = result.state
-        return self
+        return self._with_state(result.state)
 
     @property
     def state_(self) -> State:
@@ -391,40 +520,77 @@ class KeywordClusterMap(Saved):
 
     # Search
 
-    def search(self, query: str, n: int = 10) -> list[tuple[str, float]]:
-        """Find indexed documents that hold a query's words, or lie among those that do.
+    def search(
+        self,
+        query: str,
+        n: int | None = 10,
+        exact: bool = False,
+        topic: int | None = None,
+        since: Any = None,
+        until: Any = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> list[tuple[str, float]]:
+        """Find indexed documents that hold a query's words, and then those that lie among them.
 
         Args:
             query: Keywords or free text.
-            n: The most to return.
+            n: The most to return, or None for all.
+            exact: Return only the documents that hold every word of the query, however rare.
+            topic, since, until, where: As for `documents`.
 
         Returns:
             Pairs of id and score, best first.
         """
-        return search.by_text(self.state_, query, check_int("n", n, 0), self._threads)
+        mask = listing.selected(self.state_, topic=topic, since=since, until=until, where=where)
+        return search.by_text(
+            self.state_, query, _count(n), exact=exact, mask=mask, threads=self._threads
+        )
 
-    def similar(self, document: Any, n: int = 10) -> list[tuple[str, float]]:
+    def similar(self, document: Any, n: int | None = 10) -> list[tuple[str, float]]:
         """Find the indexed documents that are most like one.
 
         Args:
             document: An indexed id, a `Document` or a text.
-            n: The most to return.
+            n: The most to return, or None for all.
 
         Returns:
             Pairs of id and score, best first, without the document itself.
         """
-        return search.by_example(self.state_, document, check_int("n", n, 0), self._threads)
+        return search.by_example(self.state_, document, _count(n), self._threads)
 
-    def lookup(self, ids: Sequence[str]) -> list[dict[str, Any]]:
+    def documents(
+        self,
+        topic: int | None = None,
+        since: Any = None,
+        until: Any = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """List the indexed documents, in the order in which they entered the map.
+
+        Args:
+            topic: Only those of this topic.
+            since, until: Only those whose own dates lie in this period, with both days included.
+            where: Only those whose stored fields have these values, in any letter case. A list
+                stands for any of its values, on either side.
+
+        Returns:
+            An iterator of dicts: id, title (or else the opening words), url, date, topic, score
+            and the stored fields.
+        """
+        mask = listing.selected(self.state_, topic=topic, since=since, until=until, where=where)
+        return listing.documents(self.state_, mask)
+
+    def lookup(self, ids: str | Iterable[str]) -> list[dict[str, Any]]:
         """Describe indexed documents.
 
         Args:
-            ids: Their ids. An unknown one raises `InputError`.
+            ids: An id or several. An unknown one raises `InputError`.
 
         Returns:
-            A dict for each: id, title, url, neuron, topic, and its heaviest terms.
+            A dict for each: what `documents` gives except the score, and its neuron and heaviest
+            terms.
         """
-        return search.cards(self.state_, ids)
+        return listing.lookup(self.state_, _listed(ids))
 
     # The map
 
@@ -492,7 +658,7 @@ class KeywordClusterMap(Saved):
         """
         from kcm.report.page import render
 
-        return render(self.state_, title, self._threads)
+        return render(self._published, title, self._threads)
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the topics with matplotlib.
@@ -515,7 +681,16 @@ class KeywordClusterMap(Saved):
     # Storage and scikit-learn
 
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
-        return map_file.contents(self.state_, with_index=bool(self.index))
+        return map_file.contents(self._published)
+
+    @property
+    def _published(self) -> State:
+        """The state with only what `index` and `fields` allow to leave this process."""
+        state = self.state_
+        if not self.index or state.documents.index is None:
+            return state.without_index(self._threads)
+        index = state.index.with_fields(self._fields)
+        return replace(state, documents=replace(state.documents, index=index))
 
     def _restore(self, file: Container, *, segmenter: Any) -> None:
         self._state = state = map_file.read(file, segmenter=segmenter)

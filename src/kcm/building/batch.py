@@ -1,17 +1,23 @@
 """What the pipeline needs of a run's documents, whether they are here or on a cluster."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kcm.building.options import RunOptions
+from kcm.documents.table import DocumentTable, Index
+from kcm.errors import InputError
 from kcm.maps.state import State
-from kcm.mining.assignment import Assignments
+from kcm.mining.assignment import Assigned
 from kcm.parallel.chunks import Chunks
-from kcm.text.repeats import TrainingTokens
+from kcm.text.learning import VocabularyLimits
+from kcm.text.reprints import SIGNATURE_BYTES
 from kcm.text.tokenizer import Tokenizer
+from kcm.text.vectors import Learned, Lexicon, Vectors
 
 
 class Counts(NamedTuple):
@@ -20,6 +26,7 @@ class Counts(NamedTuple):
     records: int
     trained: int = 0
     duplicates: int = 0
+    templated: int = 0
     repeats: int = 0
     revisions: int = 0
     empty: int = 0
@@ -35,21 +42,34 @@ class Batch(ABC):
     day: int  # the map's date after this run
     threads: int  # for the work on one chunk
     per_document = False  # whether each document's neuron is brought back
-    indexed = False  # whether its terms are too
+    indexed = False  # whether the documents go into an index
+
+    # What the batch does to the map's earlier documents.
+    table: DocumentTable  # their rows on `day`, with those that were sent again renewed
+    revised = np.arange(0)  # the rows that it replaces
+    trained_signatures = np.empty((0, SIGNATURE_BYTES), np.uint8)  # of its own documents
 
     @abstractmethod
-    def take_corpus(self) -> Chunks[TrainingTokens]:
-        """The tokens. They can be taken once, and are freed when the caller lets go of them."""
+    def learn(self, lexicon: Lexicon, limits: VocabularyLimits) -> Learned:
+        """Extend a lexicon with the documents, and turn them into vectors. It is called once."""
 
     @abstractmethod
     def record(
-        self, state: State, assignments: Assignments, *, moves: np.ndarray, kept_terms: np.ndarray
+        self, state: State, vectors: Chunks[Vectors], assigned: Assigned, winners: np.ndarray | None
     ) -> State:
-        """Enter the documents in the map that has just learned from them."""
+        """Enter the documents in the table of the map that has just been trained on them.
+
+        Args:
+            winners: For those that were trained on, the neurons whose sums now hold them.
+        """
 
     def neurons_on(self, state: State) -> np.ndarray:
         """Where the documents lie on a map that they did not change."""
         return np.arange(0)
+
+    def annotations(self, state: State) -> Iterator[dict[str, Any]]:
+        """The rows that `annotate` would give for the documents, if the run asked for them."""
+        raise InputError("these documents cannot be annotated in the same pass")
 
 
 class Source(ABC):
@@ -63,3 +83,19 @@ class Source(ABC):
         self, *, tokenizer: Tokenizer, old: State | None, run: RunOptions
     ) -> AbstractContextManager[Batch]:
         """Read them for a build, or for an update of `old`."""
+
+
+def placed(
+    index: Index, assigned: Assigned, trained: np.ndarray, winners: np.ndarray | None
+) -> Index:
+    """An index with its documents' places on the map. `trained` is a mask of them."""
+    # A copy goes to its best neuron, should it ever be trained on.
+    summed_on = assigned.neurons.copy()
+    summed_on[trained & (assigned.neurons >= 0)] = -1 if winners is None else winners
+    return replace(
+        index,
+        neurons=assigned.neurons,
+        fits=assigned.fits,
+        summed_on=summed_on,
+        inverse_norms=assigned.inverse_norms,
+    )

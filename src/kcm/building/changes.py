@@ -68,11 +68,12 @@ def advice(state: State) -> str | None:
 
 def no_changes(state: State) -> dict[str, Any]:
     lists = ("new_topics", "growing_topics", "fading_topics", "retired_topics", "rising_keywords")
-    reason = advice(state)
+    reason, table = advice(state), state.documents
+    command = "refit" if table.index and table.has_words.all() else "build --from"
     return {name: [] for name in lists} | {
         "new_terms": 0,
         "poor_fit_share": 0.0,
-        "advice": reason and f"rebuild with `kcm build --from`: {reason}",
+        "advice": reason and f"train again with `kcm {command}`: {reason}",
     }
 
 

@@ -5,49 +5,67 @@ from dataclasses import replace
 
 import numpy as np
 
-from kcm.corpus.dates import today
+from kcm.building.dates import check_surviving, own_day
+from kcm.building.options import RunOptions
+from kcm.corpus.dates import UNDATED
+from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
 from kcm.maps.state import State
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.sums import Sums
 
-UNDATED = np.iinfo(np.int32).min
-# A document leaves the index and the sums at 1/32 of its weight.
+# A document leaves the map so many half-lives after it was last sent. More keep the file larger.
 HALF_LIVES_KEPT = 5
 FAINTEST = 0.5**HALF_LIVES_KEPT
-# A term leaves when its documents weigh less than this, together.
+# A term leaves when its documents weigh less than this, together. Lower keeps more rare words.
 FAINTEST_TERM = 0.25
 # A neuron changes topic when another one outweighs its own this much around it.
 _OUTWEIGHED = 3
 
 
-def run_day(as_of: int | None, days: Counter[int]) -> int:
-    """`as_of`; else the documents' own latest day, so that an archive is not all faded; else today.
-
-    A few undated or misdated records must not move it, since it can never move back.
-    """
-    if as_of is not None:
-        return as_of
-    now = today()
-    usable = sorted(day for day in days if UNDATED < day <= now)
-    counts = np.cumsum([days[day] for day in usable])
-    if not usable or 2 * counts[-1] <= days.total():
-        return now
-    return usable[int(np.searchsorted(counts, 0.9 * counts[-1]))]
+def dated(days: np.ndarray, day: np.ndarray | int) -> np.ndarray:
+    """The days from which documents age: their own, but never after the `day` that they came."""
+    return np.where(days == UNDATED, day, np.minimum(days, day)).astype(np.int32)
 
 
-def dated(days: np.ndarray, day: int) -> np.ndarray:
-    return np.where(days == UNDATED, np.int32(day), np.minimum(days, day))
+def weights(days: np.ndarray, now: int, half_life: float | None) -> np.ndarray:
+    """What is left today of documents of these days. It is never 0, so that no sum is denormal."""
+    return np.exp2(np.clip((days - now) / (half_life or np.inf), -24, 0)).astype(np.float32)
 
 
-def weights(days: np.ndarray, now: int, half_life: float) -> np.ndarray:
-    """Never quite 0, so that no sum is denormal."""
-    return np.exp2(np.maximum((days - now) / half_life, -24)).astype(np.float32)
+def factor_until(state: State, day: int, half_life: float | None) -> float:
+    """What the map's weights are multiplied by on the way to a later day."""
+    return float(weights(np.array([state.history.day]), day, half_life)[0])
 
 
-def horizon(day: int, half_life: float | None) -> float:
-    """The earliest day whose documents are still remembered."""
-    return day - HALF_LIVES_KEPT * (half_life or np.inf)
+def table_on(old: State | None, day: int, half_life: float | None) -> DocumentTable:
+    """A map's table with the weights of another day. If that is earlier, they follow the dates."""
+    if old is None:
+        return DocumentTable()
+    table = old.documents
+    if day >= old.history.day:
+        return replace(table, weights=table.weights * np.float32(factor_until(old, day, half_life)))
+    last_sent = np.minimum(table.last_sent, np.int32(day))
+    by_date = weights(dated(table.dates, last_sent), day, half_life)
+    return replace(
+        table,
+        last_sent=last_sent,
+        weights=np.where(table.has_words, np.maximum(by_date, table.weights), table.weights),
+    )
+
+
+def expired(table: DocumentTable, day: int, half_life: float | None) -> np.ndarray:
+    """A mask of the rows that have faded, and that nobody has sent for as long."""
+    horizon = day - HALF_LIVES_KEPT * (half_life or np.inf)
+    return (table.last_sent < horizon) & (table.weights <= FAINTEST)
+
+
+def check_build_date(days: Counter[int], day: int, run: RunOptions) -> None:
+    """Refuse a build whose date would leave little of documents of these days."""
+    own, counts = np.array(list(days), np.int32), np.array(list(days.values()))
+    since = min(own_day(days), day)
+    on_day, on_own = (weights(dated(own, d), d, run.half_life) @ counts for d in (day, since))
+    check_surviving(on_day / on_own, since=since, day=day, run=run)
 
 
 def check_not_all_faded(documents: float) -> None:
@@ -60,11 +78,16 @@ def fade(state: State, *, day: int, half_life: float | None) -> State:
     history = state.history._replace(day=day, half_life=half_life)
     if not half_life:
         return replace(state, history=history)
-    factor = float(weights(np.array([state.history.day]), day, half_life)[0])
+    factor = factor_until(state, day, half_life)
     vocabulary, candidates, sums = state.vocabulary, state.lexicon.candidates, state.sums
+    boilerplate = state.lexicon.boilerplate
     return replace(
         state,
+        documents=replace(state.documents, weights=state.documents.weights * np.float32(factor)),
         lexicon=state.lexicon._replace(
+            boilerplate=boilerplate._replace(
+                counts=np.maximum(boilerplate.counts * np.float32(factor), boilerplate.counts > 0)
+            ),
             vocabulary=vocabulary.counted(
                 vocabulary.terms.frequencies * factor,
                 vocabulary.terms.in_margins * factor,
@@ -83,14 +106,6 @@ def fade(state: State, *, day: int, half_life: float | None) -> State:
             added_poor=history.added_poor * factor,
         ),
     )
-
-
-def without_traces(sums: Sums, documents: float) -> Sums:
-    """Drop what is left of documents that have all but faded."""
-    usual_pull = sums.masses.sum() / documents
-    # Long documents pull less than the usual one.
-    faintest = usual_pull * min(FAINTEST, documents / 1000) / 4
-    return sums._replace(totals=sums.totals.where(sums.totals.data > faintest))
 
 
 def eroded(ids: np.ndarray, masses: np.ndarray, grid: Grid, smoothing: float) -> np.ndarray:

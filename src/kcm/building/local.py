@@ -1,79 +1,261 @@
-"""Documents on this machine, of which a map also keeps an index and a ledger."""
+"""A batch on this machine: what each of its documents is to the map, and its rows in the table."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from kcm.building import fading
-from kcm.building.arrivals import Arrivals
-from kcm.building.batch import Batch, Source
-from kcm.building.folders import Folders
-from kcm.building.indexing import extended, index_of
+from kcm.building import dates, fading
+from kcm.building.batch import Batch, Counts, Source, placed
 from kcm.building.options import RunOptions
-from kcm.maps.state import Ledger, State
-from kcm.mining.assignment import Assignments
-from kcm.parallel.chunks import Chunks
-from kcm.text.batches import BatchTokenizer
-from kcm.text.repeats import TrainingTokens
+from kcm.building.reading import read
+from kcm.corpus.dates import UNDATED
+from kcm.documents.identity import ambiguous_ids, identify
+from kcm.documents.segments import pack_segments
+from kcm.documents.table import DocumentTable, Index
+from kcm.kernels.keys import combine, isin
+from kcm.maps.state import State
+from kcm.mining.assignment import Assigned, assign
+from kcm.parallel.chunks import Chunks, Sequential
+from kcm.queries.annotating import annotate_tokenized
+from kcm.text import reprints
+from kcm.text.learning import VocabularyLimits
 from kcm.text.tokenizer import Tokenizer
+from kcm.text.tokens import LONGEST_PHRASE, Tokens, TrainingTokens, Words
+from kcm.text.vectors import Learned, Lexicon, Vectors, learn
 
 
 class LocalBatch(Batch):
+    """Each record is new, a revision of a row, a repeat of one, or outdated by a later record.
+
+    New documents and revisions enter the table. A repeat renews its row.
+    """
+
     per_document = True
 
     def __init__(
-        self, arrivals: Arrivals, *, old: State | None, run: RunOptions, indexed: bool
+        self, documents: Any, *, tokenizer: Tokenizer, old: State | None, run: RunOptions
     ) -> None:
-        self._arrivals, self._old, self.threads, self.indexed = arrivals, old, run.threads, indexed
-        self.changes_map = bool(arrivals.count and arrivals.fresh.any())
-        if arrivals.count:
-            day = fading.run_day(run.as_of, Counter(arrivals.notes.days[arrivals.fresh].tolist()))
-            self._days = fading.dated(arrivals.notes.days, day)
-            self.day, ledger = (max(day, old.history.day), old.ledger) if old else (day, Ledger())
-            # Once an article has half faded, a reprint of it counts again.
-            arrivals.find_reprints(
-                ledger.signatures[ledger.days > self.day - (run.half_life or np.inf)]
-            )
-            self._weights = (
-                fading.weights(self._days, self.day, run.half_life) if run.half_life else None
-            )
-            if arrivals.repeated.any():
-                self._weights = arrivals.fresh * (
-                    np.float32(1) if self._weights is None else self._weights
-                )
-        self.counts = arrivals.counts()
+        self.threads, self._run = run.threads, run
+        self.indexed = old.documents.index is not None if old else run.index
+        tokens, self._reading = read(
+            documents, tokenizer=tokenizer, old=old, run=run, indexed=self.indexed
+        )
+        self._tokens: Sequential[Tokens] | None = tokens
+        table = self._classify(old.documents if old else DocumentTable())
+        self._set_days(old)
+        self.table = replace(
+            fading.table_on(old, self.day, run.half_life),
+            index=table.index,
+            ambiguous_ids=table.ambiguous_ids,
+        )
+        self._weigh()
+        renewed = self._renew()
+        self._choose_training()
+        self.counts = self._count()
+        self.changes_map = bool(
+            self._entering.any() or renewed or (old and self.day < old.history.day)
+        )
+        if old and self.changes_map:
+            self._check_fading(old)
 
-    def take_corpus(self) -> Chunks[TrainingTokens]:
-        return self._arrivals.take_corpus(self._weights)
+    def _classify(self, table: DocumentTable) -> DocumentTable:
+        """Look the records up. Returns the table with this run's fields and ambiguous ids."""
+        records, signatures = self._reading.records, self._reading.signatures
+        table = replace(
+            table,
+            index=table.index and table.index.with_fields(self._run.fields),
+            ambiguous_ids=np.union1d(table.ambiguous_ids, ambiguous_ids(records, signatures)),
+        )
+        self._identities = found = identify(records, table, whole_batch=True)
+        self._known = np.flatnonzero(found.latest & (found.rows >= 0))
+        rows = found.rows[self._known]
+        self._changed, self._edited = np.zeros((2, len(found.rows)), bool)
+        self._changed[self._known] = table.digests[rows] != records.digests[self._known]
+        self._edited[self._known] = reprints.agree(
+            table.signatures[rows], signatures[self._known], reprints.EDIT_AGREEMENT
+        )
+        # Without an index the old version cannot be taken out, so it stands for a small edit.
+        replacing = self._changed & (self.indexed | ~self._edited)
+        self._entering = found.latest & ((found.rows < 0) | replacing)
+        self._repeats = self._known[~replacing[self._known]]
+        self.revised = found.rows[replacing]
+        return table
 
-    def neurons_on(self, state: State) -> np.ndarray:
-        return self._arrivals.neurons_on(state)
+    def _set_days(self, old: State | None) -> None:
+        """The newest kind of document that the batch has gives the run its date."""
+        latest, own = self._identities.latest, self._reading.records.index.dates
+        kinds = latest & (self._identities.rows < 0), self._entering, latest
+        telling = next((kind for kind in kinds if kind.any()), latest)
+        days = Counter(own[telling].tolist() if self._run.half_life else ())
+        self._run_day, self.day = dates.run_and_map_days(days, old=old, run=self._run)
+        if days and not old:
+            fading.check_build_date(days, self.day, self._run)
+
+    def _weigh(self) -> None:
+        """A document weighs what its date leaves it. One that is sent again has not aged since."""
+        half_life, table = self._run.half_life, self.table
+        own, known = self._reading.records.index.dates, self._known
+        self._weights = fading.weights(fading.dated(own, self._run_day), self.day, half_life)
+        rows = self._identities.rows[known]
+        self._later = np.zeros(len(own), bool)
+        self._later[known] = (self._run_day > table.last_sent[rows]) & bool(half_life)
+        since = np.where(self._later[known], table.last_sent[rows], self.day)
+        unaged = np.minimum(table.weights[rows] / fading.weights(since, self.day, half_life), 1)
+        dated = table.has_words[rows] & (own[known] != UNDATED) & (own[known] != table.dates[rows])
+        anew = np.where(self._entering[known], np.maximum(self._weights[known], unaged), unaged)
+        self._weights[known] = np.where(dated & bool(half_life), self._weights[known], anew)
+
+    def _renew(self) -> bool:
+        """Give the repeated rows their new weights and metadata. Returns whether any changed."""
+        before, records, found = self.table, self._reading.records, self._identities
+        which = self._repeats
+        rows, own = found.rows[which], which[~found.text_only[which]]
+        table = replace(
+            before,
+            keys=before.keys.copy(),
+            digests=before.digests.copy(),
+            last_sent=before.last_sent.copy(),
+            weights=before.weights.copy(),
+            index=before.index and before.index.with_metadata(found.rows[own], records.index, own),
+        )
+        table.keys[found.rows[own]] = found.keys[own]
+        table.digests[rows], table.weights[rows] = records.digests[which], self._weights[which]
+        table.last_sent[rows[self._later[which]]] = self.day
+
+        # A row without words regains its weight through the text that has just come.
+        self._sample_weight = self._weights * self._entering
+        wordless = ~before.has_words[rows]
+        self._sample_weight[which[wordless]] = (table.weights - before.weights)[rows[wordless]]
+        self._retrained = which[(self._sample_weight[which] > 0) & before.trained[rows]]
+        self.table = table
+        return table.index is not before.index or bool((self._later | self._changed)[which].any())
+
+    def _choose_training(self) -> None:
+        """Settle which documents are trained on: one of each text, and a template's fillings."""
+        reading, table = self._reading, self.table
+        # Once a text has half faded, a reprint of it counts again.
+        known = table.trained & (table.last_sent > self.day - (self._run.half_life or np.inf))
+        known[self.revised] = False
+        eligible = self._entering & reading.has_words
+        originals = np.full(len(eligible), reprints.NO_ORIGINAL)
+        originals[eligible] = reprints.find_originals(
+            reading.signatures[eligible], table.signatures[known]
+        )
+        self._templated = reprints.Templated(0)
+        self._trained = eligible & (originals == reprints.NO_ORIGINAL)
+        if (
+            self._tokens
+            and np.count_nonzero(eligible & ~self._trained) > reprints.VARIABLE_DOCUMENTS
+        ):
+            near_copies = self._tokens.paired(
+                reading.spans,
+                lambda tokens, span: reprints.NearCopies(
+                    tokens, originals[span], np.arange(span.start, span.stop)
+                ),
+            )
+            self._templated = reprints.find_templated(near_copies)
+        self._trained[self._templated.positions] = True
+        self.trained_signatures = reading.signatures[self._trained]
+        self._train_mask = self._trained.copy()
+        self._train_mask[self._retrained] = True
+
+    def _count(self) -> Counts:
+        reading, found = self._reading, self._identities
+        readable, eligible = reading.records.readable, self._entering & reading.has_words
+        outdated, versions = readable & ~found.latest, combine(found.keys, reading.records.digests)
+        superseded = ~isin(versions[outdated], versions[found.latest])
+        revisions = int(self._changed.sum() + superseded.sum())
+        return Counts(
+            len(readable),
+            trained=int(self._trained.sum()),
+            duplicates=int((eligible & ~self._trained).sum()) - self._templated.left_out,
+            templated=self._templated.left_out,
+            repeats=len(self._known) + len(superseded) - revisions,
+            revisions=revisions,
+            empty=int((self._entering & ~reading.has_words).sum()),
+            unreadable=reading.counts.unreadable,
+            skipped_files=reading.counts.skipped,
+        )
+
+    def _check_fading(self, old: State) -> None:
+        weights = self.table.weights.copy()
+        weights[self._identities.rows[self._known]] = self._weights[self._known]
+        before = old.documents.weights.sum(dtype=np.float64)
+        share = weights.sum(dtype=np.float64) / before if before else 1.0
+        dates.check_surviving(share, since=old.history.day, day=self.day, run=self._run)
+
+    def learn(self, lexicon: Lexicon, limits: VocabularyLimits) -> Learned:
+        tokens = self._tokens
+        assert tokens is not None
+        # Unless they are to be annotated, the tokens are freed as soon as the vectors are made.
+        self._tokens = tokens if self._run.annotations else None
+        longest_run = np.where(self._edited, 1, LONGEST_PHRASE) * self._trained
+        weights = None if (self._sample_weight == 1).all() else self._sample_weight
+
+        def chunk(tokens: Tokens, span: slice) -> TrainingTokens:
+            return TrainingTokens(
+                tokens,
+                self._train_mask[span],
+                None if weights is None else weights[span],
+                longest_run[span],
+            )
+
+        corpus = tokens.paired(self._reading.spans, chunk)
+        return learn(lexicon, corpus, self.counts.trained, limits, other_words=self.indexed)
+
+    def _index(
+        self, state: State, vectors: Chunks[Vectors], assigned: Assigned, winners: np.ndarray | None
+    ) -> Index:
+        """The index of the entering documents."""
+        found = self._identities
+        index = replace(self._reading.records.index, ids=found.ids, id_keys=found.id_keys)
+        index = placed(index, assigned, self._train_mask, winners)
+
+        def entering(chunk: Vectors, span: slice) -> tuple[Any, Words]:
+            mask, other_words = self._entering[span], cast(Words, chunk.other_words)
+            return (
+                (chunk.rows, other_words)
+                if mask.all()
+                else (chunk.rows.take(mask), other_words.take(mask))
+            )
+
+        parts = map(entering, cast(Sequential[Vectors], vectors), self._reading.spans)
+        segments = tuple(pack_segments(state.vocabulary.terms.keys, parts, self.threads))
+        return replace(index.keep(self._entering), segments=segments)
 
     def record(
-        self, state: State, assignments: Assignments, *, moves: np.ndarray, kept_terms: np.ndarray
+        self, state: State, vectors: Chunks[Vectors], assigned: Assigned, winners: np.ndarray | None
     ) -> State:
-        arrivals, days, ledger = self._arrivals, self._days, state.ledger
-        if state.index is not None:
-            state = extended(
-                state,
-                state.index,
-                arrivals,
-                assignments,
-                days=days,
-                moves=moves,
-                kept_terms=kept_terms,
-            )
-        elif self.indexed:
-            state = replace(state, index=index_of(arrivals, assignments, days))
-        if half_life := state.history.half_life:
-            ledger = ledger.take(ledger.days >= fading.horizon(self.day, half_life))
-        history = state.history._replace(
-            inputs=state.history.inputs + arrivals.count, folders=arrivals.folders
+        entering, reading = self._entering, self._reading
+        new = DocumentTable(
+            keys=self._identities.keys[entering],
+            digests=reading.records.digests[entering],
+            signatures=reading.signatures[entering],
+            last_sent=np.full(np.count_nonzero(entering), self.day, np.int32),
+            weights=self._weights[entering],
+            trained=self._trained[entering],
+            index=self._index(state, vectors, assigned, winners) if self.indexed else None,
         )
-        return replace(state, ledger=ledger.plus(arrivals.entered(self.day)), history=history)
+        table = replace(state.documents, ambiguous_ids=self.table.ambiguous_ids)
+        history = state.history._replace(
+            inputs=state.history.inputs + len(entering), folders=reading.folders
+        )
+        return replace(state, documents=table.plus(new, self.threads), history=history)
+
+    def neurons_on(self, state: State) -> np.ndarray:
+        chunks = (state.lexicon.vectors(tokens) for tokens in self._tokens or ())
+        neurons = (assign(vectors, state.codebook).neurons for vectors in chunks)
+        return np.concatenate([np.empty(0, np.int32), *neurons])
+
+    def annotations(self, state: State) -> Iterator[dict[str, Any]]:
+        assert self._tokens is not None
+        return annotate_tokenized(
+            state, self._tokens, ids=self._identities.ids, errors=self._reading.errors
+        )
 
 
 class LocalSource(Source):
@@ -85,18 +267,4 @@ class LocalSource(Source):
     def read(
         self, *, tokenizer: Tokenizer, old: State | None, run: RunOptions
     ) -> AbstractContextManager[Batch]:
-        ledger, folders, first = (
-            (old.ledger, old.history.folders, old.history.inputs) if old else (Ledger(), (), 0)
-        )
-        dated, indexed = run.half_life is not None, old.index is not None if old else run.index
-        with run.progress.stage("reading") as advance:
-            arrivals = Arrivals(
-                BatchTokenizer(self._documents, tokenizer, run.threads, first=first, dated=dated),
-                ledger,
-                Folders(folders),
-                dated=dated,
-                indexed=indexed,
-                threads=run.threads,
-                advance=advance,
-            )
-        return nullcontext(LocalBatch(arrivals, old=old, run=run, indexed=indexed))
+        return nullcontext(LocalBatch(self._documents, tokenizer=tokenizer, old=old, run=run))

@@ -1,6 +1,7 @@
 """Find the really new subjects among a run's documents."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ def small_map(
         narrow,
         threads,
     )
-    options = {"epochs": 2, "seed": seed, "threads": threads}
+    options: dict[str, Any] = {"epochs": 2, "seed": seed, "threads": threads}
     sums = batch.train(
         Spool([block], 1),
         rows.height,
@@ -59,7 +60,7 @@ def small_map(
         on_epoch=tuple,
         start=None,
         **options,
-    )
+    ).sums
     codebook = Codebook(sums, narrow, grid, _SIGMA, threads)
     cells = block.winners(codebook, None, threads)
     return cells, codebook.search(

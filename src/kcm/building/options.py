@@ -1,5 +1,6 @@
 """The checked options of a map, and of one run on it."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,12 +25,15 @@ class MapOptions:
     n_topics: int | None
 
     @classmethod
-    def of(cls, model: Any) -> "MapOptions":
-        """Check the parameters of a `KeywordClusterMap`."""
+    def of(cls, model: Any, *, tokenizer: Tokenizer | None = None) -> "MapOptions":
+        """Check the parameters of a `KeywordClusterMap`.
+
+        A `tokenizer` stands for its word lists.
+        """
         training, n_topics = TrainingOptions.of(model), model.n_topics
         most_topics = training.grid.size if training.grid else MAX_TOPICS
         return cls(
-            tokenizer=Tokenizer.of(model.segmenter, model.user_dict, model.stop_words),
+            tokenizer=tokenizer or Tokenizer.of(model.segmenter, model.user_dict, model.stop_words),
             limits=VocabularyLimits.checked(
                 min_df=model.min_df,
                 max_df=model.max_df,
@@ -48,6 +52,10 @@ class RunOptions:
 
     half_life: float | None
     as_of: int | None  # days since 1970
+    force_date: bool  # whether to take a date that would be refused
     index: bool
+    fields: tuple[str, ...]
+    # Is given the annotations of the run's documents, if they are wanted.
+    annotations: Callable[[Iterator[dict[str, Any]]], object] | None
     threads: int
     progress: Progress

@@ -35,7 +35,10 @@ def _result(
         },
         "seconds": run.progress.seconds,
     }
-    neurons = assignments.neurons if assignments else batch.neurons_on(state)
+    if run.annotations:
+        with run.progress.stage("annotating"):
+            run.annotations(batch.annotations(state))
+    neurons = assignments.documents.neurons if assignments else batch.neurons_on(state)
     return Result(state, neurons, summary | more)
 
 

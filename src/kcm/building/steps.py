@@ -8,6 +8,7 @@ import numpy as np
 
 from kcm.base.progress import Progress
 from kcm.building.batch import Batch
+from kcm.building.fading import FAINTEST
 from kcm.kernels.rows import Rows
 from kcm.maps.state import State
 from kcm.mining.assignment import Assignments, assign_all
@@ -16,7 +17,6 @@ from kcm.mining.labelling import label_neurons
 from kcm.mining.topics import label_topics
 from kcm.parallel.chunks import Chunks
 from kcm.som.blocks import Block, blocks_of
-from kcm.som.codebook import Codebook
 from kcm.som.metric import Metric
 from kcm.text.vectors import Vectors
 
@@ -30,25 +30,33 @@ def training_blocks(vectors: Chunks[Vectors], metric: Metric, threads: int) -> C
     return vectors.regroup(partial(_blocks, metric, threads))
 
 
-def assign_batch(
-    vectors: Chunks[Vectors], codebook: Codebook, *, idf: np.ndarray, batch: Batch
-) -> Assignments:
-    """Find where the batch's documents lie on the trained map."""
-    return assign_all(
+def assign_and_record(
+    state: State, batch: Batch, vectors: Chunks[Vectors], winners: np.ndarray | None
+) -> tuple[State, Assignments]:
+    """Find where the batch's documents lie on the trained map, and enter them in its table."""
+    assignments = assign_all(
         vectors,
-        codebook,
+        state.codebook,
         documents=batch.counts.trained,
         per_document=batch.per_document,
-        idf=idf if batch.indexed else None,
         threads=batch.threads,
     )
+    state = replace(state, hits=state.hits + assignments.hits)
+    return batch.record(state, vectors, assignments.documents, winners), assignments
+
+
+def with_search_norms(state: State, threads: int) -> State:
+    """The state with its documents' tf-idf norms brought up to date with its vocabulary."""
+    if (index := state.documents.index) is None:
+        return state
+    index = index.with_norms(state.vocabulary, threads)
+    return replace(state, documents=replace(state.documents, index=index))
 
 
 def label(
     state: State,
     *,
     neuron_topics: np.ndarray,
-    occupied: np.ndarray,
     sample: Rows | None = None,
     threads: int,
     progress: Progress,
@@ -57,7 +65,6 @@ def label(
 
     Args:
         neuron_topics: Each neuron's topic id.
-        occupied: Which neurons have documents. The others get no keywords.
         sample: Documents on which to measure co-occurrence, a row a term. Without it, the
             state's earlier measurements serve.
     """
@@ -67,7 +74,7 @@ def label(
             sums,
             state.grid,
             smoothing=state.smoothing,
-            labelled=occupied,
+            labelled=state.hits >= min(FAINTEST, state.hits.max()),
             vocabulary=vocabulary,
             shares=state.shares,
             labelling=state.labelling,

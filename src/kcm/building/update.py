@@ -7,22 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.building import allocation, fading
+from kcm.building import allocation, fading, pruning
 from kcm.building.batch import Batch
 from kcm.building.options import RunOptions
-from kcm.building.steps import assign_batch, label, training_blocks
-from kcm.kernels.keys import top_k
+from kcm.building.reweighing import contribution_to_new_terms, reweigh
+from kcm.building.steps import assign_and_record, label, training_blocks, with_search_norms
 from kcm.maps.state import State
-from kcm.mining import regions
 from kcm.mining.assignment import Assignments, assign
-from kcm.mining.embedding import embed
 from kcm.parallel.chunks import Chunks
 from kcm.som.batch import placed_sums
+from kcm.som.blocks import Block
 from kcm.som.codebook import Codebook
 from kcm.som.metric import Metric
 from kcm.som.sums import Sums
-from kcm.text.learning import VocabularyLimits
-from kcm.text.vectors import DocumentFrequencies, Lexicon, Vectors, learn
+from kcm.text.vectors import DocumentFrequencies, Vectors
 
 
 class Updated(NamedTuple):
@@ -43,39 +41,35 @@ def _poor_fits(codebook: Codebook, poor_fit: float, vectors: Vectors) -> np.ndar
     )
 
 
-def _retired(ids: np.ndarray, old: State, sums: Sums, hits: np.ndarray, threads: int) -> np.ndarray:
-    """Hand the neurons of topics that have faded away to the topics beside them."""
-    distinct, groups = np.unique(
-        fading.eroded(ids, sums.masses, old.grid, old.smoothing), return_inverse=True
-    )
-    sizes = np.bincount(groups, hits)
-    living = sizes[groups] >= min(0.5, sizes.max())
-    if living.all() and (distinct[groups] == ids).all():
-        return ids
-    vectors = embed(sums, old.grid, hits, 0, threads)
-    return distinct[regions.connect(groups, vectors, old.grid.edges(), living)]
+def _grow_vocabulary(
+    state: State, batch: Batch
+) -> tuple[State, Chunks[Vectors], DocumentFrequencies]:
+    """The map over the vocabulary that the batch brings. The new terms are on no neuron yet."""
+    limits, known = state.limits._replace(shared_only=not batch.indexed), len(state.vocabulary)
+    lexicon, vectors, counted = batch.learn(state.lexicon, limits)
+    state = replace(state, lexicon=lexicon, sums=state.sums.widened(len(lexicon.vocabulary)))
+    if batch.indexed:
+        # Earlier documents may hold the new terms, and the table says exactly which do.
+        earlier = contribution_to_new_terms(state, known, batch.threads)
+        frequencies = lexicon.vocabulary.terms.frequencies.copy()
+        frequencies[known:] = counted.frequencies[known:] + earlier.frequencies
+        vocabulary = lexicon.vocabulary.counted(
+            frequencies, lexicon.vocabulary.terms.in_margins, lexicon.vocabulary.documents
+        )
+        sums = (
+            state.sums.merge(earlier.sums, batch.threads)
+            if earlier.frequencies.any()
+            else state.sums
+        )
+        state = replace(state, lexicon=lexicon._replace(vocabulary=vocabulary), sums=sums)
+    fading.check_not_all_faded(state.vocabulary.documents)
+    weights = np.concatenate([state.term_weights, _metric(state).term_weights[known:]])
+    return replace(state, term_weights=weights), vectors, counted
 
 
-def _terms_kept(frequencies: np.ndarray, limits: VocabularyLimits, *, fades: bool) -> np.ndarray:
-    """Terms leave when they have faded, and the rarest when the vocabulary overflows."""
-    kept = frequencies >= (min(fading.FAINTEST_TERM, frequencies.max()) if fades else 0)
-    if np.count_nonzero(kept) > limits.most_terms:
-        kept[:] = False
-        kept[top_k(frequencies, (limits.max_terms + limits.most_terms) // 2)] = True
-    return kept
-
-
-def _with_lexicon(state: State, lexicon: Lexicon) -> State:
-    """The map over a grown vocabulary, whose new terms are on no neuron yet."""
-    vocabulary, known = lexicon.vocabulary, len(state.vocabulary)
-    fading.check_not_all_faded(vocabulary.documents)
-    metric = Metric.named(state.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
-    return replace(
-        state,
-        lexicon=lexicon,
-        sums=state.sums.widened(len(vocabulary)),
-        term_weights=np.concatenate([state.term_weights, metric.term_weights[known:]]),
-    )
+def _metric(state: State) -> Metric:
+    vocabulary = state.vocabulary
+    return Metric.named(state.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
 
 
 def _count_poor_fits(state: State, vectors: Chunks[Vectors], threads: int) -> tuple[float, float]:
@@ -86,93 +80,77 @@ def _count_poor_fits(state: State, vectors: Chunks[Vectors], threads: int) -> tu
     return float(counts[0]), float(counts[1])
 
 
+def _allocate(
+    state: State, ids: np.ndarray, blocks: Chunks[Block], counted: DocumentFrequencies, threads: int
+) -> allocation.Allocation | None:
+    site = allocation.Site(state.sums, state.hits, ids, state.topics.next_id)
+    total = state.hits.sum() + counted.documents
+    return allocation.for_new_subjects(
+        site,
+        state.cosine_codebook,
+        _metric(state),
+        blocks,
+        counted.rows,
+        total,
+        state.seed,
+        threads,
+    )
+
+
 def _train(
     state: State,
+    batch: Batch,
     vectors: Chunks[Vectors],
     counted: DocumentFrequencies,
     *,
-    ids: np.ndarray,
-    threads: int,
-) -> tuple[State, np.ndarray, np.ndarray]:
+    change: Sums | None,
+) -> tuple[State, np.ndarray, np.ndarray | None]:
     """Allocate neurons to new subjects, and add each document to its winner's sums.
 
-    Returns the state, each neuron's topic id, and where each neuron's documents have moved to.
+    The `change` to the earlier documents' sums is added last, so that a revision is matched with a
+    map that still holds its old version.
+
+    Returns the state, each neuron's topic id, and the documents' winners.
     """
-    vocabulary, grid = state.vocabulary, state.grid
-    metric = Metric.named(state.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
-    site = allocation.Site(state.sums, state.hits, ids, state.topics.next_id)
-    codebook, moves = state.codebook, np.arange(grid.size, dtype=np.int32)
-    sums = site.sums
+    threads, metric, codebook = batch.threads, _metric(state), state.codebook
+    ids, sums, winners = state.topics.of_neurons, state.sums, None
+    if change:
+        sums = sums.merge(change.widened(len(state.vocabulary)), threads)
     if counted.rows:
         blocks = training_blocks(vectors, metric, threads)
-        total = state.hits.sum() + counted.documents
-        if made := allocation.for_new_subjects(
-            site, state.cosine_codebook, metric, blocks, counted.rows, total, state.seed, threads
-        ):
-            site, moves = made.site, made.moves
-            seeded = site.sums.merge(made.seeds, threads)
-            codebook = Codebook(seeded, metric, grid, state.smoothing, threads)
-        sums = site.sums.merge(placed_sums(blocks, codebook, threads), threads)
-    return (
-        replace(state, sums=sums, hits=site.hits, term_weights=metric.term_weights),
-        site.ids,
-        moves,
-    )
-
-
-def _pruned_sums(state: State, kept: np.ndarray, threads: int) -> State:
-    """The map without the traces of faded documents, and with no sums for terms that leave."""
-    sums = state.sums
-    if state.history.half_life:
-        sums = fading.without_traces(sums, state.vocabulary.documents)
-    if not kept.all():
-        sums = sums._replace(totals=sums.totals.where(np.repeat(kept, sums.totals.lengths)))
-    codebook = Codebook(sums, state.metric, state.grid, state.smoothing, threads)
-    return replace(state, sums=sums, squared_norms=codebook.squared_norms)
-
-
-def _with_terms(state: State, kept: np.ndarray) -> State:
-    if kept.all():
-        return state
-    return replace(
-        state,
-        lexicon=state.lexicon._replace(vocabulary=state.vocabulary.keep(kept)),
-        sums=state.sums._replace(totals=state.sums.totals.take(kept)),
-        term_weights=state.term_weights[kept],
-    )
+        if made := _allocate(state, ids, blocks, counted, threads):
+            seeded = made.site.sums.merge(made.seeds, threads)
+            codebook = Codebook(seeded, metric, state.grid, state.smoothing, threads)
+            ids, sums = made.site.ids, sums.grouped(made.moves, state.grid.size, threads)
+            state = replace(state, hits=made.site.hits, documents=state.documents.moved(made.moves))
+        added, winners = placed_sums(blocks, codebook, remember=batch.indexed, threads=threads)
+        sums = sums.merge(added, threads)
+    return replace(state, sums=sums, term_weights=metric.term_weights), ids, winners
 
 
 def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
-    """Fade the map, grow its vocabulary, train on the batch, and label the map again."""
+    """Add a batch to a map."""
     threads, stage = batch.threads, run.progress.stage
-    state = fading.fade(old, day=batch.day, half_life=run.half_life)
-    with stage("vocabulary"):
-        lexicon, vectors, counted = learn(
-            state.lexicon, batch.take_corpus(), batch.counts.trained, state.limits
-        )
-        state = _with_lexicon(state, lexicon)
-    with stage("training"):
-        ids = state.topics.of_neurons
-        if run.half_life:
-            ids = _retired(ids, old, state.sums, state.hits, threads)
-        poor, added = _count_poor_fits(state, vectors, threads)
-        state, ids, moves = _train(state, vectors, counted, ids=ids, threads=threads)
-    with stage("placing"):
-        kept = _terms_kept(
-            state.vocabulary.terms.frequencies, state.limits, fades=bool(run.half_life)
-        )
-        state = _pruned_sums(state, kept, threads)
-        assignments = assign_batch(vectors, state.codebook, idf=state.idf, batch=batch)
-        state = replace(
-            _with_terms(state, kept),
-            hits=state.hits + assignments.hits,
-            history=state.history.with_added(added, poor),
-        )
-    occupied = state.hits >= min(fading.FAINTEST, state.hits.max())
-    state = label(
-        state, neuron_topics=ids, occupied=occupied, threads=threads, progress=run.progress
-    )
     with stage("indexing"):
-        state = batch.record(state, assignments, moves=moves, kept_terms=kept)
+        state = fading.fade(old, day=batch.day, half_life=run.half_life)
+        leaving = fading.expired(batch.table, batch.day, run.half_life)
+        leaving[batch.revised] = True
+        state, change = reweigh(
+            state, batch.table, leaving=leaving, arriving=batch.trained_signatures, threads=threads
+        )
+    with stage("vocabulary"):
+        state, vectors, counted = _grow_vocabulary(state, batch)
+    with stage("training"):
+        poor, added = _count_poor_fits(state, vectors, threads)
+        state, ids, winners = _train(state, batch, vectors, counted, change=change)
+    with stage("placing"):
+        kept = pruning.terms_kept(state)
+        state = state.with_sums(pruning.pruned_sums(state, state.sums, kept), threads)
+        state, assignments = assign_and_record(state, batch, vectors, winners)
+    with stage("indexing"):
+        state = with_search_norms(state.with_terms(kept), threads)
+    state = replace(state, history=state.history.with_added(added, poor))
+    ids = pruning.living_topics(state, ids, threads)
+    state = label(state, neuron_topics=ids, threads=threads, progress=run.progress)
     new_terms = int(np.count_nonzero(kept[len(old.vocabulary) :]))
     return Updated(state, assignments, new_terms, counted.frequencies[kept], poor / max(added, 1))

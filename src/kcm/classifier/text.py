@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,10 +12,10 @@ from kcm.classifier import labels
 from kcm.classifier.estimator import PatternClassifier
 from kcm.corpus.document import Document
 from kcm.corpus.reader import Corpus
+from kcm.documents.query import tf_idf
 from kcm.errors import InputError
 from kcm.kernels.linalg import top_per_row
 from kcm.kernels.rows import Rows
-from kcm.mining.index import tf_idf
 from kcm.mining.labelling import keyword_priors
 from kcm.parallel.chunks import Spool
 from kcm.storage.container import Arrays, Container, expect, rows_arrays
@@ -24,9 +24,8 @@ from kcm.text import stored
 from kcm.text.batches import BatchTokenizer
 from kcm.text.dictionary import WordSource
 from kcm.text.learning import Candidates, VocabularyLimits
-from kcm.text.repeats import TrainingTokens
 from kcm.text.tokenizer import Tokenizer
-from kcm.text.tokens import Tokens
+from kcm.text.tokens import Tokens, TrainingTokens
 from kcm.text.vectors import Lexicon, learn
 from kcm.text.vocabulary import Vocabulary
 
@@ -72,6 +71,7 @@ class TextClassifier(Saved):
     """
 
     _KIND = "text classifier"
+    _UPGRADES: ClassVar = {1: stored.upgrade_from_1}
 
     def __init__(
         self,

@@ -36,6 +36,23 @@ def _sizes(text: str) -> list[int]:
     return [size for part in ends for size in range(part[0], part[-1] + 1)]
 
 
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _condition(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals or not name.strip():
+        raise argparse.ArgumentTypeError(f"expected FIELD=VALUE, such as source=AP, not {text!r}")
+    return name.strip(), value
+
+
+def _result_count(text: str) -> int | None:
+    if text != "all" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a number or all, not {text!r}")
+    return None if text == "all" else int(text)
+
+
 def _hidden(text: str) -> int | str:
     if text != "auto" and not text.isdecimal():
         raise argparse.ArgumentTypeError(f"expected a number or auto, not {text!r}")
@@ -128,10 +145,50 @@ def _run_options(command: Any) -> None:
         metavar="DAYS",
         help="fade documents to half their weight in so many days",
     )
+    command.add_argument(
+        "--fields",
+        action="extend",
+        type=_names,
+        metavar="FIELDS",
+        help="input fields to store with each document, separated by commas",
+    )
+    command.add_argument(
+        "--annotate",
+        metavar="FILE",
+        help="also write what `kcm annotate` would, without reading again",
+    )
+    _date_options(command)
+    _result_options(command)
+
+
+def _date_options(command: Any) -> None:
     command.add_argument("--as-of", metavar="DATE", help="the run's date, such as 2026-12-31")
+    command.add_argument(
+        "--force-date",
+        action="store_true",
+        help="take a date that is far ahead, fades most of the map, or moves the map's date back",
+    )
+
+
+def _result_options(command: Any) -> None:
     command.add_argument("--summary", metavar="FILE", help="write the run's summary there, as JSON")
     _force(command)
     _json(command)
+
+
+def _filters(command: Any) -> None:
+    add = command.add_argument_group("filters").add_argument
+    add("--topic", type=int, metavar="ID", help="only this topic's documents")
+    add("--since", metavar="DATE", help="only those dated on or after this day")
+    add("--until", metavar="DATE", help="only those dated on or before this day")
+    add(
+        "--where",
+        action="append",
+        type=_condition,
+        default=[],
+        metavar="FIELD=VALUE",
+        help="only those with this value in a stored field; repeat a field for any of several",
+    )
 
 
 def _row_output(command: Any) -> None:
@@ -170,7 +227,7 @@ def _building(commands: Any) -> None:
         metavar="MAP",
         help="inherit an earlier map's layout, topic ids and options",
     )
-    add("--no-index", action="store_true", help="store no ids, titles or terms of documents")
+    add("--no-index", action="store_true", help="store no ids, titles or words of documents")
     _run_options(command)
     _text_options(command)
     add = command.add_argument_group("the paper's method").add_argument
@@ -188,24 +245,39 @@ def _building(commands: Any) -> None:
     )
     add("--threshold", type=float, metavar="X", help="the level that a keyword must pass")
 
-    command = _command(
-        commands,
-        "update",
-        "building",
-        "add new documents to a map, keeping its topic ids",
-        "kcm update news.kcm today.jsonl",
-    )
-    command.add_argument("map", metavar="MAP")
+
+def _changing(commands: Any) -> None:
+    def changing(name: str, summary: str, example: str) -> Any:
+        command = _command(commands, name, "building", summary, f"kcm {name} news.kcm {example}")
+        command.add_argument("map", metavar="MAP")
+        command.add_argument("-o", "--output", metavar="MAP", help="(default: replace MAP)")
+        return command
+
+    command = changing("update", "add new documents to a map, keeping its topic ids", "today.jsonl")
     _inputs(command)
-    command.add_argument("-o", "--output", metavar="MAP", help="(default: replace MAP)")
     _run_options(command)
+
+    command = changing("refit", "train a map again on the documents that it holds", "--shape 30x30")
+    command.add_argument("--shape", type=_shape, metavar="RxC", help="(default: as for the build)")
+    command.add_argument("--topics", type=int, metavar="K", help="(default: those that it has)")
+    _date_options(command)
+    _result_options(command)
+
+    command = changing(
+        "remove", "take documents out of a map, with the words that only they held", "a17 a18"
+    )
+    command.add_argument(
+        "ids", nargs="+", metavar="ID", help="ids, or - to read one a line from standard input"
+    )
+    _result_options(command)
 
 
 def _queries(commands: Any) -> None:
     def query(name: str, summary: str, example: str, what: str) -> Any:
         command = _command(commands, name, "queries", summary, example)
         command.add_argument("map", metavar="MAP")
-        command.add_argument("-n", type=int, default=10, help=f"how many {what} (default: 10)")
+        count = _result_count if name == "search" else int
+        command.add_argument("-n", type=count, default=10, help=f"how many {what} (default: 10)")
         _json(command)
         return command
 
@@ -222,10 +294,14 @@ def _queries(commands: Any) -> None:
     command.add_argument("words", nargs="+", metavar="WORD")
 
     command = query(
-        "search", "find indexed documents", "kcm search news.kcm '手机 资费'", "documents"
+        "search", "find indexed documents", "kcm search news.kcm '手机 资费'", "documents, or all"
     )
     command.add_argument("query", nargs="*", metavar="QUERY", help="keywords or free text")
     command.add_argument("--like", metavar="ID", help="the documents most like this one instead")
+    command.add_argument(
+        "--exact", action="store_true", help="only those that hold every word of the query"
+    )
+    _filters(command)
 
 
 def _outputs(commands: Any) -> None:
@@ -244,12 +320,25 @@ def _outputs(commands: Any) -> None:
     )
     command.add_argument(
         "--keep",
-        action="append",
+        action="extend",
+        type=_names,
         default=[],
         metavar="FIELDS",
         help="input fields to carry through, separated by commas",
     )
     command.add_argument("--summary", metavar="FILE", help="write the run's counts there, as JSON")
+
+    command = _command(
+        commands,
+        "documents",
+        "outputs",
+        "list a map's documents",
+        "kcm documents news.kcm --topic 3 --since 2026-12-01 -o three.csv",
+    )
+    command.add_argument("map", metavar="MAP")
+    _filters(command)
+    _row_output(command)
+    _json(command)
 
     command = _command(
         commands,
@@ -370,6 +459,6 @@ def parser() -> argparse.ArgumentParser:
     )
     top.add_argument("--version", action="version", version=f"kcm {kcm.__version__}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
-    for add in (_building, _queries, _outputs, _classifier):
+    for add in (_building, _changing, _queries, _outputs, _classifier):
         add(commands)
     return top

@@ -1,16 +1,23 @@
 """`kcm build` and `kcm update`."""
 
 import os
+import sys
 import time
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from kcm.cli import paths
 from kcm.cli.terminal import progress_bars, say, show, show_json
+from kcm.errors import InputError
 from kcm.model import KeywordClusterMap
+from kcm.queries.annotating import FIELDS
+from kcm.report.tables import write_rows
 
 _COUNTS = {
     "duplicates": "copied or reprinted",
+    "templated": "more on one template",
     "repeats": "seen before",
     "revisions": "revised",
     "empty": "without words",
@@ -56,50 +63,119 @@ def _print_changes(changes: dict[str, Any], trained: int) -> None:
         show(f"advice: {changes['advice']}")
 
 
-def _finish(options: Namespace, path: str, summary: dict[str, Any], started: float) -> None:
+def _finish(options: Namespace, summary: dict[str, Any], started: float) -> None:
     summary["seconds"]["total"] = round(time.perf_counter() - started, 4)
     if options.json:
         show_json(summary)
-    elif "changes" in summary:
+    elif "changes" in summary and getattr(options, "annotate", None) != "-":
         _print_changes(summary["changes"], summary["counts"]["trained"])
     if not options.quiet:
-        say(_closing_line(path, summary))
+        say(_closing_line(options.output or options.map, summary))
+
+
+@contextmanager
+def _run_arguments(options: Namespace, corpus: Any) -> Iterator[dict[str, Any]]:
+    """The keyword arguments of a build or an update.
+
+    Annotations are kept if the block ends well.
+    """
+    with ExitStack() as stack:
+        arguments = {"as_of": options.as_of, "force_date": options.force_date}
+        if options.annotate is not None:
+            form = paths.row_format(options.annotate)
+            stream = stack.enter_context(paths.other_output(options.annotate, options, corpus))
+            columns = {"id": str, **FIELDS, "error": str}
+            arguments["annotations"] = lambda rows: write_rows(stream, rows, columns, form)
+        yield arguments
+
+
+@contextmanager
+def _changing(options: Namespace, corpus: Any = None) -> Iterator[KeywordClusterMap]:
+    """The map to change, which is saved if the block ends well."""
+    path = options.output or options.map
+    in_place = os.path.realpath(path) == os.path.realpath(options.map)
+    # The map is loaded only once it is ours to write, so a waiting run builds on this one.
+    with paths.model_output(path, options, corpus, force=options.force or in_place) as stream:
+        model = paths.open_map(options.map, options.jobs)
+        yield model
+        model.save(stream)
 
 
 def build(options: Namespace) -> None:
     started, corpus = time.perf_counter(), paths.open_inputs(options)
-    names = ("shape", "metric", "algorithm", "epochs", "labelling", "threshold", "half_life")
+    names = (
+        "shape",
+        "metric",
+        "algorithm",
+        "epochs",
+        "labelling",
+        "threshold",
+        "half_life",
+        "fields",
+    )
     index = False if options.no_index else None
+    if options.no_index and options.fields:
+        raise InputError("--fields are stored in the index, so they cannot go with --no-index")
     params = _given(
         options, *names, n_topics=options.topics, random_state=options.seed, index=index
     )
     with paths.summary_output(options, corpus) as summary:
-        with paths.model_output(options.output, options, corpus, options.force) as stream:
+        with (
+            _run_arguments(options, corpus) as arguments,
+            paths.model_output(options.output, options, corpus, force=options.force) as stream,
+        ):
             earlier = paths.open_map(options.earlier, options.jobs) if options.earlier else None
             inherited: dict[str, Any] = earlier.get_params() | {"n_topics": None} if earlier else {}
             model = KeywordClusterMap(**inherited | params | text_params(options))
             model.n_jobs = options.jobs
             with progress_bars(options.quiet) as watcher:
-                model.fit(corpus, start_from=earlier, as_of=options.as_of, progress=watcher)
+                model.fit(corpus, start_from=earlier, progress=watcher, **arguments)
             model.save(stream)
         summary |= model.summary_
         if summary["counts"]["records"] == 1:
             say("kcm: the input was one document; if each line is one, add --format lines")
-        _finish(options, options.output, summary, started)
+        _finish(options, summary, started)
 
 
 def update(options: Namespace) -> None:
     started, corpus = time.perf_counter(), paths.open_inputs(options)
-    path = options.output or options.map
-    in_place = os.path.realpath(path) == os.path.realpath(options.map)
     with paths.summary_output(options, corpus) as summary:
-        # The map is loaded only once it is ours to write, so a waiting run builds on this one.
-        with paths.model_output(path, options, corpus, options.force or in_place) as stream:
-            model = paths.open_map(options.map, options.jobs)
-            if options.half_life is not None:
-                model.half_life = options.half_life
+        with _run_arguments(options, corpus) as arguments, _changing(options, corpus) as model:
+            model.set_params(**_given(options, "half_life"))
+            if options.fields:
+                model.fields = list(dict.fromkeys([*model.state_.index.fields, *options.fields]))
             with progress_bars(options.quiet) as watcher:
-                model.partial_fit(corpus, as_of=options.as_of, progress=watcher)
-            model.save(stream)
+                model.partial_fit(corpus, progress=watcher, **arguments)
         summary |= model.summary_
-        _finish(options, path, summary, started)
+        _finish(options, summary, started)
+
+
+def refit(options: Namespace) -> None:
+    started = time.perf_counter()
+    with paths.summary_output(options, None) as summary:
+        with _changing(options) as model, progress_bars(options.quiet) as watcher:
+            model.set_params(**_given(options, n_topics=options.topics))
+            model.refit(
+                options.shape, as_of=options.as_of, force_date=options.force_date, progress=watcher
+            )
+        summary |= model.summary_
+        _finish(options, summary, started)
+
+
+def remove(options: Namespace) -> None:
+    ids = (
+        [line.strip() for line in sys.stdin if line.strip()]
+        if options.ids == ["-"]
+        else options.ids
+    )
+    with paths.summary_output(options, None) as summary:
+        with _changing(options) as model:
+            model.remove(ids)
+        summary |= model.summary_
+        if options.json:
+            show_json(summary)
+        if copies := summary["copies"]:
+            say(f"kcm: the same text is still in the map under other ids: {', '.join(copies)}")
+        if not options.quiet:
+            path, count = options.output or options.map, summary["counts"]["removed"]
+            say(f"removed {count:,} document{'s' * (count != 1)} from {path}")

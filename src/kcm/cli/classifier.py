@@ -83,7 +83,7 @@ def _network(model: Any) -> PatternClassifier:
 
 def train(options: Namespace) -> None:
     corpus = paths.open_inputs(options)
-    with paths.model_output(options.output, options, corpus, options.force) as stream:
+    with paths.model_output(options.output, options, corpus, force=options.force) as stream:
         model = _fitted(options, corpus, options.hidden)[0]
         model.save(stream)
     report: dict[str, Any] = _network(model).validation_ | {"n_hidden": _network(model).n_hidden_}
@@ -200,7 +200,7 @@ def predict(options: Namespace) -> None:
                 )
 
     columns = {"id": str, "class": type(classes[0]), "output": float, "positive": str, "error": str}
-    form = paths.row_format(options)
+    form = paths.row_format(options.output, options.output_format)
     with paths.other_output(options.output, options, corpus) as stream:
         write_rows(stream, rows(), columns, form)
     if not options.quiet:

@@ -1,4 +1,4 @@
-"""`kcm annotate`, `kcm enrich` and `kcm view`."""
+"""`kcm annotate`, `kcm documents`, `kcm enrich` and `kcm view`."""
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -7,8 +7,10 @@ from typing import Any
 
 from kcm.base.progress import Progress
 from kcm.cli import paths
-from kcm.cli.terminal import progress_bars, say
+from kcm.cli.queries import filters
+from kcm.cli.terminal import progress_bars, say, show_json
 from kcm.queries.annotating import FIELDS, carried_name
+from kcm.queries.listing import COLUMNS, field_column
 from kcm.report.tables import write_rows
 
 _LEFT_OUT = " ({unreadable:,} unreadable, {skipped_files:,} other files skipped)"
@@ -23,9 +25,9 @@ def _counted(rows: Iterator[Any], advance: Callable[[int], None]) -> Iterator[An
 
 def annotate(options: Namespace) -> None:
     model, corpus = paths.open_map(options.map, options.jobs), paths.open_inputs(options)
-    keep = [name.strip() for names in options.keep for name in names.split(",")]
+    keep = options.keep
     columns = {"id": str, **FIELDS, **dict.fromkeys(map(carried_name, keep)), "error": str}
-    form = paths.row_format(options)
+    form = paths.row_format(options.output, options.output_format)
     with paths.summary_output(options, corpus) as summary:
         with (
             paths.other_output(options.output, options, corpus) as stream,
@@ -43,6 +45,17 @@ def annotate(options: Namespace) -> None:
         summary |= {"counts": counts, "seconds": progress.seconds}
     if not options.quiet:
         say(f"annotated {account.records:,} documents{_LEFT_OUT.format(**counts)}")
+
+
+def documents(options: Namespace) -> None:
+    model = paths.open_map(options.map, options.jobs)
+    rows = model.documents(**filters(options))
+    if options.json and not options.output:
+        return show_json(list(rows))
+    columns = COLUMNS | dict.fromkeys(map(field_column, model.state_.index.fields))
+    form = paths.row_format(options.output, options.output_format)
+    with paths.other_output(options.output, options, None) as stream:
+        write_rows(stream, rows, columns, form)
 
 
 def enrich(options: Namespace) -> None:

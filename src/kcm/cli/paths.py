@@ -56,7 +56,7 @@ def _guard(path: str, options: Namespace, corpus: "Corpus | None") -> None:
 
 @contextmanager
 def model_output(
-    path: str, options: Namespace, corpus: "Corpus", force: bool
+    path: str, options: Namespace, corpus: "Corpus | None", *, force: bool
 ) -> Iterator[IO[bytes]]:
     """Other runs that write the same file wait until this one is done."""
     if path in ("", "-"):
@@ -81,24 +81,37 @@ def other_output(path: str | None, options: Namespace, corpus: "Corpus | None") 
     return replacing(path)
 
 
+def _check_distinct(options: Namespace) -> None:
+    """Two outputs to one file would wait for each other for ever."""
+    named: dict[str, str] = {}
+    for option in ("output", "summary", "annotate"):
+        if (path := getattr(options, option, None)) and (
+            other := named.setdefault(os.path.realpath(path), option)
+        ) != option:
+            raise InputError(f"--{option} and --{other} name the same file")
+
+
 @contextmanager
-def summary_output(options: Namespace, corpus: "Corpus") -> Iterator[dict[str, Any]]:
+def summary_output(options: Namespace, corpus: "Corpus | None") -> Iterator[dict[str, Any]]:
     """A summary to fill in, which is written if `--summary` asks for it, on failure too."""
     import json
 
+    _check_distinct(options)
     summary: dict[str, Any] = {"status": "ok"}
     if options.summary is None:
         yield summary
         return
-    if options.output and os.path.realpath(options.summary) == os.path.realpath(options.output):
-        raise InputError("--summary and --output name the same file")
     failure = None
     with other_output(options.summary, options, corpus) as stream:
         try:
             yield summary
         except Exception as error:
-            failure, account = error, corpus.account
-            counts = {"records": account.records, "unreadable": account.unreadable}
+            failure, counts = error, {}
+            if corpus:
+                counts = {
+                    "records": corpus.account.records,
+                    "unreadable": corpus.account.unreadable,
+                }
             summary = {"status": "failed", "error": str(error), "counts": counts}
         stream.write(
             json.dumps(summary, ensure_ascii=False, indent=2).encode(errors="backslashreplace")
@@ -108,12 +121,11 @@ def summary_output(options: Namespace, corpus: "Corpus") -> Iterator[dict[str, A
         raise failure
 
 
-def row_format(options: Namespace) -> str:
-    suffix = os.path.splitext(options.output or "")[1].lower().lstrip(".")
-    if options.output_format or suffix in ("csv", "tsv", "parquet"):
-        return options.output_format or suffix
+def row_format(path: str | None, given: str | None = None) -> str:
+    """The format of a file of rows: the one `given`, or else by the file's name."""
+    suffix = os.path.splitext(path or "")[1].lower().lstrip(".")
+    if given or suffix in ("csv", "tsv", "parquet"):
+        return given or suffix
     if suffix in ("", "jsonl", "ndjson", "json", "txt", "out"):
         return "jsonl"
-    raise InputError(
-        f"cannot write .{suffix}: use .jsonl, .csv, .tsv or .parquet, or --output-format"
-    )
+    raise InputError(f"cannot write .{suffix}: use .jsonl, .csv, .tsv or .parquet")

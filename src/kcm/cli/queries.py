@@ -125,12 +125,27 @@ def related(options: Namespace) -> None:
         terminal.show(f"{score:.3f}  {word}")
 
 
+def filters(options: Namespace) -> dict[str, Any]:
+    """The filter options, as keyword arguments."""
+    where: dict[str, list[str]] = {}
+    for name, value in options.where:
+        where.setdefault(name, []).append(value)
+    return {
+        "topic": options.topic,
+        "since": options.since,
+        "until": options.until,
+        "where": where or None,
+    }
+
+
 def search(options: Namespace) -> None:
     if bool(options.query) == (options.like is not None):
         raise InputError("give either a query or --like ID")
-    model, count = open_map(options.map, options.jobs), check_int("-n", options.n)
+    model, count = open_map(options.map, options.jobs), options.n
     if options.query:
-        found = model.search(" ".join(options.query), count)
+        found = model.search(" ".join(options.query), count, options.exact, **filters(options))
+    elif options.exact or any(value is not None for value in filters(options).values()):
+        raise InputError("--exact and the filters go with a query, and not with --like")
     else:
         model.lookup([options.like])
         found = model.similar(options.like, count)

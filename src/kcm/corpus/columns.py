@@ -33,15 +33,17 @@ def _items(data: Any) -> Iterable[Any]:
 
 def _document(item: Any, position: int) -> Document:
     if isinstance(item, Document):
-        if item.id is None:
-            item = replace(item, id=str(position), stable_id=False)
         if not (isinstance(item.text, str) and isinstance(item.title, str | None)):
             item = replace(
                 item, text=_text(item.text, position), title=fields.as_string(item.title)
             )
         if not isinstance(item.url, str | None):
             item = replace(item, url=fields.as_string(item.url))
-        return item if isinstance(item.id, str) else replace(item, id=str(item.id))
+        if isinstance(item.id, str) and item.id.strip():
+            return item
+        given = "" if fields.is_missing(item.id) else str(item.id).strip()
+        identifier = given or (item.url or "").strip()
+        return replace(item, id=identifier or str(position), stable_id=bool(identifier))
     return Document(str(position), _text(item, position), stable_id=False)
 
 

@@ -13,6 +13,8 @@ _YEAR_FIRST = re.compile(
     r"(\d{4})\s*[-/.年]\s*(\d\d?)\s*[-/.月]\s*(\d\d?)(?!\d)|(\d{4})(\d\d)(\d\d)$"
 )
 _EPOCH = date(1970, 1, 1).toordinal()
+# The day of a document that has no date.
+UNDATED = int(np.iinfo(np.int32).min)
 
 
 def today() -> int:

@@ -17,6 +17,8 @@ USUAL = {
     "url": ("url", "link", "链接", "网址", "連結", "網址"),
     "date": ("date", "日期", "发布日期", "发布时间", "發布時間", "published", "timestamp"),
 }
+# Fields that every document has, even a page.
+ATTRIBUTES = ("title", "url", "date")
 # Records looked at before the fields are chosen.
 _PREVIEW = 100
 
@@ -147,3 +149,21 @@ def documents(rows: Iterable[Row], wanted: Names, source: str) -> Iterator[Docum
             )
             identifier = origin if is_missing(known) else str(known)
             yield Document(identifier, fields=row, error=str(error), origin=origin)
+
+
+def field_value(document: Document, name: str) -> Any:
+    """A field of a document's record, in any letter case; None if it has none."""
+    if name in document.fields:
+        return document.fields[name]
+    own = getattr(document, name) if name in ATTRIBUTES else None
+    return next(
+        (value for field, value in document.fields.items() if plain(field) == plain(name)), own
+    )
+
+
+def check_present(wanted: Iterable[str], present: Iterable[str], purpose: str) -> None:
+    """Refuse a field's name that the input lacks, which is most likely a slip."""
+    present = list(dict.fromkeys([*present, *ATTRIBUTES]))
+    if missing := [name for name in wanted if plain(name) not in map(plain, present)]:
+        listing = ", ".join(map(repr, present))
+        raise InputError(f"no field named {missing[0]!r} to {purpose}: the fields are {listing}")

@@ -1,6 +1,6 @@
 """An open-addressing hash table of 64-bit keys."""
 
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 import numpy as np
 
@@ -66,4 +66,40 @@ def find_keys(const int32_t[::1] slots, const uint64_t[::1] known, const uint64_
         for at in range(keys.shape[0]):
             look_ahead(&slots[0], slots.shape[0] - 1, &known[0], &keys[at], keys.shape[0] - at)
             numbers[at] = slots[probe(&slots[0], slots.shape[0] - 1, &known[0], keys[at])]
+    return result
+
+
+def combine_keys(const uint64_t[::1] left, const uint64_t[::1] right):
+    """A hash of each pair.
+
+    left, right: in, (pairs,)
+    Returns (pairs,).
+    """
+    result = np.empty(left.shape[0], np.uint64)
+    cdef uint64_t[::1] keys = result
+    cdef Py_ssize_t at
+    with nogil:
+        for at in range(left.shape[0]):
+            keys[at] = mix(mix(left[at] + 1) + right[at])
+    return result
+
+
+def hash_strings(const uint8_t[::1] utf8, const int64_t[::1] bounds, const int64_t[::1] which):
+    """A hash of some strings, by which to compare them.
+
+    utf8: in, (bytes,)
+    bounds: in, (strings + 1,)
+    which: in, (some strings,)
+    Returns (some strings,).
+    """
+    result = np.empty(which.shape[0], np.uint64)
+    cdef uint64_t[::1] keys = result
+    cdef uint64_t key
+    cdef Py_ssize_t nth, at
+    with nogil:
+        for nth in range(which.shape[0]):
+            key = 0
+            for at in range(bounds[which[nth]], bounds[which[nth] + 1]):
+                key = mix(key + utf8[at] + 1)
+            keys[nth] = key
     return result

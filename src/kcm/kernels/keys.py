@@ -1,6 +1,9 @@
 """Hash tables of 64-bit keys: numbering, finding and counting them."""
 
+from collections.abc import Iterable
+
 import numpy as np
+import xxhash
 
 from kcm.kernels import _keys
 
@@ -17,13 +20,38 @@ def factorize(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return _keys.number_keys(np.ascontiguousarray(keys))[:2]
 
 
+def occurrences(keys: np.ndarray) -> np.ndarray:
+    """For each key, how many equal ones come before it."""
+    numbers, firsts = factorize(keys)
+    counts = np.bincount(numbers, minlength=len(firsts))
+    result = np.empty(len(keys), np.int64)
+    starts = np.repeat(np.cumsum(counts) - counts, counts)
+    result[np.argsort(numbers, kind="stable")] = np.arange(len(keys)) - starts
+    return result
+
+
+def combine(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """One key for each pair of keys. Some are stored, so this is part of the file format."""
+    return _keys.combine_keys(np.ascontiguousarray(left), np.ascontiguousarray(right))
+
+
+def string_key(string: str) -> int:
+    """The key of an id or a name."""
+    return xxhash.xxh3_64_intdigest(string.encode("utf-8", "backslashreplace"))
+
+
+def string_keys(strings: Iterable[str]) -> np.ndarray:
+    return np.fromiter(map(string_key, strings), np.uint64)
+
+
 class KeySet:
     """Distinct keys, with their positions found in constant time."""
 
     def __init__(self, keys: np.ndarray = NO_KEYS) -> None:
         keys = np.ascontiguousarray(keys)
         _, firsts, self._slots = _keys.number_keys(keys)
-        self.keys = keys if len(firsts) == len(keys) else keys[firsts]
+        self._firsts = None if len(firsts) == len(keys) else np.append(firsts, -1)
+        self.keys = keys if self._firsts is None else keys[firsts]
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -31,6 +59,11 @@ class KeySet:
     def find(self, keys: np.ndarray) -> np.ndarray:
         """Positions, with -1 for an unknown key."""
         return _keys.find_keys(self._slots, self.keys, np.ascontiguousarray(keys))
+
+    def first(self, keys: np.ndarray) -> np.ndarray:
+        """Like `find`, but the first positions in the given keys, which may have had repeats."""
+        found = self.find(keys)
+        return found.astype(np.int64) if self._firsts is None else self._firsts[found]
 
     def has(self, keys: np.ndarray) -> np.ndarray:
         return self.find(keys) >= 0

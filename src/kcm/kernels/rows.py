@@ -75,6 +75,18 @@ class Rows(NamedTuple):
         kept = np.flatnonzero(keep)
         return self._entries(np.searchsorted(kept, self.indptr).astype(np.int64), kept)
 
+    def with_columns(self, keep: np.ndarray) -> "Rows":
+        """The same rows with only the columns under a mask, numbered anew."""
+        kept, numbers = self.where(keep.take(self.indices)), np.cumsum(keep, dtype=np.int32) - 1
+        return kept._replace(indices=numbers.take(kept.indices), width=int(np.count_nonzero(keep)))
+
+    def beside(self, other: "Rows") -> "Rows":
+        """Each row's stored values, followed by those of the same row of `other`."""
+        ends = np.repeat(self.indptr[1:], other.lengths)
+        indices = np.insert(self.indices, ends, other.indices)
+        values = np.insert(self.data, ends, other.data)
+        return Rows(self.indptr + other.indptr, indices, values, max(self.width, other.width))
+
     def firsts(self, most: np.ndarray | int) -> "Rows":
         """Each row's first so many stored values."""
         lengths = np.minimum(self.lengths, most)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcm.kernels import _keys
 from kcm.kernels.rows import offsets, spans
 
 
@@ -18,6 +19,11 @@ class Strings(NamedTuple):
         return cls(offsets(list(map(len, encoded))), np.frombuffer(b"".join(encoded), np.uint8))
 
     @classmethod
+    def empty(cls, count: int) -> "Strings":
+        """So many empty strings."""
+        return cls(np.zeros(count + 1, np.int64), np.empty(0, np.uint8))
+
+    @classmethod
     def join(cls, parts: Sequence["Strings"]) -> "Strings":
         lengths = np.concatenate([np.diff(part.bounds) for part in parts])
         return cls(offsets(lengths), np.concatenate([part.utf8 for part in parts]))
@@ -25,6 +31,24 @@ class Strings(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.bounds) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """In bytes."""
+        return np.diff(self.bounds)
+
+    def hashes(self, which: np.ndarray) -> np.ndarray:
+        """For the strings at some positions, keys that are equal where they are."""
+        return _keys.hash_strings(self.utf8, self.bounds, np.ascontiguousarray(which, np.int64))
+
+    def replaced(self, which: np.ndarray, strings: Iterable[str]) -> "Strings":
+        """A copy with other strings at some positions."""
+        if not len(which):
+            return self
+        every = self.get()
+        for position, string in zip(which.tolist(), strings, strict=True):
+            every[position] = string
+        return Strings.of(every)
 
     def get(self, which: np.ndarray | Sequence[int] | None = None) -> list[str]:
         """The strings at some positions, or all of them."""

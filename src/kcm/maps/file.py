@@ -5,32 +5,32 @@ from typing import Any
 import numpy as np
 
 from kcm.base.checks import check_choice, check_int, check_positive
-from kcm.maps.state import History, Ledger, State
+from kcm.documents import format1
+from kcm.documents import stored as stored_table
+from kcm.maps.state import History, State
 from kcm.mining.cooccurrence import Pairs
-from kcm.mining.index import MOST_TERMS, Cards, Index
 from kcm.mining.labelling import Labelling
 from kcm.mining.topics import Topics
 from kcm.som.grid import Grid
 from kcm.som.metric import NAMES
 from kcm.som.sums import Sums
-from kcm.storage.container import Arrays, Container, expect, rows_arrays, strings_arrays
+from kcm.storage.container import Arrays, Container, expect, rows_arrays
 from kcm.text import stored
 from kcm.text.learning import VocabularyLimits
-from kcm.text.repeats import SIGNATURE_BYTES
-
-_DAYS = (-719_162, 2_932_896)  # the years 1 to 9999
 
 
 def _neuron_type(grid: Grid) -> Any:
     return np.uint16 if grid.size <= 2**16 else np.int32
 
 
-def contents(state: State, *, with_index: bool) -> tuple[dict[str, Any], Arrays]:
+def contents(state: State) -> tuple[dict[str, Any], Arrays]:
     """The JSON and the arrays to store. Every stored name is spelled out here."""
     totals, topics, history, limits = state.sums.totals, state.topics, state.history, state.limits
     narrow = totals._replace(indices=totals.indices.astype(_neuron_type(state.grid), copy=False))
     text_meta, text_arrays = stored.contents(state.tokenizer, state.lexicon)
+    table_meta, table_arrays = stored_table.contents(state.documents)
     meta = {
+        "documents": table_meta,
         "text": text_meta,
         "limits": {
             "min_df": limits.min_df,
@@ -67,56 +67,9 @@ def contents(state: State, *, with_index: bool) -> tuple[dict[str, Any], Arrays]
         **rows_arrays("topics.keywords", topics.keywords),
         "topics.pairs.keys": topics.pairs.keys,
         "topics.pairs.values": topics.pairs.values,
-        "ledger.digests": state.ledger.digests,
-        "ledger.names": state.ledger.names,
-        "ledger.signatures": state.ledger.signatures,
-        "ledger.days": state.ledger.days,
+        **table_arrays,
     }
-    if with_index and (index := state.index):
-        arrays |= {
-            **strings_arrays("index.cards.ids", index.cards.ids),
-            **strings_arrays("index.cards.titles", index.cards.titles),
-            **strings_arrays("index.cards.urls", index.cards.urls),
-            "index.id_keys": index.id_keys,
-            "index.names": index.names,
-            "index.neurons": index.neurons,
-            "index.fits": index.fits,
-            "index.days": index.days,
-            "index.indptr": index.indptr,
-            "index.entries": index.entries,
-        }
     return meta, arrays
-
-
-def _index(file: Container, grid: Grid) -> Index:
-    neurons = file.array("index.neurons", np.int32, within=(-1, grid.size - 1))
-    count = len(neurons)
-    entries = file.array("index.entries", np.uint32, mapped=True)
-    return Index(
-        Cards(
-            *(
-                file.strings(f"index.cards.{name}", count, mapped=True)
-                for name in ("ids", "titles", "urls")
-            )
-        ),
-        file.array("index.id_keys", np.uint64, count, mapped=True),
-        file.array("index.names", np.uint64, count, mapped=True),
-        neurons,
-        file.array("index.fits", np.float32, count),
-        file.array("index.days", np.int32, count, within=_DAYS),
-        file.bounds("index.indptr", count, len(entries)),
-        entries,
-    )
-
-
-def _ledger(file: Container) -> Ledger:
-    days = file.array("ledger.days", np.int32, within=_DAYS)
-    return Ledger(
-        file.array("ledger.digests", np.uint64, len(days), mapped=True),
-        file.array("ledger.names", np.uint64, len(days), mapped=True),
-        file.array("ledger.signatures", np.uint8, len(days), SIGNATURE_BYTES, mapped=True),
-        days,
-    )
 
 
 def _topics(file: Container, grid: Grid, terms: int) -> Topics:
@@ -139,7 +92,7 @@ def _history(stored: dict[str, Any]) -> History:
 
     half_life = stored["half_life"]
     return History(
-        day=check_int("day", stored["day"], *_DAYS),
+        day=check_int("day", stored["day"], *stored_table.DAYS),
         half_life=None if half_life is None else check_positive("half_life", half_life),
         inputs=check_int("inputs", stored["inputs"], 0),
         poor_fit=amount("poor_fit"),
@@ -165,7 +118,6 @@ def read(file: Container, *, segmenter: Any) -> State:
     hits = file.array("hits", np.float64, grid.size, within=(0, 1e18))
     tokenizer, lexicon = stored.restore(file, meta["text"], segmenter)
     terms = len(lexicon.vocabulary)
-    expect(terms <= MOST_TERMS, "it has too many terms")
     masses = file.array("sums.masses", np.float64, grid.size, within=(0, 1e18))
     expect(masses.any(), "it holds no documents")
     return State(
@@ -184,8 +136,18 @@ def read(file: Container, *, segmenter: Any) -> State:
         labelling=Labelling.of(*meta["labelling"]),
         neuron_keywords=file.rows("labels", grid.size, terms),
         topics=_topics(file, grid, terms),
-        index=_index(file, grid) if "index.neurons" in file else None,
-        ledger=_ledger(file),
+        documents=stored_table.restore(file, meta["documents"], neurons=grid.size),
         history=_history(meta["history"]),
         seed=check_int("seed", meta["seed"], 0),
     )
+
+
+def upgrade_from_1(file: Container) -> None:
+    """Bring a map of format 1 to format 2."""
+    stored.upgrade_from_1(file)
+    format1.upgrade_from_1(file)
+    # Format 1 stored parameters that were set after the build, and that the map never had.
+    meta, params = file.meta, file.meta["params"]
+    params["shape"] = params["shape"] and meta["shape"]
+    if (params["metric"], meta["metric"]) != ("auto", "idf-cosine"):
+        params["metric"] = meta["metric"]

@@ -1,18 +1,17 @@
 """Everything that a fitted map knows. A state never changes: an update makes a new one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kcm.corpus.dates import iso
+from kcm.documents.table import DocumentTable, Index
 from kcm.errors import InputError
-from kcm.kernels.keys import NO_KEYS
 from kcm.kernels.linalg import top_per_row
 from kcm.kernels.rows import Rows
-from kcm.mining.index import Index
 from kcm.mining.keywords import unrepeated_rows
 from kcm.mining.labelling import MOST_KEYWORDS, Labelling, corpus_shares
 from kcm.mining.topics import Topic, Topics, describe
@@ -21,33 +20,17 @@ from kcm.som.grid import Grid
 from kcm.som.metric import Metric
 from kcm.som.sums import Sums
 from kcm.text.learning import VocabularyLimits
-from kcm.text.repeats import SIGNATURE_BYTES
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.vectors import Lexicon
 from kcm.text.vocabulary import Vocabulary
 
 
-class Ledger(NamedTuple):
-    """Hashes of the documents taken in so far, by which repeats and revisions are known."""
-
-    digests: np.ndarray = NO_KEYS
-    names: np.ndarray = NO_KEYS  # of the id, and of a page's folder; 0 for a made-up id
-    signatures: np.ndarray = np.empty((0, SIGNATURE_BYTES), np.uint8)
-    days: np.ndarray = np.empty(0, np.int32)  # when each was taken in
-
-    def take(self, which: np.ndarray) -> "Ledger":
-        return Ledger(*(column[which] for column in self))
-
-    def plus(self, other: "Ledger") -> "Ledger":
-        return Ledger(*map(np.concatenate, zip(self, other, strict=True)))
-
-
 class History(NamedTuple):
     day: int  # the day that the weights are faded to
     half_life: float | None
-    inputs: int  # documents given so far, which numbers those without an id
-    poor_fit: float  # a fit score that 5% of new documents fell below when the map was built
-    built_documents: float
+    inputs: int = 0  # documents given so far, which numbers those without an id
+    poor_fit: float = 0.0  # the fit that 5% of new documents fell below when the map was built
+    built_documents: float = 0.0
     added_documents: float = 0.0
     added_poor: float = 0.0  # those of them that fitted badly
     folders: tuple[int, ...] = ()  # hashes of the names of those that ids start from
@@ -74,14 +57,20 @@ class State:
     labelling: Labelling
     neuron_keywords: Rows
     topics: Topics
-    index: Index | None
-    ledger: Ledger
+    documents: DocumentTable
     history: History
     seed: int
 
     @property
     def vocabulary(self) -> Vocabulary:
         return self.lexicon.vocabulary
+
+    @property
+    def index(self) -> Index:
+        """The index of the documents. It is an error if there is none."""
+        if self.documents.index is None:
+            raise InputError("this map was built without a search index")
+        return self.documents.index
 
     @property
     def metric(self) -> Metric:
@@ -113,7 +102,7 @@ class State:
 
     @cached_property
     def described(self) -> list[Topic]:
-        return describe(self.topics, self.hits, self.vocabulary, self.index)
+        return describe(self.topics, self.hits, self.vocabulary, self.documents.index)
 
     @property
     def overview(self) -> dict[str, Any]:
@@ -122,7 +111,7 @@ class State:
             "documents": round(self.hits.sum()),
             "terms": len(self.vocabulary),
             "topics": len(self.topics.ids),
-            "indexed": None if self.index is None else self.index.size,
+            "indexed": None if (index := self.documents.index) is None else int(index.listed.sum()),
             "as_of": iso(self.history.day),
             "half_life": self.history.half_life,
         }
@@ -142,3 +131,42 @@ class State:
     @cached_property
     def shares(self) -> np.ndarray:
         return corpus_shares(self.sums, self.vocabulary.documents)
+
+    def with_terms(self, kept: np.ndarray) -> "State":
+        """The map with only the terms under a mask. Its squared norms are not computed again."""
+        if kept.all():
+            return self
+
+        def narrowed(keywords: Rows) -> Rows:
+            return keywords._replace(width=len(kept)).with_columns(kept)
+
+        return replace(
+            self,
+            lexicon=self.lexicon._replace(vocabulary=self.vocabulary.keep(kept)),
+            sums=self.sums.with_terms(kept),
+            term_weights=self.term_weights[kept],
+            neuron_keywords=narrowed(self.neuron_keywords),
+            topics=self.topics._replace(keywords=narrowed(self.topics.keywords)),
+        )
+
+    def with_sums(self, sums: Sums, threads: int) -> "State":
+        """The map with other sums, and the squared norms that go with them."""
+        codebook = Codebook(sums, self.metric, self.grid, self.smoothing, threads)
+        return replace(self, sums=sums, squared_norms=codebook.squared_norms)
+
+    def without_index(self, threads: int) -> "State":
+        """The map without its index, and without any word that only one document had."""
+        if self.documents.index is None:
+            return self
+        shared = self.vocabulary.terms.frequencies > 1
+        if not shared.any():
+            raise InputError(
+                "a map without an index keeps only shared words, and this one has none"
+            )
+        candidates = self.lexicon.candidates
+        state = replace(
+            self,
+            documents=replace(self.documents, index=None),
+            lexicon=self.lexicon._replace(candidates=candidates.take(candidates.counts > 1)),
+        ).with_terms(shared)
+        return state.with_sums(state.sums, threads)

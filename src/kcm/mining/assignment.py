@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels.linalg import safe_divide, squared_lengths
-from kcm.kernels.rows import Rows
-from kcm.mining.index import packed, top_terms
 from kcm.parallel.chunks import Chunks
 from kcm.som.codebook import NEAR_TIES, Codebook
 from kcm.text.vectors import Vectors
@@ -18,8 +16,11 @@ _SCORED_AS_NEW = 2000
 
 
 class Assigned(NamedTuple):
+    """An entry for each document."""
+
     neurons: np.ndarray  # int32; -1 for a document with no known term
     fits: np.ndarray  # float32, from 0 to 1
+    inverse_norms: np.ndarray  # float32: what it is multiplied by in the sums
 
 
 def assign(
@@ -33,43 +34,39 @@ def assign(
     """
     rows = vectors.rows.binary()
     squares = squared_lengths(rows, codebook.squared_weights)
+    inverse_norms = codebook.metric.inverse_norms(squares)
     previous = previous if codebook.metric.cosine else None
     found = codebook.search(
         rows,
         threads,
         previous=previous,
-        inverse_norms=codebook.metric.inverse_norms(squares),
+        inverse_norms=inverse_norms,
         tie_tolerance=NEAR_TIES,
     )
     winners = found.winners[:, 0]
     lengths = np.sqrt(squares + vectors.unknown * codebook.largest_squared_weight)
     lengths = lengths * (codebook.scales[winners] * np.sqrt(codebook.squared_norms[winners]))
     fits = np.clip(safe_divide(found.scores - codebook.biases[winners], lengths), 0, 1)
-    return Assigned(np.where(rows.lengths > 0, winners, np.int32(-1)), fits.astype(np.float32))
-
-
-class Entries(NamedTuple):
-    neurons: np.ndarray
-    fits: np.ndarray
-    terms: Rows | None  # packed
+    return Assigned(
+        np.where(rows.lengths > 0, winners, np.int32(-1)), fits.astype(np.float32), inverse_norms
+    )
 
 
 class Assignments(NamedTuple):
-    """Where a run's documents lie on the finished map."""
+    """Where a run's documents lie on the trained map."""
 
     hits: np.ndarray
-    new_fits: np.ndarray  # a histogram of some of them, scored as if they were new
-    entries: list[Entries]
+    new_fits: np.ndarray  # a histogram of some of their fits, scored as if they were new
+    parts: list[Assigned]  # of each chunk, where single documents are wanted
 
     def merge(self, other: "Assignments") -> "Assignments":
-        self.entries.extend(other.entries)
-        return Assignments(self.hits + other.hits, self.new_fits + other.new_fits, self.entries)
+        self.parts.extend(other.parts)
+        return Assignments(self.hits + other.hits, self.new_fits + other.new_fits, self.parts)
 
     @property
-    def neurons(self) -> np.ndarray:
-        return np.concatenate(
-            [np.arange(0, dtype=np.int32), *(part.neurons for part in self.entries)]
-        )
+    def documents(self) -> Assigned:
+        none = Assigned(np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.float32))
+        return Assigned(*map(np.concatenate, zip(none, *self.parts, strict=True)))
 
     def fit_quantile(self, share: float) -> float:
         cumulative = np.cumsum(self.new_fits)
@@ -77,10 +74,10 @@ class Assignments(NamedTuple):
 
 
 def _assign_chunk(
-    vectors: Vectors, *, codebook: Codebook, idf: np.ndarray | None, per_document: bool, stride: int
+    vectors: Vectors, *, codebook: Codebook, per_document: bool, stride: int
 ) -> Assignments:
-    neurons, fits = assign(vectors, codebook)
-    on_map = neurons >= 0
+    assigned = assign(vectors, codebook)
+    neurons, on_map = assigned.neurons, assigned.neurons >= 0
     weights = None if vectors.sample_weight is None else vectors.sample_weight[on_map]
     hits = np.bincount(neurons[on_map], weights, len(codebook.scales)).astype(np.float64)
 
@@ -90,12 +87,7 @@ def _assign_chunk(
     )
     as_new = assign(sampled, codebook, previous=neurons[some]).fits
     histogram = np.bincount((as_new * _FIT_BINS).astype(int), minlength=_FIT_BINS + 1)
-
-    terms = None
-    if idf is not None:
-        terms = top_terms(vectors.rows, idf)
-        terms = Rows(terms.indptr, packed(terms), None, 0)
-    return Assignments(hits, histogram, [Entries(neurons, fits, terms)] if per_document else [])
+    return Assignments(hits, histogram, [assigned] if per_document else [])
 
 
 def assign_all(
@@ -104,13 +96,10 @@ def assign_all(
     *,
     documents: int,
     per_document: bool,
-    idf: np.ndarray | None,
     threads: int,
 ) -> Assignments:
     """Assign a corpus, of which so many `documents` were trained on."""
     codebook.prepare(threads)
     stride = max(documents // _SCORED_AS_NEW, 1)
-    function = partial(
-        _assign_chunk, codebook=codebook, idf=idf, per_document=per_document, stride=stride
-    )
+    function = partial(_assign_chunk, codebook=codebook, per_document=per_document, stride=stride)
     return vectors.reduce(function, Assignments.merge)

@@ -6,17 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcm.documents.query import Query
+from kcm.documents.table import Index
 from kcm.kernels.rows import Rows
 from kcm.mining import regions
 from kcm.mining.cooccurrence import Cooccurrence, Pairs
 from kcm.mining.embedding import embed
-from kcm.mining.index import Index
 from kcm.mining.keywords import region_keywords
 from kcm.som.grid import MIN_DOCUMENTS_PER_NEURON, Grid
 from kcm.som.sums import Sums
 from kcm.text.vocabulary import Vocabulary
 
-REPRESENTATIVES = 5
+# A topic's typical documents are chosen among so many of its best-fitting ones.
+REPRESENTATIVES, REPRESENTATIVE_CANDIDATES = 5, 2000
 # The automatic count is about the map's side, up to this. More topics are purer but harder to read.
 MAX_AUTOMATIC_TOPICS = 40
 # Near ties lead greedy merging astray, so it is retried with the dimensions rescaled at random by
@@ -128,15 +130,16 @@ def spelled(rows: Rows, number: int, vocabulary: Vocabulary, most: int | None = 
     return list(zip(vocabulary.spellings.get(terms[:most]), scores[:most].tolist(), strict=True))
 
 
-def representatives(topics: Topics, index: Index) -> list[np.ndarray]:
+def representatives(topics: Topics, index: Index, vocabulary: Vocabulary) -> list[np.ndarray]:
     """Each topic's documents that say most of its keywords, at most one from a neuron."""
     result = []
     groups = np.where(index.neurons >= 0, topics.groups[index.neurons], -1)
     order = np.lexsort((-index.fits, groups))
     bounds = np.searchsorted(groups[order], np.arange(len(topics.ids) + 1))
     for group in range(len(topics.ids)):
-        members = order[bounds[group] : bounds[group + 1]][:2000]
-        cosines = index.cosines(topics.keywords.between(group, group + 1), members)
+        members = order[bounds[group] : bounds[group + 1]][:REPRESENTATIVE_CANDIDATES]
+        query = Query.of_terms(topics.keywords.between(group, group + 1), vocabulary)
+        cosines = index.cosines(query, np.sort(members))[np.argsort(np.argsort(members))]
         best = members[np.argsort(-cosines, kind="stable")]
         seconds = np.ones(len(best), bool)
         seconds[np.unique(index.neurons[best], return_index=True)[1]] = False
@@ -148,14 +151,14 @@ def describe(
     topics: Topics, hits: np.ndarray, vocabulary: Vocabulary, index: Index | None
 ) -> list[Topic]:
     sizes = topics.sizes(hits)
-    chosen = None if index is None else representatives(topics, index)
+    chosen = None if index is None else representatives(topics, index, vocabulary)
     return [
         Topic(
             int(topics.ids[group]),
             spelled(topics.keywords, group, vocabulary),
             round(sizes[group]),
             np.flatnonzero(topics.groups == group).tolist(),
-            index.cards.ids.get(chosen[group]) if index and chosen else [],
+            index.ids.get(chosen[group]) if index and chosen else [],
         )
         for group in range(len(topics.ids))
     ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels.keys import KeySet, factorize, isin
-from kcm.kernels.linalg import top_per_row
+from kcm.kernels.linalg import inverse_frequencies, top_per_row
 from kcm.kernels.rows import Rows, offsets
 from kcm.maps.state import State
 from kcm.mining.labelling import LONE_CHARACTER, keyword_priors
@@ -32,6 +32,9 @@ UNKNOWN_PHRASE, UNKNOWN_PHRASE_ONCE = 0.8, 0.4
 BOUNDED, RAGGED = 2, 0.4
 # English needs two words for much that Chinese says in one.
 SPACED = 1.5
+# Boilerplate counts by its own idf, as a share of the highest, to this power. So a sentence that a
+# few documents share may give them keywords, and a site's footer hardly ever.
+BOILERPLATE_POWER = 2
 
 
 def _entry_keys(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -55,7 +58,7 @@ class _Candidates(NamedTuple):
     keys: np.ndarray
 
     @classmethod
-    def of(cls, tokens: Tokens) -> "_Candidates":
+    def of(cls, tokens: Tokens, token_weights: np.ndarray) -> "_Candidates":
         runs = {size: tokens.phrases(size) for size in range(2, LONGEST_PHRASE + 1)}
         keys = np.concatenate([tokens.keys, *(keys for _, keys in runs.values())])
         numbers, firsts = factorize(keys)
@@ -63,7 +66,7 @@ class _Candidates(NamedTuple):
         grid[0], used = numbers.take(tokens.words), len(tokens.keys)
         for size, (starts, _) in runs.items():
             grid[size - 1, starts] = numbers[used : (used := used + len(starts))]
-        weights, places = tokens.rows(grid, len(firsts), _token_weights(tokens))
+        weights, places = tokens.rows(grid, len(firsts), token_weights)
         sizes, starts = np.divmod(places, max(len(tokens.words), 1))
         counts = tokens.rows(grid, len(firsts))[0].data
         return cls(weights, counts, starts, sizes + 1, keys.take(firsts).take(weights.indices))
@@ -78,6 +81,10 @@ class Annotator:
         self._worth = np.append(
             worth * keyword_priors(state.vocabulary), np.float32(UNKNOWN_WORD) * worth.max()
         )
+        counts = state.lexicon.boilerplate.counts
+        rarity = inverse_frequencies(counts, state.vocabulary.documents) / state.idf.max()
+        factors = np.minimum(rarity, 1) ** np.float32(BOILERPLATE_POWER) * (counts > 0)
+        self._boilerplate_factors = np.append(factors, np.float32(1))
         self._captions = state.captions
         self._labels = KeySet(
             _entry_keys(state.neuron_keywords.owners, state.neuron_keywords.indices)
@@ -130,8 +137,16 @@ class Annotator:
                 )
         return words.tolist()
 
-    def own_keywords(self, tokens: Tokens, neurons: np.ndarray) -> list[list[str]]:
-        found = _Candidates.of(tokens)
+    def own_keywords(
+        self, tokens: Tokens, boilerplate: np.ndarray, neurons: np.ndarray
+    ) -> list[list[str]]:
+        """Each document's best words and phrases.
+
+        `boilerplate` is what `Boilerplate.find` gives.
+        """
+        factors = self._boilerplate_factors[boilerplate]
+        tokens, factors = tokens.where(factors > 0), factors[factors > 0]
+        found = _Candidates.of(tokens, _token_weights(tokens) * factors)
         terms = self._state.vocabulary.known.find(found.keys)
         entries = np.arange(len(terms), dtype=np.int32)
         scored = found.weights._replace(

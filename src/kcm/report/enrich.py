@@ -9,25 +9,22 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import numpy as np
-
-from kcm.building.folders import Folders
 from kcm.corpus import formats
 from kcm.corpus.document import Page, Record
 from kcm.corpus.reader import Corpus
+from kcm.documents.folders import Folders
 from kcm.errors import InputError
-from kcm.kernels.keys import isin
-from kcm.kernels.rows import Rows
+from kcm.kernels.keys import isin, string_keys
 from kcm.maps.state import State
-from kcm.mining.index import id_key, top_terms
 from kcm.mining.topics import name_from, spelled
 from kcm.queries.annotating import annotate_tokens
 from kcm.queries.annotator import Annotator
-from kcm.queries.search import rank_nearby
+from kcm.queries.search import query_of, similar_nearby
 from kcm.report.links import web_url
 from kcm.report.metadata import enriched, is_enriched
 from kcm.storage.files import replacing
 from kcm.text.batches import BatchTokenizer
+from kcm.text.reprints import agree, signatures
 from kcm.text.tokens import Tokens
 
 logger = logging.getLogger("kcm")
@@ -82,12 +79,14 @@ def _targets(pages: _Pages, folder: Path, inputs: Corpus) -> dict[str, str]:
 def _naming(state: State, pages: Corpus) -> Folders:
     """Pages may be a part of a site that the map knows, or a copy of it that lies anywhere."""
 
+    index = state.documents.index
+
     def indexed(folders: Folders) -> int:
-        keys = np.array([id_key(folders.id_of(f.folder, f.name)) for f in pages.files], np.uint64)
-        return int(isin(keys, state.index.id_keys).sum()) if state.index else 0
+        keys = string_keys(folders.id_of(file.folder, file.name) for file in pages.files)
+        return int(isin(keys, index.id_keys).sum()) if index else 0
 
     best = max(Folders(()), Folders(state.history.folders), key=indexed)
-    if state.index and not indexed(best):
+    if index and not indexed(best):
         logger.warning("no page is in the map's index by its path, so none will link to another")
     return best
 
@@ -111,11 +110,11 @@ def _links(
 
 
 class _Describer:
-    """Each page's keywords, topic and likest indexed documents. Threads may share one."""
+    """Each page's keywords, topic and most similar indexed documents. Threads may share one."""
 
     def __init__(self, state: State) -> None:
         self._state, self._annotator = state, Annotator(state, KEYWORDS)
-        self._by_neuron = state.index and state.index.by_neuron(state.grid.size)
+        self._by_neuron = state.index.by_neuron(state.grid.size) if state.documents.index else None
         self._about = {
             topic: {
                 "@type": "DefinedTerm",
@@ -125,22 +124,26 @@ class _Describer:
             for group, topic in enumerate(state.topics.ids.tolist())
         }
 
-    def _most_similar(self, terms: Rows) -> list[tuple[str, str]]:
-        index = self._state.index
-        if index is None or self._by_neuron is None or not len(terms.indices):
-            return []
-        found, scores = rank_nearby(self._state, index, self._by_neuron, terms, 8 * RELATED_PAGES)
-        found = found[scores < _SAME_PAGE]
-        return list(zip(index.cards.ids.get(found), index.cards.urls.get(found), strict=True))
+    def _most_similar(self, tokens: Tokens) -> Iterator[list[tuple[str, str]]]:
+        """For each page, the ids and URLs of similar documents that are not copies of it."""
+        state, vectors = self._state, self._state.lexicon.vectors(tokens, other_words=True)
+        for number, signature in enumerate(signatures(tokens)):
+            if self._by_neuron is None or not vectors.rows.lengths[number]:
+                yield []
+                continue
+            query = query_of(state, vectors, number)
+            rows, scores = similar_nearby(state, self._by_neuron, query, 8 * RELATED_PAGES)
+            rows = rows[
+                (scores < _SAME_PAGE) & ~agree(state.documents.signatures[rows], signature, 1)
+            ]
+            yield list(zip(state.index.ids.get(rows), state.index.urls.get(rows), strict=True))
 
     def __call__(self, tokens: Tokens) -> list[tuple[list[str], Any, list[tuple[str, str]]]]:
         state = self._state
         _, topics, _, keywords, _ = annotate_tokens(state, self._annotator, tokens)
-        terms = top_terms(state.lexicon.vectors(tokens).rows, state.idf)
-        return [
-            (keywords[n], self._about.get(topic), self._most_similar(terms.between(n, n + 1)))
-            for n, topic in enumerate(topics)
-        ]
+        return list(
+            zip(keywords, map(self._about.get, topics), self._most_similar(tokens), strict=True)
+        )
 
 
 def enrich(

@@ -14,28 +14,28 @@ from kcm.kernels.linalg import top_per_row
 from kcm.maps.state import State
 from kcm.mining.labelling import MOST_KEYWORDS
 from kcm.queries.directory import Branch, directory
+from kcm.queries.listing import heaviest_terms
 from kcm.report import layout
 from kcm.report.links import web_url
 from kcm.som.quality import u_matrix
-from kcm.text.characters import variants
 
 _ASSETS = Path(__file__).parent / "assets"
 DOCUMENTS_A_NEURON = 8
 
 
 def _documents(state: State) -> list[list[list[str]]]:
-    """The title, or else the id, and any link of each neuron's best-fitting documents."""
-    index = state.index
+    """The title and any link of each neuron's best-fitting documents."""
+    index = state.documents.index
     if index is None:
         return [[] for _ in range(state.grid.size)]
     best = index.by_neuron(state.grid.size).firsts(DOCUMENTS_A_NEURON)
-    cards = zip(*(strings.get(best.indices) for strings in index.cards), strict=True)
+    columns = (strings.get(best.indices) for strings in (index.ids, index.titles, index.urls))
     shown = [
         [
-            title or f"{identifier}: {' '.join(index.gist(at, state.vocabulary.spellings))}",
+            title or f"{identifier}: {' '.join(heaviest_terms(state, row))}",
             web_url(url, identifier) or "",
         ]
-        for at, (identifier, title, url) in zip(best.indices.tolist(), cards, strict=True)
+        for row, identifier, title, url in zip(best.indices.tolist(), *columns, strict=True)
     ]
     return [shown[low:high] for low, high in zip(best.indptr[:-1], best.indptr[1:], strict=True)]
 
@@ -66,7 +66,7 @@ def _data(state: State, threads: int) -> dict[str, Any]:
         "rows": state.grid.rows,
         "columns": state.grid.columns,
         "words": words,
-        "folds": variants("".join(words), state.tokenizer.alphabet),
+        "folds": state.tokenizer.alphabet.variants("".join(words)),
         "neurons": neurons,
         "distances": u_matrix(state.codebook, threads).ravel().round(4).tolist(),
         "sections": [_branch(section) for section in sections],

@@ -2,27 +2,18 @@
 
 import csv
 import io
-import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import IO, Any
 
-import orjson
-
+from kcm.base.encoding import json_bytes
 from kcm.errors import InputError, require
 
 Row = dict[str, Any]
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"-\d+([.,]\d+)?")
 _PARQUET_ROWS = 10_000
-
-
-def json_bytes(value: Any) -> bytes:
-    try:
-        return orjson.dumps(value, str, orjson.OPT_SERIALIZE_NUMPY)
-    except orjson.JSONEncodeError:  # a lone surrogate, or a number beyond 64 bits
-        return json.dumps(value, default=str).encode()
 
 
 def _text(value: Any) -> str:

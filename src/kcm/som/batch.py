@@ -13,7 +13,7 @@ from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.initialization import initial_winners
 from kcm.som.metric import Metric
-from kcm.som.sums import Sums
+from kcm.som.sums import Sums, Trained
 
 # More epochs fit a little better, and each costs a search of every row.
 EPOCHS = 4
@@ -37,6 +37,10 @@ class _Pass(NamedTuple):
 
     def merge(self, other: "_Pass", threads: int) -> "_Pass":
         return _Pass(self.sums.merge(other.sums, threads), self.winners | other.winners)
+
+    def result(self) -> Trained:
+        winners = [self.winners[serial] for serial in sorted(self.winners)]
+        return Trained(self.sums, np.concatenate(winners) if winners else None)
 
 
 class Sample(NamedTuple):
@@ -104,10 +108,13 @@ def _epoch(
     return _Pass(sums, {block.serial: winners} if remember else {})
 
 
-def placed_sums(blocks: Chunks[Block], codebook: Codebook, threads: int) -> Sums:
-    """One epoch: the sums of the rows, each on its winner."""
-    epoch = partial(_epoch, codebook=codebook, previous={}, remember=False, threads=threads)
-    return blocks.reduce(epoch, partial(_Pass.merge, threads=threads)).sums
+def placed_sums(
+    blocks: Chunks[Block], codebook: Codebook, *, remember: bool, threads: int
+) -> Trained:
+    """One epoch: the sums of the rows, each on its winner, and the winners if they are to be
+    remembered."""
+    epoch = partial(_epoch, codebook=codebook, previous={}, remember=remember, threads=threads)
+    return blocks.reduce(epoch, partial(_Pass.merge, threads=threads)).result()
 
 
 def train(
@@ -122,18 +129,26 @@ def train(
     threads: int,
     on_epoch: Callable[[], object],
     start: Sums | None = None,
-) -> Sums:
-    """The sums of a map trained on `count` rows. `start` is an earlier map's, on this grid."""
+    remember: bool = False,
+) -> Trained:
+    """Train a map on the `count` rows in `blocks`.
+
+    Args:
+        start: An earlier map's sums, on this grid.
+        remember: Whether to return the rows' winners too.
+    """
     state = _Pass(start, {}) if start else _start(blocks, count, metric, grid, seed, threads)
-    for width in sigma * np.geomspace(LAST_WIDTH, FIRST_WIDTH, epochs)[::-1]:
+    for left, width in reversed(
+        list(enumerate(sigma * np.geomspace(LAST_WIDTH, FIRST_WIDTH, epochs)))
+    ):
         epoch = partial(
             _epoch,
             codebook=Codebook(state.sums, metric, grid, width, threads),
             previous=state.winners,
-            remember=count <= REMEMBERED_ROWS,
+            remember=count <= REMEMBERED_ROWS if left else remember,
             threads=threads,
         )
         state = blocks.reduce(epoch, partial(_Pass.merge, threads=threads))
         del epoch  # and its dense rows, before the next are built
         on_epoch()
-    return state.sums
+    return state.result()

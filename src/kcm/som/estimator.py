@@ -92,7 +92,7 @@ class SOM(Estimator):
         used = rows.take(rows.lengths > 0) if metric.cosine and 0 in rows.lengths else rows
         used = used if used.height else rows
         blocks = Spool(blocks_of([(used, None)], metric, threads), 1)
-        sums = training.train(blocks, used.height, metric, grid, threads=threads)
+        sums = training.train(blocks, used.height, metric, grid, threads=threads).sums
 
         vars(self).pop("codebook_", None)
         self._codebook = Codebook(sums, metric, grid, training.smoothing, threads)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels import core
+from kcm.kernels.linalg import column_counts
 from kcm.kernels.rows import Rows, offsets
 from kcm.parallel.threads import parallel_for
 
@@ -46,10 +47,26 @@ class Sums(NamedTuple):
         """Sums with each neuron moved to its group."""
         return Sums.zeros(self.totals.height, count).absorb(self, groups.astype(np.int32), threads)
 
+    def with_terms(self, kept: np.ndarray) -> "Sums":
+        """The same sums over the terms under a mask."""
+        return self._replace(totals=self.totals.take(kept))
+
+    def above(self, least: float) -> "Sums":
+        """The sums without their entries up to `least`. A neuron left with none has no mass."""
+        totals = self.totals.where(self.totals.data > least)
+        return Sums(totals, np.maximum(self.masses, 0) * (column_counts(totals) > 0))
+
     def widened(self, terms: int) -> "Sums":
         """The same sums over a vocabulary that has grown."""
         indptr = np.pad(self.totals.indptr, (0, terms - self.totals.height), "edge")
         return self._replace(totals=self.totals._replace(indptr=indptr))
+
+
+class Trained(NamedTuple):
+    """What training gives."""
+
+    sums: Sums
+    winners: np.ndarray | None = None  # the neuron to whose sums each row was added
 
 
 def _accumulate(

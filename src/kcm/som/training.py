@@ -10,7 +10,7 @@ from kcm.som import batch, online
 from kcm.som.blocks import Block
 from kcm.som.grid import Grid
 from kcm.som.metric import NAMES, Metric
-from kcm.som.sums import Sums
+from kcm.som.sums import Sums, Trained
 
 ALGORITHMS = ("batch", "online")
 
@@ -67,8 +67,9 @@ class TrainingOptions(NamedTuple):
         threads: int,
         on_epoch: Callable[[], object] = lambda: None,
         start: Sums | None = None,
-    ) -> Sums:
-        """Train a map on the `count` rows in `blocks`, from an earlier map's sums if given."""
+        remember: bool = False,
+    ) -> Trained:
+        """Train a map. The arguments are those of `batch.train`; online training has no winners."""
         common: dict[str, Any] = {
             "epochs": self.epochs_for(count),
             "sigma": self.sigma,
@@ -77,6 +78,10 @@ class TrainingOptions(NamedTuple):
             "start": start,
         }
         if self.algorithm == "batch":
-            return batch.train(blocks, count, metric, grid, threads=threads, **common)
+            return batch.train(
+                blocks, count, metric, grid, threads=threads, remember=remember, **common
+            )
         spool = cast(Sequential[Block], blocks)
-        return online.train(spool, count, metric, grid, learning_rate=self.learning_rate, **common)
+        return Trained(
+            online.train(spool, count, metric, grid, learning_rate=self.learning_rate, **common)
+        )

@@ -10,8 +10,8 @@ from pyspark.sql import types
 
 from kcm.base.checks import check_int
 from kcm.corpus.fields import Names, plain
+from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
-from kcm.maps.state import Ledger
 from kcm.model import KeywordClusterMap
 from kcm.queries.annotating import FIELDS, annotate_tokens
 from kcm.queries.annotator import Annotator
@@ -70,8 +70,7 @@ def annotate(
     lean = replace(
         state,
         tokenizer=portable(state.tokenizer),
-        index=None,
-        ledger=Ledger(),
+        documents=DocumentTable(),
         lexicon=state.lexicon._replace(candidates=Candidates()),
     )
     kinds: dict[type, Any] = {

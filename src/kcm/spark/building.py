@@ -8,20 +8,25 @@ from typing import Any
 import numpy as np
 
 from kcm.base.progress import Watcher
-from kcm.building import fading
+from kcm.building import dates, fading
 from kcm.building.batch import Batch, Counts, Source
 from kcm.building.options import RunOptions
 from kcm.corpus.fields import Names
 from kcm.corpus.reader import ReadCounts
+from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
-from kcm.maps.state import Ledger, State
-from kcm.mining.assignment import Assignments
+from kcm.maps.state import State
+from kcm.mining.assignment import Assigned
 from kcm.model import KeywordClusterMap
+from kcm.parallel.chunks import Chunks
 from kcm.spark.frames import columns_of, portable
 from kcm.spark.partitions import Partitions
 from kcm.spark.reading import Totals, corpus_of, tokenize_frame
-from kcm.text.repeats import BANDS, TrainingTokens
+from kcm.text.learning import VocabularyLimits
+from kcm.text.reprints import SIGNATURE_BYTES
 from kcm.text.tokenizer import Tokenizer
+from kcm.text.tokens import TrainingTokens
+from kcm.text.vectors import Learned, Lexicon, Vectors, learn
 
 
 def _trained(chunk: TrainingTokens) -> int:
@@ -47,30 +52,43 @@ class _FrameBatch(Batch):
         self._digest = np.array([totals.digest], np.uint64)
         self.threads = int(chunks.rdd.context.getConf().get("spark.task.cpus", "1"))
         self.counts = Counts(records, unreadable=unreadable, empty=records - unreadable - eligible)
-        if old and self._digest[0] in old.ledger.digests:
+        if old and old.documents.by_digest.has(self._digest)[0]:
             self.counts = self.counts._replace(empty=0, repeats=records - unreadable)
         self.changes_map = bool(eligible and not self.counts.repeats)
         if not self.changes_map:
             if not old:
                 raise InputError("the frame holds no usable words")
             return
-        run_day = fading.run_day(run.as_of, totals.days)
-        self.day = max(run_day, old.history.day) if old else run_day
-        self._corpus = corpus_of(chunks, run_day, self.day, run.half_life, cleanup)
+        run_day, self.day = dates.run_and_map_days(totals.days, old=old, run=run)
+        if old:
+            share = fading.factor_until(old, self.day, run.half_life)
+            dates.check_surviving(share, since=old.history.day, day=self.day, run=run)
+        else:
+            fading.check_build_date(totals.days, self.day, run)
+        self.table = fading.table_on(old, self.day, run.half_life)
+        self._corpus, templated = corpus_of(
+            chunks, run_day=run_day, day=self.day, half_life=run.half_life, cleanup=cleanup
+        )
         trained = self._corpus.reduce(_trained, int.__add__)
-        self.counts = self.counts._replace(trained=trained, duplicates=eligible - trained)
+        self.counts = self.counts._replace(
+            trained=trained, templated=templated, duplicates=eligible - trained - templated
+        )
 
-    def take_corpus(self) -> Partitions:
-        return self._corpus
+    def learn(self, lexicon: Lexicon, limits: VocabularyLimits) -> Learned:
+        return learn(lexicon, self._corpus, self.counts.trained, limits)
 
     def record(
-        self, state: State, assignments: Assignments, *, moves: np.ndarray, kept_terms: np.ndarray
+        self, state: State, vectors: Chunks[Vectors], assigned: Assigned, winners: np.ndarray | None
     ) -> State:
-        signatures = np.tile(self._digest, (1, BANDS)).view(np.uint8)
-        entry = Ledger(
-            self._digest, np.zeros(1, np.uint64), signatures, np.array([self.day], np.int32)
+        row = DocumentTable(
+            keys=self._digest,
+            digests=self._digest,
+            signatures=np.zeros((1, SIGNATURE_BYTES), np.uint8),
+            last_sent=np.array([self.day], np.int32),
+            weights=np.ones(1, np.float32),
+            trained=np.zeros(1, bool),
         )
-        return replace(state, ledger=state.ledger.plus(entry))
+        return replace(state, documents=state.documents.plus(row))
 
 
 class _FrameSource(Source):
@@ -101,6 +119,7 @@ def fit(
     title: str | None = None,
     date: str | None = None,
     as_of: Any = None,
+    force_date: bool = False,
     progress: Watcher | None = None,
 ) -> KeywordClusterMap:
     """Build a map from a DataFrame. It keeps nothing of single documents, so it has no index.
@@ -109,13 +128,13 @@ def fit(
         model: The model to fit, with its parameters.
         frame: A Spark DataFrame.
         text, title, date: The names of those columns, if they are unusual.
-        as_of, progress: As for `KeywordClusterMap.fit`.
+        as_of, force_date, progress: As for `KeywordClusterMap.fit`.
 
     Returns:
         The model.
     """
     source = _FrameSource(frame, columns_of(frame, text, title, date))
-    return model.fit(source, as_of=as_of, progress=progress)
+    return model.fit(source, as_of=as_of, force_date=force_date, progress=progress)
 
 
 def update(
@@ -126,6 +145,7 @@ def update(
     title: str | None = None,
     date: str | None = None,
     as_of: Any = None,
+    force_date: bool = False,
     progress: Watcher | None = None,
 ) -> KeywordClusterMap:
     """Add a DataFrame's documents to a map. The same batch again changes nothing.
@@ -134,14 +154,14 @@ def update(
         model: A fitted model without an index.
         frame: A Spark DataFrame.
         text, title, date: The names of those columns, if they are unusual.
-        as_of, progress: As for `KeywordClusterMap.fit`.
+        as_of, force_date, progress: As for `KeywordClusterMap.fit`.
 
     Returns:
         The model.
     """
-    if model.state_.index is not None:
+    if model.state_.documents.index is not None:
         raise InputError(
             "Spark cannot add to a search index: save the map with index=False and load it again"
         )
     source = _FrameSource(frame, columns_of(frame, text, title, date))
-    return model.partial_fit(source, as_of=as_of, progress=progress)
+    return model.partial_fit(source, as_of=as_of, force_date=force_date, progress=progress)

@@ -38,10 +38,12 @@ def _assembled(pieces: Iterator[Any]) -> Any:
 class Partitions(Chunks[Any]):
     """They stay on the executors' disks until `cleanup` closes."""
 
-    def __init__(self, rdd: Any, cleanup: ExitStack) -> None:
-        # Cached in the JVM's heap, arrays of this size fragment it until it overflows.
-        self.rdd, self._cleanup = rdd.persist(StorageLevel.DISK_ONLY), cleanup
-        cleanup.callback(rdd.unpersist)
+    def __init__(self, rdd: Any, cleanup: ExitStack, *, keep: bool = True) -> None:
+        self.rdd, self._cleanup = rdd, cleanup
+        if keep:
+            # Cached in the JVM's heap, arrays of this size fragment it until it overflows.
+            rdd.persist(StorageLevel.DISK_ONLY)
+            cleanup.callback(rdd.unpersist)
 
     def map(self, function: Callable[[Any], Any]) -> "Partitions":
         return Partitions(self.rdd.map(function), self._cleanup)

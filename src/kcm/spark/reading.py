@@ -10,130 +10,125 @@ import numpy as np
 from pyspark.sql.functions import lit
 
 from kcm.building import fading
-from kcm.building.arrivals import Notes, notes_on
 from kcm.corpus.fields import Names
+from kcm.documents.records import own_dates
 from kcm.spark.frames import batches_of
 from kcm.spark.partitions import Partitions
-from kcm.text import repeats
-from kcm.text.repeats import TrainingTokens
+from kcm.text import reprints
 from kcm.text.tokenizer import Tokenizer
-from kcm.text.tokens import Tokens
+from kcm.text.tokens import Tokens, TrainingTokens
+
+# A document's position is its partition's number in the high bits, and its place there below.
+_PARTITION_SHIFT = 36
 
 
 class _Chunk(NamedTuple):
     tokens: Tokens
-    notes: Notes
+    positions: np.ndarray
+    digests: np.ndarray
+    signatures: np.ndarray
+    days: np.ndarray
+    readable: np.ndarray
 
     @property
     def eligible(self) -> np.ndarray:
-        return self.notes.has_words & self.notes.readable
+        return self.readable & (self.tokens.lengths > 0)
 
 
-def _tokenize(records: Iterator[Any], *, tokenizer: Tokenizer, dated: bool) -> Iterator[_Chunk]:
-    for batch in batches_of(records, tokenizer, dated=dated):
-        yield _Chunk(batch.tokens, notes_on(batch, dated=dated))
+def _tokenize(
+    partition: int, records: Iterator[Any], *, tokenizer: Tokenizer, dated: bool
+) -> Iterator[_Chunk]:
+    start = partition << _PARTITION_SHIFT
+    for documents, tokens, digests in batches_of(records, tokenizer, dated=dated):
+        positions = np.arange(start, start := start + len(documents))
+        readable = np.array([document.error is None for document in documents])
+        yield _Chunk(
+            tokens, positions, digests, reprints.signatures(tokens), own_dates(documents), readable
+        )
 
 
-class _Signatures(NamedTuple):
-    """A partition's eligible documents."""
-
-    partition: int
-    positions: np.ndarray
-    signatures: np.ndarray
-    sizes: list[int]  # of its chunks
+# The positions of some documents, and their signatures or the positions of their originals.
+_Pair = tuple[np.ndarray, np.ndarray]
 
 
-def _signatures(partition: int, chunks: Iterator[_Chunk]) -> Iterator[_Signatures]:
-    if parts := [(chunk.eligible, chunk.notes.signatures) for chunk in chunks]:
-        eligible, signatures = map(np.concatenate, zip(*parts, strict=True))
-        sizes = [len(mask) for mask, _ in parts]
-        yield _Signatures(partition, np.flatnonzero(eligible), signatures[eligible], sizes)
+def _groups(keys: np.ndarray, pair: _Pair) -> Iterator[tuple[int, _Pair]]:
+    order = np.argsort(keys, kind="stable")
+    used, firsts = np.unique(keys[order], return_index=True)
+    for key, which in zip(used.tolist(), np.split(order, firsts[1:]), strict=False):
+        yield key, (pair[0][which], pair[1][which])
 
 
-def _scattered(
-    count: int, signatures_of: _Signatures
-) -> Iterator[tuple[tuple[int, int], _Signatures]]:
-    """Signatures that share a band's bytes go to the same one of `count` buckets."""
-    for band in range(repeats.BANDS):
-        buckets = signatures_of.signatures.view(np.uint64)[:, band] % np.uint64(count)
-        order = np.argsort(buckets, kind="stable")
-        used, firsts = np.unique(buckets[order], return_index=True)
-        for bucket, which in zip(used.tolist(), np.split(order, firsts[1:]), strict=False):
-            yield (
-                (bucket, band),
-                _Signatures(
-                    signatures_of.partition,
-                    signatures_of.positions[which],
-                    signatures_of.signatures[which],
-                    [],
-                ),
-            )
+def _scatter(count: int, chunks: Iterator[_Chunk]) -> Iterator[tuple[tuple[int, int], _Pair]]:
+    """Send the signatures that share a band's bytes to the same one of `count` buckets."""
+    parts = [
+        (chunk.positions[chunk.eligible], chunk.signatures[chunk.eligible]) for chunk in chunks
+    ]
+    if not parts:
+        return
+    positions, signatures = map(np.concatenate, zip(*parts, strict=True))
+    for band in range(reprints.BANDS):
+        buckets = signatures.view(np.uint64)[:, band] % np.uint64(count)
+        yield from (
+            ((bucket, band), pair) for bucket, pair in _groups(buckets, (positions, signatures))
+        )
 
 
-def _repeats_in_bucket(
-    group: tuple[tuple[int, int], Iterable[_Signatures]],
-) -> Iterator[tuple[int, np.ndarray]]:
-    """By partition, the positions of those in a bucket that repeat an earlier one."""
-    (_, band), parts = group[0], sorted(group[1], key=lambda part: part.partition)
-    repeated = repeats.repeated_in_band(np.concatenate([part.signatures for part in parts]), band)
-    masks = np.split(repeated, np.cumsum([len(part.positions) for part in parts])[:-1])
-    return (
-        (p.partition, p.positions[mask]) for p, mask in zip(parts, masks, strict=True) if mask.any()
-    )
+def _originals_in_bucket(
+    group: tuple[tuple[int, int], Iterable[_Pair]],
+) -> Iterator[tuple[int, _Pair]]:
+    """By partition, the documents that repeat an earlier one, with those earlier ones."""
+    (_, band), parts = group[0], sorted(group[1], key=lambda pair: pair[0][0])
+    positions, signatures = map(np.concatenate, zip(*parts, strict=True))
+    originals = reprints.originals_in_band(signatures, band)
+    repeated = originals != reprints.NO_ORIGINAL
+    pair = positions[repeated], positions[originals[repeated]]
+    return _groups(pair[0] >> _PARTITION_SHIFT, pair)
 
 
-def _by_chunk(pair: tuple[Iterable[list[int]], Iterable[np.ndarray]]) -> list[np.ndarray]:
-    (sizes,), found = pair
-    repeated = np.zeros(sum(sizes), bool)
-    for positions in found:
-        repeated[positions] = True
-    return np.split(repeated, np.cumsum(sizes)[:-1])
+def _sizes(partition: int, chunks: Iterator[_Chunk]) -> Iterator[tuple[int, list[int]]]:
+    if sizes := [len(chunk.positions) for chunk in chunks]:
+        yield partition, sizes
 
 
-def _reprints(chunks: Any, cleanup: ExitStack) -> Any:
-    """For each chunk, in step with `cuts`, a mask of its copies and reprints."""
+def _by_chunk(group: tuple[Iterable[list[int]], Iterable[_Pair]]) -> list[np.ndarray]:
+    (sizes,), found = group
+    originals = np.full(sum(sizes), reprints.NO_ORIGINAL)
+    for positions, earlier in found:
+        np.minimum.at(originals, positions % (1 << _PARTITION_SHIFT), earlier)
+    return np.split(originals, np.cumsum(sizes)[:-1])
+
+
+def _originals(chunks: Any) -> Any:
+    """For each chunk, in step with `chunks`, the position of what each document repeats."""
     count = chunks.getNumPartitions()
-    signatures_of = Partitions(chunks.mapPartitionsWithIndex(_signatures), cleanup).rdd
-    repeats_found = (
-        signatures_of.flatMap(partial(_scattered, count))
+    found = (
+        chunks.mapPartitions(partial(_scatter, count))
         .groupByKey(count)
-        .flatMap(_repeats_in_bucket)
+        .flatMap(_originals_in_bucket)
     )
-    sizes = signatures_of.map(lambda part: (part.partition, part.sizes))
     # A small whole number is its own hash, so each partition's result comes back to it.
-    return sizes.cogroup(repeats_found, count).values().flatMap(_by_chunk)
+    return chunks.mapPartitionsWithIndex(_sizes).cogroup(found, count).values().flatMap(_by_chunk)
 
 
 class Totals(NamedTuple):
+    """What the driver learns of a whole batch."""
+
     records: int
     unreadable: int
     eligible: int
-    digest: int  # of the whole batch, in any order and partitioning
+    digest: int  # the same in any order and partitioning
     days: Counter[int]
 
     @classmethod
     def of(cls, chunk: _Chunk) -> "Totals":
-        notes = chunk.notes
-        counts = len(notes.days), int((~notes.readable).sum()), int(chunk.eligible.sum())
-        return cls(*counts, int(notes.digests.sum()), Counter(notes.days.tolist()))
+        counts = len(chunk.days), int((~chunk.readable).sum()), int(chunk.eligible.sum())
+        return cls(*counts, int(chunk.digests.sum()), Counter(chunk.days.tolist()))
 
     def merge(self, other: "Totals") -> "Totals":
         records, unreadable, eligible, digest = (
             a + b for a, b in zip(self[:4], other[:4], strict=True)
         )
         return Totals(records, unreadable, eligible, digest % 2**64, self.days + other.days)
-
-
-def _counted(
-    run_day: int, day: int, half_life: float | None, pair: tuple[_Chunk, np.ndarray]
-) -> TrainingTokens:
-    chunk, reprinted = pair
-    weights = (
-        fading.weights(fading.dated(chunk.notes.days, run_day), day, half_life)
-        if half_life
-        else None
-    )
-    return TrainingTokens(chunk.tokens, chunk.eligible & ~reprinted, weights)
 
 
 def tokenize_frame(
@@ -144,16 +139,42 @@ def tokenize_frame(
         [lit(None) if n is None else frame["`" + n.replace("`", "``") + "`"] for n in chosen]
     ).rdd
     chunks = Partitions(
-        records.mapPartitions(partial(_tokenize, tokenizer=tokenizer, dated=dated)), cleanup
+        records.mapPartitionsWithIndex(partial(_tokenize, tokenizer=tokenizer, dated=dated)),
+        cleanup,
     )
     if chunks.rdd.isEmpty():
         return chunks, Totals(0, 0, 0, 0, Counter())
     return chunks, chunks.reduce(Totals.of, Totals.merge)
 
 
+def _near_copies(pair: tuple[_Chunk, np.ndarray]) -> reprints.NearCopies:
+    return reprints.NearCopies(pair[0].tokens, pair[1], pair[0].positions)
+
+
+def _for_training(
+    pair: tuple[_Chunk, np.ndarray],
+    *,
+    templated: np.ndarray,
+    run_day: int,
+    day: int,
+    half_life: float | None,
+) -> TrainingTokens:
+    chunk, originals = pair
+    distinct = (originals == reprints.NO_ORIGINAL) | np.isin(chunk.positions, templated)
+    weights = fading.weights(fading.dated(chunk.days, run_day), day, half_life)
+    return TrainingTokens(chunk.tokens, chunk.eligible & distinct, weights if half_life else None)
+
+
 def corpus_of(
-    chunks: Partitions, run_day: int, day: int, half_life: float | None, cleanup: ExitStack
-) -> Partitions:
-    """The tokens, with which documents count and what they weigh on `day`."""
-    marked = chunks.rdd.zip(_reprints(chunks.rdd, cleanup))
-    return Partitions(marked.map(partial(_counted, run_day, day, half_life)), cleanup)
+    chunks: Partitions, *, run_day: int, day: int, half_life: float | None, cleanup: ExitStack
+) -> tuple[Partitions, int]:
+    """The tokens, with which documents are trained on and what they weigh on `day`.
+
+    Also returns how many of a template's fillings are left out.
+    """
+    paired = chunks.rdd.zip(Partitions(_originals(chunks.rdd), cleanup).rdd)
+    templated = reprints.find_templated(Partitions(paired.map(_near_copies), cleanup, keep=False))
+    marked = partial(
+        _for_training, templated=templated.positions, run_day=run_day, day=day, half_life=half_life
+    )
+    return Partitions(paired.map(marked), cleanup), templated.left_out

@@ -40,6 +40,19 @@ def _claim(target: Path) -> tuple[int, Path]:
         os.close(descriptor)
 
 
+def _copy_permissions(target: Path, draft: Path, *, also: int = 0) -> None:
+    """Give the draft the owner, group and mode of the file that it will replace, if any."""
+    with suppress(FileNotFoundError):
+        status = target.stat()
+        if sys.platform != "win32":
+            # Only root may give a file away, but its owner may choose among their own groups.
+            for owner, group in ((-1, status.st_gid), (status.st_uid, -1)):
+                with suppress(OSError):
+                    os.chown(draft, owner, group)
+        with suppress(PermissionError):  # some shared folders have no modes to set
+            os.chmod(draft, stat.S_IMODE(status.st_mode) | also)
+
+
 @contextmanager
 def replacing(path: PathLike, *, durable: bool = True) -> Iterator[IO[bytes]]:
     """A stream that becomes the file if the block ends well. Writers of one file take turns."""
@@ -55,10 +68,11 @@ def replacing(path: PathLike, *, durable: bool = True) -> Iterator[IO[bytes]]:
     stream = os.fdopen(descriptor, "wb")
     renamed = False
     try:
-        with suppress(FileNotFoundError):
-            os.chmod(draft, stat.S_IMODE(target.stat().st_mode) | stat.S_IWUSR)
+        # At once, so that the draft is never more readable than the file.
+        _copy_permissions(target, draft, also=stat.S_IWUSR)
         yield stream
         stream.flush()
+        _copy_permissions(target, draft)
         if durable:
             os.fsync(descriptor)
         if sys.platform == "win32":

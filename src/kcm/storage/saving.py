@@ -69,9 +69,13 @@ class Saved(Estimator, ABC):
             name: _comparable(value) for name, value in self.get_params().items()
         }
 
-    def _check_params_unchanged(self) -> None:
-        for name, fitted in getattr(self, "_fitted_params", {}).items():
-            if name not in self._ADJUSTABLE and _comparable(getattr(self, name)) != fitted:
+    def _changed_params(self) -> list[str]:
+        fitted = getattr(self, "_fitted_params", {})
+        return [name for name in fitted if _comparable(getattr(self, name)) != fitted[name]]
+
+    def _check_params_unchanged(self, *, also_adjustable: tuple[str, ...] = ()) -> None:
+        for name in self._changed_params():
+            if name not in self._ADJUSTABLE + also_adjustable:
                 raise InputError(
                     f"{name} was changed after the model was fitted, and cannot apply to it: "
                     "set it back, or fit again"

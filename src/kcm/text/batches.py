@@ -21,12 +21,13 @@ from kcm.text.tokens import Tokens
 Result = TypeVar("Result")
 
 CHUNK_CHARACTERS = 300_000
+OPENING_CHARACTERS = 200
 # What a document costs beyond its text, and a byte of HTML beside a character, in characters.
 _DOCUMENT_COST, _PAGE_BYTE_COST = 40, 0.15
 
 
 class TokenizedChunk(NamedTuple):
-    documents: list[Document]  # a page's text is not brought back from its worker
+    documents: list[Document]  # of a page's text, only the opening comes back from its worker
     tokens: Tokens
     digests: np.ndarray  # uint64: of each title and text
 
@@ -55,7 +56,11 @@ class _ChunkTokenizer(NamedTuple):
             _content(pages[n]) if isinstance(item, Page) else item for n, item in enumerate(items)
         ]
         digests = np.array([digest(*content) for content in contents], np.uint64)
-        return self.tokenizer(contents), digests, {n: replace(d, text="") for n, d in pages.items()}
+        return (
+            self.tokenizer(contents),
+            digests,
+            {n: replace(d, text=d.text[:OPENING_CHARACTERS]) for n, d in pages.items()},
+        )
 
 
 def _with_readable_date(record: Record) -> Record:

@@ -1,8 +1,7 @@
 """What each character is, and what it folds to: no width, case, accent or Traditional form."""
 
 import unicodedata
-from functools import cache
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -19,8 +18,6 @@ _PUNCTUATION = {
     ".": DOT,
 }
 _LOOKALIKES = {"’": "'", "‐": "-", "‑": "-", "™": "®", "…": ",", "ı": "i", "ø": "o", "ł": "l"}
-# Alone, OpenCC takes these for other words, or keeps both forms of them.
-_HAN_FOLDS = {"么": "么", "妳": "你", "瞭": "了", "藉": "借", "牠": "它"}
 _CODE_BITS = 24
 
 
@@ -32,26 +29,22 @@ def from_code_points(codes: np.ndarray) -> str:
     return str(codes.data, "utf-32-le", "surrogatepass")
 
 
-@cache
-def _simplifier() -> Any:
-    import opencc
-
-    return opencc.OpenCC("tw2s")
-
-
 def _is_han(character: str) -> bool:
     return "\u3400" <= character <= "\u9fff" or "\U00020000" <= character <= "\U0003ffff"
 
 
-def _fold(character: str) -> str:
+def is_common_han(character: str) -> bool:
+    """Whether it is in the range of characters that jieba cuts."""
+    return "\u4e00" <= character <= "\u9fd5"
+
+
+def _fold(character: str, han_folds: Mapping[str, str]) -> str:
     """The folded form: usually one character, none for an accent, several for a ligature."""
     if character in _LOOKALIKES:
         return _LOOKALIKES[character]
     plain = unicodedata.normalize("NFKC", character)
     if len(plain) == 1 and _is_han(plain):
-        for _ in range(2):  # a variant may lead to a Traditional form first
-            plain = _HAN_FOLDS.get(plain) or _simplifier().convert(plain)
-        return plain
+        return han_folds.get(plain, plain)
     letters = unicodedata.normalize("NFD", plain.casefold())
     kept = (
         _LOOKALIKES.get(letter, letter)
@@ -61,9 +54,9 @@ def _fold(character: str) -> str:
     return unicodedata.normalize("NFC", "".join(kept))
 
 
-def _describe(character: str) -> int:
+def _describe(character: str, han_folds: Mapping[str, str]) -> int:
     """A table entry: the kind in the top byte, and the folded code below it."""
-    folded = _fold(character)
+    folded = _fold(character, han_folds)
     if len(folded) > 1:
         return EXPANDS << _CODE_BITS
     if not folded:
@@ -72,7 +65,7 @@ def _describe(character: str) -> int:
     if folded in _PUNCTUATION:
         kind = _PUNCTUATION[folded]
     elif _is_han(folded):
-        kind = HAN if "\u4e00" <= folded <= "\u9fd5" else RARE_HAN  # jieba's own range
+        kind = HAN if is_common_han(folded) else RARE_HAN
     elif folded.isspace():
         kind = BLANK
     elif "\ufe00" <= folded <= "\ufe0f":  # selects an emoji's look
@@ -88,9 +81,13 @@ class Alphabet:
     """A look-up table over all of Unicode, filled as characters are met.
 
     Threads may share one: two of them can only ever write the same entry.
+
+    Args:
+        han_folds: The Simplified form of each Han character that has one.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, han_folds: Mapping[str, str]) -> None:
+        self._han_folds = han_folds
         self._table = np.zeros(0x110000, np.uint32)
 
     def _read(self, text: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -99,7 +96,7 @@ class Alphabet:
         entries = self._table.take(codes)
         if not entries.all():
             for code in np.unique(codes[entries == 0]).tolist():
-                self._table[code] = _describe(chr(code))
+                self._table[code] = _describe(chr(code), self._han_folds)
             entries = self._table.take(codes)
         return codes, entries & (1 << _CODE_BITS) - 1, (entries >> _CODE_BITS).astype(np.uint8)
 
@@ -114,7 +111,7 @@ class Alphabet:
             return texts, codes, folded, kinds
         for character in map(chr, np.unique(codes[expands]).tolist()):
             # ℃ and ㎡ are symbols to a reader, not the letters that they stand for.
-            spelled = _fold(character) if character.isalpha() else ","
+            spelled = _fold(character, self._han_folds) if character.isalpha() else ","
             texts = [text.replace(character, spelled) for text in texts]
         return self.read_all(texts)
 
@@ -129,16 +126,7 @@ class Alphabet:
         folded = self.read_all([text])[2][1:-1]
         return from_code_points(folded[folded > 0])
 
-
-def variants(text: str, alphabet: Alphabet) -> dict[str, str]:
-    """What the Simplified and Traditional forms of a text's Han characters fold to."""
-    import opencc
-
-    own = " ".join(sorted(filter(_is_han, set(text))))
-    simplified = alphabet.fold(own)
-    forms = own + "".join(
-        opencc.OpenCC(name).convert(simplified) for name in ("s2t", "s2tw", "s2hk")
-    )
-    return {
-        form: fold for form, fold in zip(forms, alphabet.fold(forms), strict=True) if form != fold
-    }
+    def variants(self, text: str) -> dict[str, str]:
+        """What the other forms of a text's Han characters fold to."""
+        folded = set(self.fold(text))
+        return {form: fold for form, fold in self._han_folds.items() if fold in folded}

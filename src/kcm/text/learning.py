@@ -9,9 +9,8 @@ from kcm.base.checks import check_int, check_positive
 from kcm.kernels.keys import NO_KEYS, KeyCounter, KeySet, factorize, top_k
 from kcm.kernels.strings import Strings
 from kcm.parallel.chunks import Chunks
-from kcm.text.repeats import TrainingTokens
 from kcm.text.spellings import Spellings
-from kcm.text.tokens import LONGEST_PHRASE, Tokens
+from kcm.text.tokens import LONGEST_PHRASE, Tokens, TrainingTokens
 from kcm.text.vocabulary import Terms, Vocabulary
 
 # Lower values of these three give more phrases, and more of them accidental.
@@ -37,6 +36,8 @@ class VocabularyLimits(NamedTuple):
     max_df: float = 1.0
     max_terms: int = 100_000
     phrases: bool = True
+    # No term enters on the strength of one document. A map without an index promises that.
+    shared_only: bool = False
 
     @classmethod
     def checked(
@@ -55,10 +56,8 @@ class VocabularyLimits(NamedTuple):
         return self.max_terms + (self.max_terms + 1) // 2
 
     def least_documents(self, documents: float) -> float:
-        if self.min_df is not None:
-            return self.min_df
-        if documents < TINY_CORPUS:
-            return 1
+        if self.min_df is not None or documents < TINY_CORPUS:
+            return max(self.min_df or 1, 1 + self.shared_only)
         return min(max(2, int(documents // DOCUMENTS_PER_MIN_DF)), MAX_DEFAULT_MIN_DF)
 
 
@@ -68,6 +67,9 @@ class Candidates(NamedTuple):
     keys: np.ndarray = NO_KEYS
     counts: np.ndarray = np.empty(0, np.float32)
     ages: np.ndarray = np.empty(0, np.uint8)  # updates since each was last seen
+
+    def take(self, which: np.ndarray) -> "Candidates":
+        return Candidates(self.keys[which], self.counts[which], self.ages[which])
 
 
 class _Level(NamedTuple):
@@ -102,7 +104,7 @@ def _occurrences(tokens: Tokens, size: int, parts: KeySet) -> tuple[np.ndarray, 
 
 def _count(size: int, parts: KeySet, chunk: TrainingTokens) -> KeyCounter:
     """In how many documents each run of `size` tokens stands."""
-    tokens = chunk.tokens.only(chunk.train_mask)
+    tokens = chunk.for_runs_of(size)
     if size == 1:
         keys = tokens.keys
         numbers, firsts = factorize(keys)
@@ -118,7 +120,7 @@ def _count(size: int, parts: KeySet, chunk: TrainingTokens) -> KeyCounter:
 
 def _new_spellings(levels: list[_Level], known: KeySet, chunk: TrainingTokens) -> Spellings:
     """The spellings of the new words, and of the new phrases that hold together."""
-    tokens = chunk.tokens.only(chunk.train_mask)
+    tokens = chunk.for_runs_of(1)
     new_words = levels[0].frequent.has(tokens.keys) & ~known.has(tokens.keys)
     found = Spellings.of_words(tokens, new_words)
     # At each token, the count of the run of the latest size that starts there, if it is frequent.
@@ -216,7 +218,9 @@ def grow(
     earlier = waiting.values(candidates.counts, keys)
     terms = vocabulary.terms.plus(Terms(keys, earlier, np.zeros_like(earlier), sizes))
     grown = Vocabulary(terms, Strings.join([vocabulary.spellings, spellings]), total)
-    return grown, _still_waiting(candidates, sightings, grown.known)
+    candidates = _still_waiting(candidates, sightings, grown.known)
+    # The hash of a short word could be reversed by trying them all.
+    return grown, candidates.take(candidates.counts > 1) if limits.shared_only else candidates
 
 
 def _still_waiting(old: Candidates, sightings: KeyCounter, known: KeySet) -> Candidates:

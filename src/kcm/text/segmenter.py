@@ -1,6 +1,7 @@
 """jieba's segmentation of Han runs, through rjieba, jieba or a user's own `jieba.Tokenizer`."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,28 @@ NAMES = ("rjieba", "jieba")
 _PIECE = 2000
 
 
-def make_cut(segmenter: Any, words: list[tuple[str, int | None]]) -> Cut:
-    """A cutting function that knows `words`, without changing any shared dictionary."""
+def _teach_folded(engine: Any, folded_words: list[tuple[str, str]]) -> None:
+    """Make each word as likely in its folded form as the dictionary has it in its own."""
+    frequencies = [(folded, engine.suggest_freq(word)) for word, folded in folded_words]
+    for folded, frequency in frequencies:
+        engine.add_word(folded, max(frequency, engine.suggest_freq(folded)), None)
+
+
+def make_cut(
+    segmenter: Any, words: list[tuple[str, int | None]], folded_words: list[tuple[str, str]]
+) -> Cut:
+    """A function that cuts folded text. No dictionary that others share is changed.
+
+    Args:
+        words: More words, with any frequencies.
+        folded_words: Words of the dictionary, each with its folded form.
+    """
     if not isinstance(segmenter, str):
+        if hasattr(segmenter, "FREQ"):
+            segmenter.check_initialized()
+            segmenter = copy(segmenter)
+            segmenter.FREQ = dict(segmenter.FREQ)
+            _teach_folded(segmenter, [pair for pair in folded_words if segmenter.FREQ.get(pair[0])])
         return lambda text: list(segmenter.cut(text))
     if segmenter == "rjieba":
         import rjieba
@@ -27,6 +47,7 @@ def make_cut(segmenter: Any, words: list[tuple[str, int | None]]) -> Cut:
         # `initialize` would print, and keep a cache in the shared temp folder.
         engine.FREQ, engine.total = engine.gen_pfdict(engine.get_dict_file())
         engine.initialized = True
+    _teach_folded(engine, folded_words)
     for word, frequency in words:
         # A listed frequency may favour a word further, but never leave it too rare to be cut.
         engine.add_word(word, max(frequency or 0, engine.suggest_freq(word)), None)

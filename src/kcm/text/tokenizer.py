@@ -23,6 +23,7 @@ from kcm.text.characters import (
 )
 from kcm.text.cleaning import clean
 from kcm.text.dictionary import WholeWords, WordSource, listed_lines, packaged_words, parse_entry
+from kcm.text.folding import HanFolds, current_folds
 from kcm.text.segmenter import NAMES, Cut, han_spans, make_cut
 from kcm.text.spellings import readable
 from kcm.text.tokens import IN_TITLE, JOINED, OPENS, Tokens
@@ -39,6 +40,7 @@ _MEASURE = "个年月日号天次名位条种类件项元岁届期章节批只�
 class Settings(NamedTuple):
     """Everything that decides a text's tokens. A map stores it."""
 
+    han_folds: HanFolds
     segmenter: Any = "rjieba"
     user_dict: tuple[str, ...] = ()
     stop_words: tuple[str, ...] = ()
@@ -46,6 +48,8 @@ class Settings(NamedTuple):
     packaged_stop_words: tuple[str, ...] = ()
     packaged_whole_words: tuple[str, ...] = ()
     packaged_dictionary: tuple[str, ...] = ()
+    # Words of jieba's dictionary that folding changes, such as 著名 to 着名.
+    folded_words: tuple[str, ...] = ()
 
     def as_params(self) -> dict[str, Any]:
         lists = {"user_dict": self.user_dict, "stop_words": self.stop_words}
@@ -60,7 +64,7 @@ class Tokenizer:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.alphabet = Alphabet()
+        self.alphabet = Alphabet(settings.han_folds.as_dict())
 
     @classmethod
     def of(cls, segmenter: Any, user_dict: WordSource, stop_words: WordSource) -> "Tokenizer":
@@ -68,12 +72,17 @@ class Tokenizer:
             raise InputError(f"segmenter must be {' or '.join(NAMES)}, or a jieba.Tokenizer")
         return cls(
             Settings(
-                segmenter,
-                tuple(listed_lines(user_dict)),
-                tuple(listed_lines(stop_words)),
-                (*packaged_words("stop_words_zh.txt"), *packaged_words("stop_words_en.txt")),
-                tuple(packaged_words("whole_words.txt")),
-                tuple(packaged_words("taiwan_words.txt")),
+                han_folds=current_folds(),
+                segmenter=segmenter,
+                user_dict=tuple(listed_lines(user_dict)),
+                stop_words=tuple(listed_lines(stop_words)),
+                packaged_stop_words=(
+                    *packaged_words("stop_words_zh.txt"),
+                    *packaged_words("stop_words_en.txt"),
+                ),
+                packaged_whole_words=tuple(packaged_words("whole_words.txt")),
+                packaged_dictionary=tuple(packaged_words("taiwan_words.txt")),
+                folded_words=tuple(packaged_words("folded_words.txt")),
             )
         )
 
@@ -89,7 +98,12 @@ class Tokenizer:
     def _cut(self) -> Cut:
         packaged = self.alphabet.fold(" ".join(self.settings.packaged_dictionary)).split()
         entries = [*((word, None) for word in packaged), *self._entries]
-        return make_cut(self.settings.segmenter, [e for e in entries if self._is_cut(e[0])])
+        words = self.settings.folded_words
+        return make_cut(
+            self.settings.segmenter,
+            [entry for entry in entries if self._is_cut(entry[0])],
+            list(zip(words, self.alphabet.fold(" ".join(words)).split(), strict=False)),
+        )
 
     def _is_cut(self, entry: str) -> bool:
         """Whether the segmenter is taught an entry. A user's own one is never changed."""

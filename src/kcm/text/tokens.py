@@ -35,7 +35,7 @@ class Tokens(NamedTuple):
         return self.indptr[1:] - self.indptr[:-1]
 
     def where(self, keep: np.ndarray) -> "Tokens":
-        """The same documents with only some tokens. The mask must keep or drop whole passages."""
+        """The same documents with only some tokens. Flags stay true if whole passages go."""
         if keep.all():
             return self
         kept = np.flatnonzero(keep)
@@ -70,3 +70,30 @@ class Tokens(NamedTuple):
             np.atleast_2d(terms), self.indptr, weights, width
         )
         return Rows(indptr, indices, counts, width), firsts
+
+
+class TrainingTokens(NamedTuple):
+    """Tokens, and how each of their documents is trained on."""
+
+    tokens: Tokens
+    train_mask: np.ndarray  # bool: False for a copy, a repeat or an empty document
+    sample_weight: np.ndarray | None = None  # float32: what a half-life leaves of each
+    # The longest run of each one's tokens that counts towards a new term. It is shorter for text
+    # that has been counted before: 1 for a small edit, and 0 for a document that is sent again.
+    longest_run: np.ndarray | None = None
+    boilerplate: Tokens | None = None  # what has been taken out of `tokens`
+
+    def for_runs_of(self, size: int) -> Tokens:
+        """The tokens whose runs of this size count towards new terms."""
+        allowed = True if self.longest_run is None else self.longest_run >= size
+        return self.tokens.only(self.train_mask & allowed)
+
+
+class Words(NamedTuple):
+    """Documents as bags of words."""
+
+    keys: np.ndarray  # uint64: the word of each column
+    counts: Rows
+
+    def take(self, documents: np.ndarray) -> "Words":
+        return Words(self.keys, self.counts.take(documents))

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.errors import InputError
-from kcm.kernels.keys import NO_KEYS, KeySet
+from kcm.kernels.keys import factorize
+from kcm.kernels.linalg import column_counts
 from kcm.kernels.rows import Rows, spans
 from kcm.parallel.chunks import Chunks
-from kcm.text import repeats
+from kcm.text.boilerplate import Boilerplate, find_boilerplate
 from kcm.text.learning import Candidates, VocabularyLimits, grow
-from kcm.text.repeats import TrainingTokens
-from kcm.text.tokens import IN_TITLE, LONGEST_PHRASE, Tokens
+from kcm.text.tokens import IN_TITLE, LONGEST_PHRASE, Tokens, TrainingTokens, Words
 from kcm.text.vocabulary import Vocabulary, match
 
 # Datelines, bylines, signatures and footers with a changing word in them stand in these margins.
@@ -21,6 +21,8 @@ HEAD_TOKENS, TAIL_TOKENS = 5, 20
 # What a use in the title counts for in search and classification. The map itself is binary.
 # Higher ranks a passing word in a title above a subject of the body.
 TITLE_COUNT = np.float32(5)
+# What a word counts for in search if a document has it only in its boilerplate.
+BOILERPLATE_COUNT = 0.5
 
 
 def _margin_scores(tokens: Tokens, rows: Rows, firsts: np.ndarray) -> np.ndarray:
@@ -37,33 +39,61 @@ def _margin_scores(tokens: Tokens, rows: Rows, firsts: np.ndarray) -> np.ndarray
     return np.float32(0.5) * (found * ((found == 2) | (rows.data == 1)))
 
 
+def _token_counts(tokens: Tokens) -> np.ndarray:
+    return np.where(tokens.flags & IN_TITLE, TITLE_COUNT, np.float32(1))
+
+
+def _other_words(chunk: TrainingTokens, unknown: np.ndarray) -> Words:
+    """The words of the tokens under a mask, and those of the boilerplate."""
+    tokens = chunk.tokens.where(unknown)
+    numbers, firsts = factorize(tokens.keys)
+    counts = tokens.rows(numbers.take(tokens.words), len(firsts), _token_counts(tokens))[0]
+    if (repeated := chunk.boilerplate) is not None:
+        more = repeated.rows(numbers.take(repeated.words), len(firsts))[0]
+        counts = counts.beside(more._replace(values=np.full_like(more.data, BOILERPLATE_COUNT)))
+    used = column_counts(counts) > 0
+    return Words(tokens.keys[firsts[used]], counts.with_columns(used))
+
+
 class Vectors(NamedTuple):
     """A chunk's documents as rows over a vocabulary."""
 
     rows: Rows  # how often each document holds each term
     unknown: np.ndarray  # float32: its tokens that are no term
-    train_mask: np.ndarray  # bool: whether it counts in training
+    train_mask: np.ndarray  # bool
     sample_weight: np.ndarray | None
     in_margins: np.ndarray | None = None  # float32: how far each entry keeps to the margins
+    other_words: Words | None = None  # what each document holds beside `rows`
 
     @classmethod
     def of(
-        cls, vocabulary: Vocabulary, chunk: TrainingTokens, *, learning: bool = False
+        cls,
+        vocabulary: Vocabulary,
+        chunk: TrainingTokens,
+        *,
+        margins: bool = False,
+        other_words: bool = False,
     ) -> "Vectors":
+        """The keyword arguments ask for the parts that only learning and the index need."""
         tokens = chunk.tokens
         terms = match(tokens, vocabulary.known)
-        rows, firsts = tokens.rows(
-            terms, len(vocabulary), np.where(tokens.flags & IN_TITLE, TITLE_COUNT, np.float32(1))
-        )
+        rows, firsts = tokens.rows(terms, len(vocabulary), _token_counts(tokens))
         unknown = np.diff(np.searchsorted(np.flatnonzero(terms[0] < 0), tokens.indptr))
-        train_mask = chunk.train_mask & (rows.lengths > 0)
         return cls(
             rows,
             unknown.astype(np.float32),
-            train_mask,
+            chunk.train_mask & (rows.lengths > 0),
             chunk.sample_weight,
-            _margin_scores(tokens, rows, firsts) if learning else None,
+            _margin_scores(tokens, rows, firsts) if margins else None,
+            _other_words(chunk, terms[0] < 0) if other_words else None,
         )
+
+    @classmethod
+    def of_tokens(
+        cls, vocabulary: Vocabulary, tokens: Tokens, *, other_words: bool = False
+    ) -> "Vectors":
+        chunk = TrainingTokens(tokens, np.ones(tokens.documents, bool))
+        return cls.of(vocabulary, chunk, other_words=other_words)
 
     @property
     def training(self) -> tuple[Rows, np.ndarray | None]:
@@ -89,9 +119,10 @@ class DocumentFrequencies(NamedTuple):
         )
         rows = vectors.rows
         each = np.repeat(weights, rows.lengths)
+        margins = 0 if vectors.in_margins is None else vectors.in_margins
         return cls(
             np.bincount(rows.indices, each, rows.width),
-            np.bincount(rows.indices, each * vectors.in_margins, rows.width),
+            np.bincount(rows.indices, each * margins, rows.width),
             float(weights.sum(dtype=np.float64)),
             int(vectors.train_mask.sum()),
         )
@@ -108,26 +139,36 @@ class DocumentFrequencies(NamedTuple):
 class Lexicon(NamedTuple):
     """What has been learned about a corpus's language: its boilerplate and its terms."""
 
-    boilerplate: KeySet
+    boilerplate: Boilerplate
     vocabulary: Vocabulary
     candidates: Candidates
 
     @classmethod
     def blank(cls) -> "Lexicon":
-        return cls(KeySet(), Vocabulary.blank(), Candidates())
+        return cls(Boilerplate(), Vocabulary.blank(), Candidates())
 
-    def vectors(self, tokens: Tokens) -> Vectors:
-        tokens = repeats.without_boilerplate(tokens, self.boilerplate)
-        return Vectors.of(self.vocabulary, TrainingTokens(tokens, np.ones(tokens.documents, bool)))
-
-
-def _kept_tokens(boilerplate: KeySet, chunk: TrainingTokens) -> tuple[np.ndarray, ...]:
-    return repeats.without_boilerplate(chunk.tokens, boilerplate)[:3]
+    def vectors(self, tokens: Tokens, *, other_words: bool = False) -> Vectors:
+        """The documents, without their boilerplate, as rows over the vocabulary."""
+        tokens = self.boilerplate.strip(tokens)
+        return Vectors.of_tokens(self.vocabulary, tokens, other_words=other_words)
 
 
-def _with_tokens(chunk: TrainingTokens, kept: tuple[np.ndarray, ...]) -> TrainingTokens:
-    indptr, words, flags = kept
-    return chunk._replace(tokens=chunk.tokens._replace(indptr=indptr, words=words, flags=flags))
+Learned = tuple[Lexicon, Chunks[Vectors], DocumentFrequencies]
+
+
+def _split(boilerplate: Boilerplate, chunk: TrainingTokens) -> tuple[tuple[np.ndarray, ...], ...]:
+    """The arrays of a chunk's own text, and those of its boilerplate."""
+    own = boilerplate.find(chunk.tokens) < 0
+    parts = chunk.tokens.where(own), chunk.tokens.where(~own)
+    return tuple((part.indptr, part.words, part.flags) for part in parts)
+
+
+def _with_split(chunk: TrainingTokens, parts: tuple[tuple[np.ndarray, ...], ...]) -> TrainingTokens:
+    own, repeated = (
+        chunk.tokens._replace(indptr=indptr, words=words, flags=flags)
+        for indptr, words, flags in parts
+    )
+    return chunk._replace(tokens=own, boilerplate=repeated)
 
 
 def learn(
@@ -137,22 +178,29 @@ def learn(
     limits: VocabularyLimits,
     *,
     boilerplate: bool = True,
-) -> tuple[Lexicon, Chunks[Vectors], DocumentFrequencies]:
+    other_words: bool = False,
+) -> Learned:
     """Extend a lexicon with a corpus, of which so many `documents` are trained on.
 
-    Returns the new lexicon, the corpus as vectors over it, and their document frequencies.
+    Args:
+        boilerplate: Whether to look for it, and leave it out.
+        other_words: Whether the vectors also keep the words that are not terms.
+
+    Returns:
+        The new lexicon, the corpus as vectors over it, and their document frequencies.
     """
-    found = repeats.find_boilerplate(corpus, documents) if boilerplate else NO_KEYS
-    standing = KeySet(np.concatenate([found, lexicon.boilerplate.keys])[: repeats.MOST_BOILERPLATE])
-    if len(standing):
-        corpus = corpus.patched(partial(_kept_tokens, standing), _with_tokens)
+    standing = lexicon.boilerplate
+    if boilerplate:
+        standing = find_boilerplate(standing, corpus, documents)
+    if len(standing.known):
+        corpus = corpus.patched(partial(_split, standing), _with_split)
     vocabulary, candidates = grow(lexicon.vocabulary, lexicon.candidates, corpus, documents, limits)
     if not len(vocabulary):
         raise InputError(
             "the documents hold no usable words: they are empty, all stop words, or share too few "
             "(see min_df)"
         )
-    vectors = corpus.map(partial(Vectors.of, vocabulary, learning=True))
+    vectors = corpus.map(partial(Vectors.of, vocabulary, margins=True, other_words=other_words))
     counted = vectors.reduce(DocumentFrequencies.of, DocumentFrequencies.merge)
     vocabulary = vocabulary.counted(
         vocabulary.terms.frequencies + counted.frequencies,

@@ -54,6 +54,11 @@ class Vocabulary:
     def idf(self) -> np.ndarray:
         return inverse_frequencies(self.terms.frequencies, self.documents)
 
+    def idf_of(self, terms: np.ndarray) -> np.ndarray:
+        """The idf of some terms. A word that is none, numbered -1, counts as in one document."""
+        frequencies = np.where(terms >= 0, self.terms.frequencies[terms], min(self.documents, 1))
+        return inverse_frequencies(frequencies, self.documents)
+
     @classmethod
     def blank(cls) -> "Vocabulary":
         none = np.empty(0, np.float32)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kcm.corpus.document import Document
-from kcm.mining.index import id_key
+from kcm.kernels.keys import string_key
 
 MOST_FOLDERS = 1000
 
@@ -15,7 +15,10 @@ def _way(below: Path) -> str:
 
 
 class Folders:
-    """They are known by hashes of their names, since a site may move and a path be private."""
+    """The folders that a map has read, known by hashes of their names.
+
+    Paths are not stored, since a site may move and a path may be private.
+    """
 
     def __init__(self, known: Iterable[int]) -> None:
         self._earlier = tuple(known)
@@ -25,7 +28,9 @@ class Folders:
         """The name of the nearest known folder at or above one, and the way down from it."""
         if folder not in self._roots:
             path = Path(folder)
-            root = next((p for p in (path, *path.parents) if id_key(p.name) in self._earlier), path)
+            root = next(
+                (p for p in (path, *path.parents) if string_key(p.name) in self._earlier), path
+            )
             self._roots[folder] = root.name, _way(path.relative_to(root))
         return self._roots[folder]
 
@@ -42,5 +47,5 @@ class Folders:
 
     @property
     def known(self) -> tuple[int, ...]:
-        met = (id_key(name) for name, _ in self._roots.values() if name)
+        met = (string_key(name) for name, _ in self._roots.values() if name)
         return tuple(dict.fromkeys([*self._earlier, *met]))[:MOST_FOLDERS]

@@ -1,0 +1,13 @@
+"""Any value as JSON."""
+
+import json
+from typing import Any
+
+import orjson
+
+
+def json_bytes(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value, str, orjson.OPT_SERIALIZE_NUMPY)
+    except orjson.JSONEncodeError:  # a lone surrogate, or a number beyond 64 bits
+        return json.dumps(value, default=str).encode()

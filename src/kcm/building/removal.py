@@ -1,0 +1,73 @@
+"""Take documents out of a map, with every word that only they held."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kcm.base.progress import Progress
+from kcm.building import pruning
+from kcm.building.reweighing import reweigh
+from kcm.building.steps import label, with_search_norms
+from kcm.errors import InputError
+from kcm.kernels.linalg import transposed
+from kcm.kernels.rows import Rows
+from kcm.maps.state import State
+from kcm.mining.cooccurrence import Pairs
+from kcm.som.batch import SAMPLE_ROWS
+from kcm.text.reprints import NO_ORIGINAL, originals_among
+
+
+class Removed(NamedTuple):
+    state: State
+    documents: int
+    copies: list[str]  # the ids under which the same texts, or reprints of them, remain
+
+
+def _sample(state: State, threads: int) -> Rows | None:
+    """Some of the trained documents, as a row of them for each term."""
+    rows = np.flatnonzero(state.documents.trained & state.documents.has_words)
+    if not state.documents.has_words.all() or not len(rows):
+        return None
+    rows = rows[:: -(-len(rows) // SAMPLE_ROWS)]
+    parts = state.index.counts(rows, state.vocabulary.known, boilerplate=False)
+    return transposed(Rows.stack([counts.binary() for _, counts in parts]), threads)
+
+
+def remove(old: State, ids: Sequence[object], *, threads: int, progress: Progress) -> Removed:
+    """The map without some documents. It is labelled again."""
+    table, leaving = old.documents, np.zeros(old.documents.size, bool)
+    leaving[old.index.rows_of(ids)] = True
+    old.index.check_has_words("removal", leaving)
+    if not leaving.any():
+        return Removed(old, 0, [])
+    if not (old.index.neurons[~leaving] >= 0).any():
+        raise InputError("no document would be left in the map: delete its file instead")
+
+    with progress.stage("removing"):
+        state, change = reweigh(
+            old, table, leaving=leaving, arriving=table.signatures[:0], threads=threads
+        )
+        kept = pruning.terms_kept(state)
+        sums = state.sums.merge(change, threads) if change else state.sums
+        state = state.with_sums(pruning.pruned_sums(state, sums, kept), threads).with_terms(kept)
+        # Hashes could confirm a guessed name. The table cannot tell whose phrases are waiting to
+        # become terms, so all of those go, and the pairs of keywords are measured again.
+        candidates, sample = state.lexicon.candidates, _sample(state, threads)
+        state = replace(
+            with_search_norms(state, threads),
+            lexicon=state.lexicon._replace(
+                candidates=candidates.take(state.index.holds(candidates.keys))
+            ),
+            topics=state.topics._replace(pairs=Pairs()),
+        )
+        neuron_topics = pruning.living_topics(state, state.topics.of_neurons, threads)
+    state = label(
+        state, neuron_topics=neuron_topics, sample=sample, threads=threads, progress=progress
+    )
+    gone = table.signatures[leaving & (old.index.neurons >= 0)]
+    copies = originals_among(state.documents.signatures, gone) != NO_ORIGINAL
+    return Removed(
+        state, int(leaving.sum()), state.index.ids.get(np.flatnonzero(copies & state.index.listed))
+    )

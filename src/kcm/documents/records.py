@@ -1,0 +1,112 @@
+"""What is noted of each document as it is read, for its row in the table."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kcm.base.encoding import json_bytes
+from kcm.corpus.dates import UNDATED, day_of
+from kcm.corpus.document import Document
+from kcm.corpus.fields import field_value, is_missing
+from kcm.documents.table import Index
+from kcm.errors import InputError
+from kcm.kernels.keys import combine, string_key, string_keys
+from kcm.kernels.strings import Strings
+from kcm.text.batches import OPENING_CHARACTERS
+from kcm.text.cleaning import clean
+
+TITLE_CHARACTERS = 200
+# About 25 Han characters or a dozen English words: enough to recognise a text by.
+OPENING_BYTES = 80
+
+
+def own_dates(documents: Sequence[Document]) -> np.ndarray:
+    """Each document's day, or UNDATED if it has none that can be read."""
+    days = np.full(len(documents), UNDATED, np.int32)
+    for position, document in enumerate(documents):
+        if document.date is not None:
+            with suppress(InputError):
+                days[position] = day_of(document.date)
+    return days
+
+
+def _caption(document: Document) -> str:
+    """The title, or else the opening words."""
+    if title := " ".join((document.title or "")[:TITLE_CHARACTERS].split()):
+        return title
+    start = document.text[:OPENING_CHARACTERS]
+    text = " ".join((clean(start) if isinstance(start, str) else " ".join(start)).split())
+    opening = text.encode(errors="replace")[:OPENING_BYTES].decode(errors="ignore")
+    if len(opening) == len(text):
+        return opening
+    if opening[-1].isascii() and " " in opening[-20:]:
+        opening = opening.rpartition(" ")[0]
+    return opening + "…"
+
+
+def _stored(value: Any) -> str:
+    missing = is_missing(value) or (isinstance(value, str) and not value)
+    return "" if missing else json_bytes(value).decode()
+
+
+def _name(document: Document) -> int:
+    """Another folder's index.html is another page, though the two have the same id."""
+    if not document.stable_id:
+        return 0
+    return string_key(f"{document.folder}/{document.id}" if document.folder else str(document.id))
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Documents that have been read, and not yet looked up in a table."""
+
+    index: Index
+    digests: np.ndarray  # uint64: of each title and text
+    names: np.ndarray  # uint64: a hash of its own id; 0 if kcm made the id up
+    # What identifies it without an id: its digest, with any date, stored fields and file's path.
+    content_keys: np.ndarray  # uint64
+    from_file: np.ndarray  # bool: whether it is a whole file
+    readable: np.ndarray  # bool
+
+    @classmethod
+    def of(
+        cls,
+        documents: Sequence[Document],
+        digests: np.ndarray,
+        *,
+        fields: Sequence[str],
+        titles: bool,
+    ) -> "Records":
+        """Note some documents, with the named `fields`, and with their `titles` if asked."""
+        values = {name: [_stored(field_value(d, name)) for d in documents] for name in fields}
+        index = Index.unplaced(
+            ids=[str(document.id) for document in documents],
+            titles=Strings.of(map(_caption, documents))
+            if titles
+            else Strings.empty(len(documents)),
+            urls=Strings.of(document.url or "" for document in documents),
+            dates=own_dates(documents),
+            fields={name: Strings.of(column) for name, column in values.items()},
+        )
+        from_file = np.array([bool(document.folder) for document in documents], bool)
+        keys = np.where(from_file, combine(digests, index.id_keys), digests)
+        keys = np.where(index.dates == UNDATED, keys, combine(keys, index.dates.astype(np.uint64)))
+        for name in sorted(fields):
+            present = index.fields[name].lengths > 0
+            keys = np.where(present, combine(keys, string_keys(values[name])), keys)
+        return cls(
+            index,
+            digests,
+            np.fromiter(map(_name, documents), np.uint64),
+            keys,
+            from_file,
+            np.array([document.error is None for document in documents], bool),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Records"]) -> "Records":
+        indexes, *columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(Index.join(indexes), *map(np.concatenate, columns))

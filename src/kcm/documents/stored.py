@@ -1,0 +1,108 @@
+"""The document table in the container, and back."""
+
+from typing import Any
+
+import numpy as np
+
+from kcm.corpus.dates import UNDATED
+from kcm.documents.segments import AllWords, Segment, TopTerms
+from kcm.documents.table import DocumentTable, Index
+from kcm.storage.container import Arrays, Container, expect, strings_arrays
+from kcm.text.reprints import SIGNATURE_BYTES
+
+DAYS = (-719_162, 2_932_896)  # the years 1 to 9999
+_SEGMENTS: dict[str, tuple[Any, Any]] = {
+    "all words": (AllWords, np.uint16),
+    "top terms": (TopTerms, np.uint32),
+}
+
+
+def contents(table: DocumentTable) -> tuple[dict[str, Any], Arrays]:
+    """The JSON and the arrays to store."""
+    arrays = {
+        "documents.keys": table.keys,
+        "documents.digests": table.digests,
+        "documents.signatures": table.signatures,
+        "documents.last_sent": table.last_sent,
+        "documents.weights": table.weights,
+        "documents.trained": table.trained.view(np.uint8),
+        "documents.ambiguous_ids": table.ambiguous_ids,
+    }
+    if (index := table.index) is None:
+        return {"index": None}, arrays
+    arrays |= {
+        **strings_arrays("documents.ids", index.ids),
+        "documents.id_keys": index.id_keys,
+        **strings_arrays("documents.titles", index.titles),
+        **strings_arrays("documents.urls", index.urls),
+        "documents.dates": index.dates,
+        "documents.neurons": index.neurons,
+        "documents.fits": index.fits,
+        "documents.summed_on": index.summed_on,
+        "documents.inverse_norms": index.inverse_norms,
+        "documents.norms": index.norms,
+    }
+    for number, values in enumerate(index.fields.values()):
+        arrays |= strings_arrays(f"fields.{number}", values)
+    for number, segment in enumerate(index.segments):
+        arrays[f"words.{number}.keys"] = segment.keys
+        arrays[f"words.{number}.indptr"] = segment.indptr
+        arrays[f"words.{number}.entries"] = segment.entries
+    names = {kind: name for name, (kind, _) in _SEGMENTS.items()}
+    kinds = [names[type(segment)] for segment in index.segments]
+    return {"index": {"fields": list(index.fields), "segments": kinds}}, arrays
+
+
+def _segment(file: Container, number: int, name: str) -> Segment:
+    kind, entry_type = _SEGMENTS[name]
+    entries = file.array(f"words.{number}.entries", entry_type, mapped=True)
+    return kind(
+        keys=file.array(f"words.{number}.keys", np.uint64, mapped=True),
+        indptr=file.bounds(f"words.{number}.indptr", None, len(entries)),
+        entries=entries,
+    )
+
+
+def _index(file: Container, meta: dict[str, Any], count: int, neurons: int) -> Index:
+    def column(name: str, dtype: Any, within: tuple[float, float] | None = None) -> np.ndarray:
+        return file.array(f"documents.{name}", dtype, count, within=within, mapped=True)
+
+    expect(all(isinstance(name, str) for name in meta["fields"]), "a field's name is wrong")
+    index = Index(
+        ids=file.strings("documents.ids", count, mapped=True),
+        id_keys=column("id_keys", np.uint64),
+        titles=file.strings("documents.titles", count, mapped=True),
+        urls=file.strings("documents.urls", count, mapped=True),
+        dates=column("dates", np.int32, (UNDATED, DAYS[1])),
+        fields={
+            name: file.strings(f"fields.{number}", count, mapped=True)
+            for number, name in enumerate(meta["fields"])
+        },
+        neurons=column("neurons", np.int32, (-1, neurons - 1)),
+        fits=column("fits", np.float32),
+        summed_on=column("summed_on", np.int32, (-1, neurons - 1)),
+        inverse_norms=column("inverse_norms", np.float32, (0, 1e15)),
+        norms=column("norms", np.float32),
+        segments=tuple(_segment(file, *entry) for entry in enumerate(meta["segments"])),
+    )
+    expect(index.bounds[-1] == count, "its words and its documents disagree")
+    expect(((index.dates >= DAYS[0]) | (index.dates == UNDATED)).all(), "a date is out of range")
+    return index
+
+
+def restore(file: Container, meta: dict[str, Any], *, neurons: int) -> DocumentTable:
+    """The table in a file, whose map has so many neurons."""
+    keys = file.array("documents.keys", np.uint64, mapped=True)
+    count = len(keys)
+    return DocumentTable(
+        keys=keys,
+        digests=file.array("documents.digests", np.uint64, count, mapped=True),
+        signatures=file.array(
+            "documents.signatures", np.uint8, count, SIGNATURE_BYTES, mapped=True
+        ),
+        last_sent=file.array("documents.last_sent", np.int32, count, within=DAYS),
+        weights=file.array("documents.weights", np.float32, count, within=(0, 1)),
+        trained=file.array("documents.trained", np.uint8, count, within=(0, 1)).view(bool),
+        index=None if meta["index"] is None else _index(file, meta["index"], count, neurons),
+        ambiguous_ids=file.array("documents.ambiguous_ids", np.uint64),
+    )

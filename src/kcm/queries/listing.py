@@ -1,0 +1,124 @@
+"""List a map's documents, and choose them by topic, date and field."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from kcm.base.checks import check_int
+from kcm.corpus.dates import UNDATED, day_of, iso
+from kcm.corpus.fields import as_string, is_missing, plain
+from kcm.documents.table import Index
+from kcm.errors import InputError
+from kcm.kernels.keys import factorize
+from kcm.kernels.strings import Strings
+from kcm.maps.state import State
+
+COLUMNS = {"id": str, "title": str, "url": str, "date": str, "topic": int, "score": float}
+_ROWS_PER_PAGE = 2000
+_TERMS_SHOWN = 6
+
+
+def topics_of(state: State, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """The topic ids of some of the index's rows, with -1 for a document that has none."""
+    return np.append(state.topics.of_neurons, -1)[state.index.neurons[rows]]
+
+
+def _decoded(stored: str) -> Any:
+    try:
+        return json.loads(stored) if stored else None
+    except ValueError:
+        return stored
+
+
+def _texts(value: Any) -> set[str | None]:
+    """A value, or each of a list of them, in the form in which `where` compares them."""
+    if isinstance(value, list | tuple | set | frozenset):
+        return {text for item in value for text in _texts(item)}
+    if is_missing(value) or value == "":
+        return {None}
+    return {plain(value if isinstance(value, dict | bytes) else as_string(value))}
+
+
+def _matching(values: Strings, wanted: Any) -> np.ndarray:
+    """A mask of the rows whose value, or one of whose list of values, is among those wanted."""
+    numbers, firsts = factorize(values.hashes(np.arange(values.size)))
+    texts = _texts(wanted)
+    return np.array([bool(_texts(_decoded(v)) & texts) for v in values.get(firsts)], bool)[numbers]
+
+
+def stored_field(index: Index, name: str) -> Strings:
+    """The values of a stored field, whose name may be in any letter case."""
+    for stored, values in index.fields.items():
+        if plain(stored) == plain(name):
+            return values
+    listing = f"only {', '.join(map(repr, index.fields))}" if index.fields else "no fields"
+    raise InputError(f"the map stores {listing}, and not {name!r}: name it with --fields (fields=)")
+
+
+def selected(
+    state: State, *, topic: Any = None, since: Any = None, until: Any = None, where: Any = None
+) -> np.ndarray:
+    """A mask of the index's rows that pass every filter given."""
+    index = state.index
+    mask = index.listed.copy()
+    if topic is not None:
+        if check_int("topic", topic, -1) not in (-1, *state.topics.ids.tolist()):
+            raise InputError(f"the map has no topic {topic}")
+        mask &= topics_of(state) == topic
+    if since is not None or until is not None:
+        index.check_has_words(
+            "a filter by date", np.flatnonzero(index.dates == UNDATED), lack="dates"
+        )
+        mask &= index.dates > (UNDATED if since is None else day_of(since) - 1)
+        if until is not None:
+            mask &= index.dates <= day_of(until)
+    if not isinstance(where, Mapping | None):
+        raise InputError('where takes fields and their values, as {"source": "AP"}')
+    for name, wanted in (where or {}).items():
+        mask &= _matching(stored_field(index, name), wanted)
+    return mask
+
+
+def field_column(name: str) -> str:
+    """A stored field never hides another column of the same name."""
+    return f"input_{name}" if name in (*COLUMNS, "neuron", "terms") else name
+
+
+def _described(state: State, rows: np.ndarray) -> Iterator[dict[str, Any]]:
+    index = state.index
+    columns = {
+        "id": index.ids.get(rows),
+        "title": [title or None for title in index.titles.get(rows)],
+        "url": [url or None for url in index.urls.get(rows)],
+        "date": [None if day == UNDATED else iso(day) for day in index.dates[rows].tolist()],
+        "topic": topics_of(state, rows).tolist(),
+        "score": index.fits[rows].astype(np.float64).round(4).tolist(),
+    }
+    for name, values in index.fields.items():
+        columns[field_column(name)] = list(map(_decoded, values.get(rows)))
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+
+def documents(state: State, mask: np.ndarray) -> Iterator[dict[str, Any]]:
+    """A dict for each of the rows under a mask, in the order in which they entered the map."""
+    rows = np.flatnonzero(mask)
+    for start in range(0, len(rows), _ROWS_PER_PAGE):
+        yield from _described(state, rows[start : start + _ROWS_PER_PAGE])
+
+
+def heaviest_terms(state: State, row: int) -> list[str]:
+    """A few of a document's terms, by tf-idf."""
+    terms = state.index.query(row, state.vocabulary).top_terms
+    return state.vocabulary.spellings.get(terms.indices[:_TERMS_SHOWN])
+
+
+def lookup(state: State, ids: Sequence[object]) -> list[dict[str, Any]]:
+    """What `documents` says of some ids, without the score, and with their neurons and terms."""
+    rows = state.index.rows_of(ids)
+    return [
+        {name: value for name, value in described.items() if name != "score"}
+        | {"neuron": int(state.index.neurons[row]), "terms": heaviest_terms(state, row)}
+        for row, described in zip(rows.tolist(), _described(state, rows), strict=True)
+    ]
