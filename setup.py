@@ -47,6 +47,7 @@ extensions = [
         "kcm.classifier._network",
         "kcm.kernels._keys",
         "kcm.documents._words",
+        "kcm.mining._linkage",
         "kcm.text._terms",
     )
 ]

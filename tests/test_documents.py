@@ -71,12 +71,11 @@ ROLES = ["nurse", "welder", "accountant", "chef", "pilot"]
 
 @pytest.mark.parametrize("in_title", [True, False])
 def test_templated_documents_are_told_apart(in_title):
-    rng = random.Random(0)
     template = " ".join(f"clause{n}x{'.' * (n % 9 == 8)}" for n in range(90))
     adverts = [
         Document(
             f"{role}-{n}",
-            f"Town{rng.randrange(12)}x needs a {role * (not in_title)}. {template} ref{n}x",
+            f"Springfield needs a {role * (not in_title)}. {template} ref{n}x",
             role * in_title,
         )
         for n, role in enumerate(ROLES * 200)
@@ -88,8 +87,7 @@ def test_templated_documents_are_told_apart(in_title):
         assert {subject_of(identifier) for identifier, _ in model.search(role, 200)} == {role}
     for row in model.annotate(adverts[:20]):
         assert any(subject_of(row["id"]) in keyword for keyword in row["keywords"])
-    assert corpora.purity(model.labels_, [d.text.split()[0] for d in adverts]) > 0.9
-    assert corpora.purity(model.labels_, list(map(subject_of, adverts))) > 0.7
+    assert corpora.purity(model.labels_, list(map(subject_of, adverts))) > 0.95
 
 
 def test_a_sentence_that_a_few_documents_share_is_found_and_gives_keywords():
@@ -493,3 +491,14 @@ def test_a_format_1_map_answers_as_it_did_and_says_what_it_lacks(tmp_path):
     for night in range(20, 80, 10):
         model.partial_fit(texts[:30] + documents(1, USUAL, seed=night), as_of=day(night))
     assert set(map(str, range(43))) & set(ids(model)) == set(map(str, range(30)))
+
+
+def test_a_removed_name_does_not_stay_as_the_spelling_of_another():
+    named = [
+        Document(str(n), f"{name}, moon, w{n}x")
+        for n, name in enumerate(["Williams"] * 3 + ["William"])
+    ]
+    model = built(documents() + named)
+    assert b"Williams" in saved(model)
+    assert b"Williams" not in saved(model.remove(["0", "1", "2"]))
+    assert found(model, "William") == {"3"}

@@ -13,7 +13,7 @@ import kcm
 from kcm.kernels import available_variants, core, linalg
 from kcm.kernels.keys import KeyCounter, KeySet, factorize
 from kcm.kernels.rows import Rows
-from kcm.som.blocks import Block
+from kcm.som.blocks import Block, Part
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.metric import Metric
@@ -25,7 +25,7 @@ def trained(X, name, shape, sigma, binary=False, seed=0):
     rows = Rows.from_scipy(X).binary() if binary else Rows.from_scipy(X)
     metric = Metric.named(name, linalg.column_counts(rows), rows.height)
     winners = np.random.default_rng(seed).integers(np.prod(shape), size=rows.height, dtype=np.int32)
-    block = Block.of(0, rows, metric, 2)
+    block = Block.of(Part(rows), metric, 2)
     return (
         block,
         winners,
@@ -123,7 +123,9 @@ def test_sums_merge_like_one_pass(seed):
     block, winners, codebook = trained(X, "cosine", (3, 3), 0, seed=seed)
     cut = 50 + 40 * seed
     parts = [
-        Block.of(0, block.rows.between(*span), codebook.metric, 1).sums(winners[slice(*span)], 9, 1)
+        Block.of(Part(block.rows.between(*span)), codebook.metric, 1).sums(
+            winners[slice(*span)], 9, 1
+        )
         for span in ((0, cut), (cut, 300))
     ]
     merged = parts[0].merge(parts[1]).totals.to_scipy().toarray()

@@ -137,7 +137,8 @@ def test_the_automatic_topics_are_the_subjects(docs):
 
 
 def test_the_directory_nests(docs):
-    model = kcm.KeywordClusterMap((12, 12), n_topics=5).fit(docs)
+    story = [f"zeppelin, hangar, helium, mooring, crash{n}x, moon, orbit" for n in range(8)]
+    model = kcm.KeywordClusterMap((12, 12), n_topics=5).fit(docs + story)
     topics = [topic for section in model.directory_ for topic in section.children]
     assert sorted(topic.topic for topic in topics) == [0, 1, 2, 3, 4]
     assert any(topic.children for topic in topics)
@@ -149,7 +150,15 @@ def test_the_directory_nests(docs):
 def test_annotation(model):
     new = corpora.documents(4, seed=9)
     rows = list(model.annotate(iter(new)))
-    assert list(rows[0]) == ["id", "neuron", "topic", "score", "keywords", "related_keywords"]
+    assert list(rows[0]) == [
+        "id",
+        "neuron",
+        "topic",
+        "score",
+        "keywords",
+        "related_keywords",
+        "subtopic",
+    ]
     assert [row["neuron"] for row in rows] == model.predict(new).tolist()
     assert [row["topic"] for row in rows] == topics_of(model, new).tolist()
     for row, document in zip(rows, new, strict=True):
@@ -163,7 +172,7 @@ def test_annotation(model):
         ["Parliament debated the fishing quota one morning, near the moon.", ""]
     )
     assert 0 < stray["score"] < min(row["score"] for row in rows) / 2
-    assert list(empty.values()) == ["1", -1, -1, 0, [], []]
+    assert list(empty.values()) == ["1", -1, -1, 0, [], [], -1]
 
 
 def test_own_keywords_include_phrases_that_the_map_lacks(model):

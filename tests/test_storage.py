@@ -87,15 +87,16 @@ def forged(data, rng):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", ["map.kcm", "table.kcm", "text.kcm"])
-def test_a_forged_file_gives_a_clear_error_or_works(tmp_path, name, fuzz_rounds):
-    data, rng, refused = (RECORDED / name).read_bytes(), random.Random(1), 0
+@pytest.mark.parametrize("name", ["map.kcm", "table.kcm", "text.kcm", "today's map"])
+def test_a_forged_file_gives_a_clear_error_or_works(tmp_path, map_file, name, fuzz_rounds):
+    data = (RECORDED / name if name.endswith(".kcm") else map_file).read_bytes()
+    rng, refused = random.Random(1), 0
     for number in range(fuzz_rounds):
         (path := tmp_path / f"{number % 2}.kcm").write_bytes(forged(data, rng))
         try:
             loaded = kcm.load(path, n_jobs=1)
             loaded.predict(np.ones((2, 4)) if name == "table.kcm" else ["rocket, moon, orbit"])
-            if name == "map.kcm":
+            if "map" in name:
                 list(loaded.annotate(["rocket, moon"]))
                 _ = loaded.topics_, loaded.related("moon"), loaded.search("moon")
         except kcm.KcmError:
@@ -118,7 +119,7 @@ def test_format_1_answers_as_recorded():
     recorded = json.loads((RECORDED / "answers.json").read_text("utf-8"))
     model, table, text = (kcm.load(RECORDED / f"{name}.kcm") for name in ("map", "table", "text"))
     for row, wanted in zip(model.annotate(recorded["texts"]), recorded["annotations"], strict=True):
-        assert row == wanted | {"score": pytest.approx(wanted["score"], abs=2e-4)}
+        assert row == wanted | {"score": pytest.approx(wanted["score"], abs=2e-4), "subtopic": -1}
     assert [[t.id, t.size, t.name, t.documents] for t in model.topics_] == recorded["topics"]
     assert [word for word, _ in model.related("旅遊")] == recorded["related"]
     assert [identifier for identifier, _ in model.search("rocket 手机")] == recorded["search"]

@@ -136,7 +136,7 @@ def test_documents_fade_by_their_own_dates():
         kcm.KeywordClusterMap(half_life=10).fit(documents(2, date="01/02/2026"))
 
 
-def test_a_year_of_nights_stays_bounded_and_retires_ids_for_good():
+def test_a_year_of_nights_stays_bounded_and_gives_a_returning_subject_its_id():
     model, sizes, retired, fading = built(half_life=7), [], [], []
     travel, cooking = (topics_of(model, documents(5, [s]))[0] for s in ("travel", "cooking"))
     for week in range(1, 53):
@@ -156,11 +156,11 @@ def test_a_year_of_nights_stays_bounded_and_retires_ids_for_good():
     assert_connected(model)
 
     model.partial_fit(documents(40, ["travel"], seed=100), as_of=day(365))
-    assert ids_of(model.summary_["changes"], "new") == [5]
+    assert ids_of(model.summary_["changes"], "new") == [travel]
 
 
 def test_the_report_names_growth_and_advises_a_rebuild():
-    model = built()
+    model = built(index=False)
     phones = topics_of(model, documents(1, ["phones"]))[0]
     assert ids_of(
         model.partial_fit(documents(60, ["phones"], seed=1)).summary_["changes"], "growing"

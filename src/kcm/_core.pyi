@@ -66,6 +66,8 @@ def search(
     rows: Rows,
     codebook: Any,
     table: Any,
+    dense: _Array | None,
+    by_group: _Array | None,
     previous: _Array | None,
     inverse_norms: _Array | None,
     tie_tolerance: float,

@@ -322,6 +322,20 @@ cdef inline float* scores_of(
     return scores
 
 
+cdef inline void add_to(float* scores, const float* more, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        scores[i] += more[i]
+
+
+cdef inline void add_gathered(
+    float* scores, const float* values, const int32_t* places, Py_ssize_t size
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        scores[i] += values[places[i]]
+
+
 cdef inline bint near_tie(
     const float* scores, const float* noise, float spread, Py_ssize_t winner, Py_ssize_t size
 ) noexcept nogil:
@@ -333,26 +347,29 @@ cdef inline bint near_tie(
     return rivals > 1
 
 
-def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] inverse_norms,
-           float tie_tolerance, int32_t[:, ::1] winners, float[::1] best, float[:, ::1] every,
-           Py_ssize_t start, Py_ssize_t stop):
+def search(rows, codebook, table, const float[:, ::1] dense, const float[:, ::1] by_group,
+           const int32_t[::1] previous, const float[::1] inverse_norms, float tie_tolerance,
+           int32_t[:, ::1] winners, float[::1] best, float[:, ::1] every, Py_ssize_t start,
+           Py_ssize_t stop):
     """Find the best neurons of a range of rows.
 
     The codebook is the smoothed sums, and smoothing is linear. So a row is matched against the
     sparse, unsmoothed sums, and its scores are smoothed instead:
 
-        score = scale * smooth(row @ sums) + bias
+        score = scale * smooth(row @ sums) + bias + dense row @ directions + by_group
 
     Rare terms are read from the sums. Common ones have dense rows, as floats or as bytes.
 
     rows: in, sparse (rows, terms), of which those from start to stop are matched
     codebook, table: in: a `Codebook` and its `DenseRows`
+    dense: in, (rows, dimensions) or None
+    by_group: in, (rows, groups) or None: added to the scores of each group's neurons
     previous: in, (rows,) or None: last winners, from which the rows themselves are left out
     inverse_norms: in, (rows,): needed with `previous`
     tie_tolerance: with bytes, the fine ones are added too if a rival is within this many times
         the rounding noise
     winners: out, (rows, 1 or 2): the best neuron, and the runner-up
-    best: out, (rows,): the winner's score
+    best: out, (rows,): the winner's score, without those last two parts
     every: out, (rows, neurons) or None: all the scores
     """
     cdef Smoother s
@@ -375,6 +392,12 @@ def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] 
         if tie_tolerance > 0:
             fine.rows, fine.unit, fine.zero = <const uint16_t*>&fine_rows[0, 0], 1.0 / 127, 128
 
+    cdef bint blended = dense is not None, grouped = by_group is not None
+    cdef const float[:, ::1] directions = codebook.directions if blended else None
+    cdef const int32_t[::1] neuron_groups = codebook.groups if grouped else None
+    # The dense scores of the next rows, which are multiplied a tile at a time.
+    cdef float[:, ::1] offsets = aligned_rows(TILE, s.size)
+
     cdef Py_ssize_t longest = 0, row, at, common, rare, nth, winner
     for row in range(start, stop):
         longest = max(longest, x.indptr[row + 1] - x.indptr[row])
@@ -385,6 +408,16 @@ def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] 
     cdef int32_t slot, term
     with nogil:
         for row in range(start, stop):
+            if blended or grouped:
+                nth = (row - start) % TILE
+                if nth == 0:
+                    memset(&offsets[0, 0], 0, TILE * offsets.strides[0])
+                if nth == 0 and blended:
+                    add_product(&offsets[0, 0], Matrix(&dense[row, 0], dense.shape[1], 1),
+                                &directions[0, 0], min(stop - row, TILE), dense.shape[1],
+                                offsets.shape[1])
+                if grouped:
+                    add_gathered(&offsets[nth, 0], &by_group[row, 0], &neuron_groups[0], s.size)
             common = rare = 0
             for at in range(x.indptr[row], x.indptr[row + 1]):
                 # Write to both lists and advance one: a branch here is a coin toss.
@@ -408,14 +441,19 @@ def search(rows, codebook, table, const int32_t[::1] previous, const float[::1] 
             scores = scores_of(&s, &scales[0], &biases[0])
             if discount and previous[row] >= 0 and inverse_norms[row] > 0:
                 leave_out(scores, &scales[0], &s, previous[row], inverse_norms[row], left_out)
+            if blended or grouped:
+                add_to(scores, &offsets[(row - start) % TILE, 0], s.size)
             winner = first_largest(scores, s.size)
             if in_bytes and tie_tolerance > 0 and common and near_tie(
                 scores, &noise[0], tie_tolerance * sqrtf(common), winner, s.size
             ):
                 add_bytes(s.raw, &fine, &common_slots[0], common)
                 scores = scores_of(&s, &scales[0], &biases[0])
+                if blended or grouped:
+                    add_to(scores, &offsets[(row - start) % TILE, 0], s.size)
                 winner = first_largest(scores, s.size)
             winners[row, 0], best[row] = <int32_t>winner, scores[winner]
+            best[row] -= offsets[(row - start) % TILE, winner]
             if keep_every:
                 memcpy(&every[row, 0], scores, s.size * sizeof(float))
             if winners.shape[1] > 1:

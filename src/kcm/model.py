@@ -19,10 +19,12 @@ from kcm.errors import InputError
 from kcm.kernels.rows import Rows
 from kcm.maps import file as map_file
 from kcm.maps.state import State
+from kcm.mining.assignment import as_part
 from kcm.mining.topics import Keywords, Topic, spelled
 from kcm.queries import listing, search
 from kcm.queries.related import related
 from kcm.som import batch, online
+from kcm.som.blocks import Part
 from kcm.storage.container import Arrays, Container
 from kcm.storage.files import PathLike
 from kcm.storage.saving import Saved
@@ -34,7 +36,8 @@ if TYPE_CHECKING:
     from kcm.building.options import RunOptions
     from kcm.building.pipeline import Result
     from kcm.corpus.reader import Corpus
-    from kcm.queries.directory import Branch
+    from kcm.queries.directory import Branch, Subtopic
+    from kcm.text.vectors import Vectors
 
 
 # The parameters that `refit` can apply to a fitted map.
@@ -87,6 +90,9 @@ class KeywordClusterMap(Saved):
         index: Whether to keep each document's id, title and words, which `search`, `documents`,
             `remove` and `refit` need. Set it to False before `save` to leave them out.
         fields: Fields of the records to keep in the index, such as ["source"].
+        encoder: A callable, or an object with `encode`, that turns a list of texts into vectors.
+            They are used beside the words, as a record's own `embedding` is. It is not saved: set
+            it again on a loaded model.
         random_state: The seed. The same seed gives the same map at any `n_jobs`.
         n_jobs: Threads and worker processes. By default, every core that the process may use.
 
@@ -97,7 +103,7 @@ class KeywordClusterMap(Saved):
 
     _KIND = "map"
     _UPGRADES: ClassVar = {1: map_file.upgrade_from_1}
-    _ADJUSTABLE = ("half_life", "fields", "index", "n_jobs")
+    _ADJUSTABLE = ("half_life", "fields", "encoder", "index", "n_jobs")
 
     def __init__(
         self,
@@ -121,6 +127,7 @@ class KeywordClusterMap(Saved):
         half_life: float | None = None,
         index: bool = True,
         fields: Sequence[str] | None = None,
+        encoder: Any = None,
         random_state: Any = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -143,6 +150,7 @@ class KeywordClusterMap(Saved):
         self.half_life = half_life
         self.index = index
         self.fields = fields
+        self.encoder = encoder
         self.random_state = random_state
         self.n_jobs = n_jobs
 
@@ -204,8 +212,8 @@ class KeywordClusterMap(Saved):
         """Add documents to the map, or build it if there is none yet.
 
         A document that the map knows by its id or URL replaces its earlier version. Topic ids keep
-        their meaning. Of the parameters, only `half_life`, `fields`, `index` and `n_jobs` may have
-        changed since `fit`.
+        their meaning. Of the parameters, only `half_life`, `fields`, `encoder`, `index` and
+        `n_jobs` may have changed since `fit`.
 
         Args:
             documents, y, as_of, force_date, annotations, progress: As for `fit`.
@@ -213,6 +221,7 @@ class KeywordClusterMap(Saved):
         Returns:
             The model itself. `summary_["changes"]` says what the documents changed.
         """
+        from kcm.building.options import MapOptions
         from kcm.building.pipeline import run_update
 
         options = {
@@ -224,8 +233,12 @@ class KeywordClusterMap(Saved):
         if not hasattr(self, "_state"):
             return self.fit(documents, **options)
         self._check_params_unchanged()
+        map_options, run = (
+            MapOptions.of(self, tokenizer=self._state.tokenizer),
+            self._run_options(**options),
+        )
         return self._adopt(
-            run_update(self._state, _source(documents), run=self._run_options(**options))
+            run_update(self._state, _source(documents), options=map_options, run=run)
         )
 
     def refit(
@@ -263,7 +276,12 @@ class KeywordClusterMap(Saved):
             copy(changed).set_params(n_topics=n_topics), tokenizer=state.tokenizer
         )
         run = self._run_options(as_of=as_of, force_date=force_date, progress=progress)
-        result = run_build(TableSource(state), options=options, run=run, earlier=state)
+        result = run_build(
+            TableSource(state, keep_topics=n_topics is None),
+            options=options,
+            run=run,
+            earlier=state,
+        )
         self.shape = changed.shape
         self._remember_params()
         return self._adopt(result)
@@ -320,6 +338,7 @@ class KeywordClusterMap(Saved):
             force_date=bool(force_date),
             index=bool(self.index),
             fields=self._fields,
+            encoder=self.encoder,
             annotations=annotations,
             threads=self._threads,
             progress=Progress(progress),
@@ -356,9 +375,9 @@ class KeywordClusterMap(Saved):
             An array of neurons, numbered row * columns + column, with -1 for a document that holds
                 no known term.
         """
-        codebook = self.state_.codebook
+        matcher = self.state_.matcher
         parts = self._each_chunk(
-            documents, lambda rows: np.where(rows.lengths > 0, codebook.predict(rows), -1)
+            documents, lambda chunk: matcher.assign(chunk, subtopics=False).neurons, embedded=True
         )
         return np.concatenate([np.empty(0, np.int64), *parts])
 
@@ -384,7 +403,9 @@ class KeywordClusterMap(Saved):
                 with that topic's best neuron.
         """
         state = self.state_
-        parts = self._each_chunk(documents, lambda rows: search.topic_cosines(state, rows))
+        parts = self._each_chunk(
+            documents, lambda chunk: search.topic_cosines(state, chunk.rows.binary())
+        )
         return np.concatenate([np.empty((0, len(state.topics.ids)), np.float32), *parts])
 
     def fit_transform(self, documents: Any, y: Any = None) -> np.ndarray:
@@ -410,7 +431,7 @@ class KeywordClusterMap(Saved):
         """
         empty = Rows.empty(0, len(self.state_.vocabulary)).binary()
         return (
-            Rows.stack([empty, *self._each_chunk(documents, lambda rows: rows)])
+            Rows.stack([empty, *self._each_chunk(documents, lambda chunk: chunk.rows.binary())])
             .to_scipy()
             .sorted_indices()
         )
@@ -428,14 +449,18 @@ class KeywordClusterMap(Saved):
             return self._state.tokenizer.words(text)
         return Tokenizer.of(self.segmenter, self.user_dict, self.stop_words).words(text)
 
-    def _each_chunk(self, documents: Any, function: Callable[[Rows], Any]) -> list[Any]:
+    def _each_chunk(
+        self, documents: Any, function: Callable[["Vectors"], Any], *, embedded: bool = False
+    ) -> list[Any]:
         from kcm.text.batches import BatchTokenizer
+        from kcm.text.embeddings import Embedder
 
         state = self.state_
-        batches = BatchTokenizer(documents, state.tokenizer, self._threads_for(documents))
-        chunks = batches.finished(
-            lambda tokens: function(state.lexicon.vectors(tokens).rows.binary())
+        embedder = Embedder(self.encoder, state.embedding_dimensions) if embedded else None
+        batches = BatchTokenizer(
+            documents, state.tokenizer, self._threads_for(documents), embedder=embedder
         )
+        chunks = batches.finished(lambda tokens: function(state.lexicon.vectors(tokens)))
         return [result for _, result in chunks]
 
     def annotate(
@@ -450,12 +475,20 @@ class KeywordClusterMap(Saved):
 
         Returns:
             An iterator with a dict for each input, in order: id, neuron, topic, score, keywords,
-                related_keywords, the kept fields and, if its record could not be read, error.
+                related_keywords, subtopic, the kept fields and, if its record could not be read,
+                error.
         """
         from kcm.queries.annotating import annotations
 
         count = check_int("n_keywords", n_keywords, 0, 1000)
-        return annotations(self.state_, documents, count, keep, self._threads_for(documents))
+        return annotations(
+            self.state_,
+            documents,
+            count,
+            keep,
+            encoder=self.encoder,
+            threads=self._threads_for(documents),
+        )
 
     def enrich(
         self, pages: "Corpus", folder: PathLike, *, progress: Watcher | None = None
@@ -473,7 +506,14 @@ class KeywordClusterMap(Saved):
         from kcm.report.enrich import enrich
 
         with Progress(progress).stage("enriching") as advance:
-            return enrich(self.state_, pages, folder, self._threads, advance)
+            return enrich(
+                self.state_,
+                pages,
+                folder,
+                encoder=self.encoder,
+                threads=self._threads,
+                advance=advance,
+            )
 
     # Keywords
 
@@ -543,7 +583,13 @@ class KeywordClusterMap(Saved):
         """
         mask = listing.selected(self.state_, topic=topic, since=since, until=until, where=where)
         return search.by_text(
-            self.state_, query, _count(n), exact=exact, mask=mask, threads=self._threads
+            self.state_,
+            query,
+            _count(n),
+            exact=exact,
+            mask=mask,
+            encoder=self.encoder,
+            threads=self._threads,
         )
 
     def similar(self, document: Any, n: int | None = 10) -> list[tuple[str, float]]:
@@ -556,7 +602,9 @@ class KeywordClusterMap(Saved):
         Returns:
             Pairs of id and score, best first, without the document itself.
         """
-        return search.by_example(self.state_, document, _count(n), self._threads)
+        return search.by_example(
+            self.state_, document, _count(n), encoder=self.encoder, threads=self._threads
+        )
 
     def documents(
         self,
@@ -568,14 +616,14 @@ class KeywordClusterMap(Saved):
         """List the indexed documents, in the order in which they entered the map.
 
         Args:
-            topic: Only those of this topic.
+            topic: Only those of this topic or subtopic.
             since, until: Only those whose own dates lie in this period, with both days included.
             where: Only those whose stored fields have these values, in any letter case. A list
                 stands for any of its values, on either side.
 
         Returns:
-            An iterator of dicts: id, title (or else the opening words), url, date, topic, score
-            and the stored fields.
+            An iterator of dicts: id, title (or else the opening words), url, date, topic, subtopic,
+            score and the stored fields.
         """
         mask = listing.selected(self.state_, topic=topic, since=since, until=until, where=where)
         return listing.documents(self.state_, mask)
@@ -598,6 +646,24 @@ class KeywordClusterMap(Saved):
     def topics_(self) -> list[Topic]:
         """The topics in order of id. They are copies, so changing one does not change the map."""
         return deepcopy(self.state_.described)
+
+    @property
+    def subtopics_(self) -> list["Subtopic"]:
+        """The stories within the topics, and each topic's general subtopic, in order of id."""
+        from kcm.queries.directory import describe_subtopics
+
+        return describe_subtopics(self.state_)
+
+    def current_topic(self, id: int) -> int | None:
+        """Follow a topic's id to the one that stands for it today.
+
+        Args:
+            id: A topic's or a subtopic's id, from any earlier run of this map.
+
+        Returns:
+            The same id if it lives, its successor's if it has one, and otherwise None.
+        """
+        return listing.current_topic(self.state_, check_int("id", id, -1))
 
     @property
     def directory_(self) -> list["Branch"]:
@@ -644,8 +710,16 @@ class KeywordClusterMap(Saved):
         """
         from kcm.som.quality import topographic_error
 
-        rows = Rows.from_scipy(self.vectorize(documents)).binary()
-        return topographic_error(self.state_.codebook, rows, self._threads)
+        state = self.state_
+        parts = self._each_chunk(
+            documents,
+            lambda chunk: as_part(chunk, state.term_vectors, state.topics.ids),
+            embedded=True,
+        )
+        if not parts:
+            return 0.0
+        whole = Part.stack(parts)
+        return topographic_error(state.codebook, whole.rows, self._threads, whole.dense)
 
     def to_html(self, title: str = "Keyword cluster map") -> str:
         """Draw the map as a page to explore.

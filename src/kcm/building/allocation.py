@@ -1,50 +1,38 @@
-"""Make room for new subjects, by merging the neurons of a patch into the likest of their topic."""
+"""Give new topics their ids and a patch of neurons each.
+
+The documents on a patch move to the most similar neurons of their own topics, so no document
+changes its topic. Where no patch can be spared, the grid grows.
+"""
 
 import math
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from kcm.building import novelty
+from kcm.building.succession import returning_ids
 from kcm.kernels.linalg import unit_rows
+from kcm.maps.state import State
 from kcm.mining import regions
+from kcm.mining.clustering import topic_term_weights
 from kcm.mining.embedding import embed
-from kcm.parallel.chunks import Chunks
-from kcm.som import batch
-from kcm.som.blocks import Block
-from kcm.som.codebook import Codebook
+from kcm.mining.lineage import Profiles
+from kcm.mining.novelty import small_map
+from kcm.som.blocks import Block, Part
 from kcm.som.grid import Grid
-from kcm.som.metric import Metric
-from kcm.som.sums import Sums
 
-FEWEST_DOCUMENTS = 8
-# A subject also needs this share of what the average topic holds.
-SMALLEST_SHARE = 0.04
-# The new subjects of one run take at most this share of the neurons.
-MOST_ROOM = 0.4
-_SAMPLE_ROWS = 10_000
+# A patch is its topic's share of the documents, times this, since a new subject usually grows.
+ROOM_TO_GROW = 2
+# The patches of one run take at most this share of the neurons, and of any one topic's.
+MAX_ROOM, MAX_LOSS = 0.4, 2 / 3
+# A side of the grid is multiplied by this when it has to grow.
+GROWTH = 1.25
 _PLACES_TRIED = 300
 
 
-class Site(NamedTuple):
-    """The parts of a map that making room changes."""
-
-    sums: Sums
-    hits: np.ndarray
-    ids: np.ndarray  # each neuron's topic
-    next_id: int
-
-
-class Allocation(NamedTuple):
-    site: Site  # with the patches empty, under their new ids
-    moves: np.ndarray  # where each neuron's documents now are
-    seeds: Sums  # some of the new subjects' documents, laid out in their patches
-
-
 def _cheapest_patch(
-    shape: Grid, grid: Grid, ids: np.ndarray, costs: np.ndarray, living: np.ndarray
+    shape: Grid, grid: Grid, ids: np.ndarray, costs: np.ndarray
 ) -> np.ndarray | None:
-    """A rectangle whose loss leaves each living topic in one piece, with a third of its neurons."""
+    """A rectangle whose loss leaves no topic in more pieces, or with too few neurons."""
     cells = np.arange(grid.size).reshape(grid.shape)
     windows = np.lib.stride_tricks.sliding_window_view
     totals = windows(
@@ -58,95 +46,120 @@ def _cheapest_patch(
             break
         patch = cells[row : row + shape.rows, column : column + shape.columns].ravel()
         lost = np.bincount(ids[patch], minlength=len(sizes))
-        if (3 * lost > 2 * sizes)[living].any():
+        if (lost > MAX_LOSS * sizes).any():
             continue
         after = ids.copy()
         after[patch] = -1
-        if (
-            len(np.unique(regions.components(after, edges)))
-            <= pieces + 1 - (lost == sizes)[sizes > 0].sum()
-        ):
+        if len(np.unique(regions.components(after, edges))) <= pieces + 1:
             return patch.reshape(shape.shape)
     return None
 
 
-def _patch(
-    wanted: float, grid: Grid, ids: np.ndarray, costs: np.ndarray, living: np.ndarray
-) -> np.ndarray | None:
+def _patch(wanted: float, grid: Grid, ids: np.ndarray, costs: np.ndarray) -> np.ndarray | None:
     """The neurons of a patch of about the wanted size, or smaller if it must be."""
     while wanted >= 1:
         height = min(int(math.sqrt(wanted)), grid.rows)
         shape = Grid(height, min(round(wanted / height), grid.columns))
-        if (patch := _cheapest_patch(shape, grid, ids, costs, living)) is not None:
+        if (patch := _cheapest_patch(shape, grid, ids, costs)) is not None:
             return patch
         wanted = max(int(0.7 * wanted), wanted > 1)
     return None
 
 
-def _eviction_costs(site: Site, grid: Grid, directions: np.ndarray) -> np.ndarray:
+def _costs(state: State, directions: np.ndarray) -> np.ndarray:
     """A neuron is cheap to give up when it holds little, or has a near twin in its topic."""
-    a, b = grid.edges()
-    a, b = a[site.ids[a] == site.ids[b]], b[site.ids[a] == site.ids[b]]
-    most_similar = np.zeros(grid.size)
-    np.maximum.at(
-        most_similar,
-        np.concatenate([a, b]),
-        np.tile(np.einsum("ij,ij->i", directions[a], directions[b]), 2),
+    (a, b), groups = state.grid.edges(), state.topics.groups
+    a, b = a[groups[a] == groups[b]], b[groups[a] == groups[b]]
+    cosines, nearest = (
+        np.einsum("ij,ij->i", directions[a], directions[b]),
+        np.zeros(state.grid.size),
     )
-    return site.hits * (1.02 - most_similar)
+    np.maximum.at(nearest, np.concatenate([a, b]), np.tile(cosines, 2))
+    return state.hits * (1.02 - nearest)
 
 
-def for_new_subjects(
-    site: Site,
-    cosine: Codebook,
-    metric: Metric,
-    blocks: Chunks[Block],
-    count: int,
-    total: float,
-    seed: int,
-    threads: int,
-) -> Allocation | None:
-    """Room for the new subjects among `count` rows, on a map that will hold `total`; if any.
+def _moved(
+    state: State, moves: np.ndarray, grid: Grid, neuron_topics: np.ndarray, threads: int
+) -> State:
+    """The map once each neuron's documents have gone where `moves` says, on this grid."""
+    return replace(
+        state,
+        grid=grid,
+        sums=state.sums.grouped(moves, grid.size, threads),
+        hits=np.bincount(moves, state.hits, grid.size),
+        topics=state.topics.regrouped(neuron_topics),
+        documents=state.documents.moved(moves),
+    )
 
-    `cosine` is the site's codebook under the default metric, and `metric` the map's own.
+
+def _with_patches(
+    state: State, ids: np.ndarray, shares: np.ndarray, threads: int
+) -> tuple[State, list[np.ndarray]]:
+    """The map with an empty patch for each new topic id, of about its share of the neurons."""
+    grid, neuron_topics = state.grid, state.topics.of_neurons
+    directions = unit_rows(embed(state.sums, grid, state.hits, 0, threads))
+    costs, moves, patches = _costs(state, directions), np.arange(grid.size, dtype=np.int32), []
+    for topic, share in zip(ids.tolist(), shares.tolist(), strict=True):
+        patch = _patch(
+            max(share * grid.size, min(4, grid.size // 9), 1), grid, neuron_topics, costs
+        )
+        if patch is None:
+            larger = Grid(*(math.ceil(side * GROWTH) for side in grid.shape))
+            topics = state.topics.of_neurons[larger.rescale(grid)]
+            return _with_patches(
+                _moved(state, grid.rescale(larger), larger, topics, threads), ids, shares, threads
+            )
+        evicted = zip(patch.ravel().tolist(), neuron_topics[patch].ravel().tolist(), strict=True)
+        neuron_topics[patch], costs[patch] = topic, np.inf
+        for neuron, owner in evicted:
+            homes = np.flatnonzero(neuron_topics == owner)
+            moves[moves == neuron] = homes[
+                np.einsum("ij,j->i", directions[homes], directions[neuron]).argmax()
+            ]
+        patches.append(patch)
+    return _moved(state, moves, grid, neuron_topics, threads), patches
+
+
+def add_topics(
+    state: State, recent: Part, subjects: list[np.ndarray], *, rate: float, threads: int
+) -> tuple[State, State, np.ndarray]:
+    """Make a topic of each subject.
+
+    Args:
+        recent, subjects: Documents with their topics as `groups`, and each subject's rows of them.
+        rate: The share of all recent documents that these are.
+
+    Returns:
+        The map with the new topics' patches still empty, whose norms are out of date; the same with
+        the subjects' documents on them, which is only for matching; and the new ids.
     """
-    grid = cosine.neighbourhood.grid
-    sample = batch.sample(blocks, _SAMPLE_ROWS / count, metric, seed, threads).block
-    rate = sample.rows.height / count
-    if sample.sample_weight is not None:
-        # A faded document has only its weight's chance of a say.
-        heard = np.random.default_rng(seed).random(sample.rows.height) < sample.sample_weight
-        sample = Block.of(0, sample.rows.take(heard), metric, threads)
-    distinct, groups = np.unique(site.ids, return_inverse=True)
-    least = min(SMALLEST_SHARE * site.hits.sum() / len(distinct) * rate, sample.rows.height / 2)
-    by_topic = site.sums.grouped(groups, len(distinct), threads)
-    found = novelty.find(sample, cosine, by_topic, max(least, FEWEST_DOCUMENTS), seed, threads)
-    if not found:
-        return None
-
-    ids, next_id, moves = site.ids.copy(), site.next_id, np.arange(grid.size, dtype=np.int32)
-    seeds = Sums.zeros(site.sums.totals.height, grid.size)
-    directions = unit_rows(embed(site.sums, grid, site.hits, 0, threads))
-    costs = _eviction_costs(site, grid, directions)
-    living = np.flatnonzero(np.bincount(ids, site.hits) >= 0.5)
-    neurons_a_row = grid.size * min(1 / rate / total, MOST_ROOM / sum(map(len, found)))
-    for rows in found:
-        wanted = max(len(rows) * min(neurons_a_row, 1 / 3), min(4, grid.size // 9), 1)
-        if (patch := _patch(wanted, grid, ids, costs, living)) is None:
-            continue
-        evicted = zip(patch.ravel().tolist(), ids[patch].ravel().tolist(), strict=True)
-        ids[patch], costs[patch], next_id = next_id, np.inf, next_id + 1
-        for neuron, topic in evicted:
-            homes = np.flatnonzero(ids == topic if topic in ids else np.isfinite(costs))
-            likeness = np.einsum("ij,j->i", directions[homes], directions[neuron])
-            moves[moves == neuron] = homes[likeness.argmax()] if len(homes) else neuron
-        members = Block.of(0, sample.rows.take(rows), metric, threads)
-        cells = novelty.small_map(members.rows, cosine.metric, Grid(*patch.shape), seed, threads)[0]
-        seeds = members.added_to(seeds, patch.ravel()[cells].astype(np.int32), threads)
-    cleared = Site(
-        site.sums.grouped(moves, grid.size, threads),
-        np.bincount(moves, site.hits, grid.size),
-        ids,
-        next_id,
+    assert recent.groups is not None
+    block, members = (
+        Block.of(recent, state.metric, threads),
+        np.full(recent.rows.height, -1, np.int32),
     )
-    return Allocation(cleared, moves, seeds)
+    for number, rows in enumerate(subjects):
+        members[rows] = number
+    profiles = Profiles.of(block.sums(members, len(subjects), threads), state.vocabulary)
+    ids = returning_ids(state, profiles)
+    parents = state.topics.ids[[np.bincount(recent.groups[rows]).argmax() for rows in subjects]]
+    state = replace(state, lineage=state.lineage.with_topics(ids, profiles, parents))
+
+    sizes = np.array(list(map(len, subjects))) / rate
+    shares = np.minimum(
+        ROOM_TO_GROW * sizes / (state.hits.sum() + sizes.sum()), MAX_ROOM * sizes / sizes.sum()
+    )
+    state, patches = _with_patches(
+        state, ids, np.minimum(shares, sizes / 3 / state.grid.size), threads
+    )
+    for rows, patch in zip(subjects, patches, strict=True):
+        cells = small_map(
+            recent.take(rows), state.metric, Grid(*patch.shape), seed=state.seed, threads=threads
+        )
+        members[rows] = patch.ravel()[cells]
+    seeded = state.sums.merge(block.sums(members, state.grid.size, threads), threads)
+    if state.term_vectors:
+        state = replace(
+            state, topic_term_weights=topic_term_weights(seeded, state.grid, state.idf, threads)
+        )
+    return state, state.with_sums(seeded, threads), ids

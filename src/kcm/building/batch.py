@@ -12,7 +12,7 @@ from kcm.building.options import RunOptions
 from kcm.documents.table import DocumentTable, Index
 from kcm.errors import InputError
 from kcm.maps.state import State
-from kcm.mining.assignment import Assigned
+from kcm.mining.assignment import Assigned, Assignments
 from kcm.parallel.chunks import Chunks
 from kcm.text.learning import VocabularyLimits
 from kcm.text.reprints import SIGNATURE_BYTES
@@ -46,6 +46,7 @@ class Batch(ABC):
 
     # What the batch does to the map's earlier documents.
     table: DocumentTable  # their rows on `day`, with those that were sent again renewed
+    entering = 0  # rows that it adds at the end of the table
     revised = np.arange(0)  # the rows that it replaces
     trained_signatures = np.empty((0, SIGNATURE_BYTES), np.uint8)  # of its own documents
 
@@ -55,7 +56,11 @@ class Batch(ABC):
 
     @abstractmethod
     def record(
-        self, state: State, vectors: Chunks[Vectors], assigned: Assigned, winners: np.ndarray | None
+        self,
+        state: State,
+        vectors: Chunks[Vectors],
+        assignments: Assignments,
+        winners: np.ndarray | None,
     ) -> State:
         """Enter the documents in the table of the map that has just been trained on them.
 
@@ -63,8 +68,8 @@ class Batch(ABC):
             winners: For those that were trained on, the neurons whose sums now hold them.
         """
 
-    def neurons_on(self, state: State) -> np.ndarray:
-        """Where the documents lie on a map that they did not change."""
+    def neurons_on(self, state: State, assignments: Assignments | None) -> np.ndarray:
+        """Where the documents lie on the finished map, if they are brought back one by one."""
         return np.arange(0)
 
     def annotations(self, state: State) -> Iterator[dict[str, Any]]:
@@ -98,4 +103,6 @@ def placed(
         fits=assigned.fits,
         summed_on=summed_on,
         inverse_norms=assigned.inverse_norms,
+        dense=assigned.dense,
+        subtopics=assigned.subtopics,
     )

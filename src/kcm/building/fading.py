@@ -11,16 +11,12 @@ from kcm.corpus.dates import UNDATED
 from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
 from kcm.maps.state import State
-from kcm.som.grid import Grid, Neighbourhood
-from kcm.som.sums import Sums
 
 # A document leaves the map so many half-lives after it was last sent. More keep the file larger.
 HALF_LIVES_KEPT = 5
 FAINTEST = 0.5**HALF_LIVES_KEPT
 # A term leaves when its documents weigh less than this, together. Lower keeps more rare words.
 FAINTEST_TERM = 0.25
-# A neuron changes topic when another one outweighs its own this much around it.
-_OUTWEIGHED = 3
 
 
 def dated(days: np.ndarray, day: np.ndarray | int) -> np.ndarray:
@@ -95,9 +91,8 @@ def fade(state: State, *, day: int, half_life: float | None) -> State:
             ),
             candidates=candidates._replace(counts=candidates.counts * np.float32(factor)),
         ),
-        sums=Sums(
-            sums.totals._replace(values=sums.totals.data * np.float32(factor)), sums.masses * factor
-        ),
+        sums=sums.times(factor),
+        subtopics=replace(state.subtopics, sizes=state.subtopics.sizes * factor),
         squared_norms=state.squared_norms * factor**2,
         hits=state.hits * factor,
         history=history._replace(
@@ -106,16 +101,3 @@ def fade(state: State, *, day: int, half_life: float | None) -> State:
             added_poor=history.added_poor * factor,
         ),
     )
-
-
-def eroded(ids: np.ndarray, masses: np.ndarray, grid: Grid, smoothing: float) -> np.ndarray:
-    """Give a faded topic's border neurons to the topic whose documents now shape them.
-
-    Otherwise the neighbour's documents would land there and take over the old topic's id.
-    """
-    distinct, groups = np.unique(ids, return_inverse=True)
-    around = np.zeros((grid.size, len(distinct)))
-    around[np.arange(grid.size), groups] = masses
-    around = Neighbourhood(grid, smoothing).smooth(around)
-    outweighed = around.max(axis=1) > _OUTWEIGHED * around[np.arange(grid.size), groups]
-    return np.where(outweighed, distinct[around.argmax(axis=1)], ids)

@@ -1,36 +1,59 @@
-"""Train a new map."""
+"""Train a new map, and find its topics."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from kcm.building import fading, warm_start
+from kcm.building import fading, stories, succession
 from kcm.building.batch import Batch
 from kcm.building.options import MapOptions, RunOptions
-from kcm.building.steps import assign_and_record, label, training_blocks, with_search_norms
+from kcm.building.steps import assign_and_record, label, training_blocks
+from kcm.building.topic_finder import TopicFinder
+from kcm.building.warm_start import WarmStart
 from kcm.documents.table import DocumentTable
+from kcm.errors import InputError
 from kcm.kernels.rows import Rows
 from kcm.maps.state import History, State
-from kcm.mining.assignment import Assignments
-from kcm.mining.topics import Topics, find_regions
-from kcm.som.batch import SAMPLE_ROWS, sample
+from kcm.mining import clustering
+from kcm.mining.assignment import Assignments, as_part
+from kcm.mining.subtopics import Subtopics
+from kcm.mining.term_vectors import NEURON_BLEND, TermVectors, learn_term_vectors
+from kcm.mining.topics import Topics
+from kcm.som.batch import SAMPLE_ROWS
+from kcm.som.blocks import Block
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
-from kcm.text.vectors import Lexicon
+from kcm.text.vectors import Lexicon, Vectors, sample_vectors
 from kcm.text.vocabulary import Vocabulary
 
 # A new document fits poorly if it scores below all but this share of the build's documents.
 POOR_SHARE = 0.05
 
 
-def _grid(options: MapOptions, vocabulary: Vocabulary) -> Grid:
+def _grid(options: MapOptions, vocabulary: Vocabulary, earlier_topics: int) -> Grid:
+    """The shape that was asked for or suits the corpus, or a larger one if the topics need it."""
     grid = options.training.grid or Grid.for_documents(vocabulary.documents)
-    if options.n_topics and options.n_topics > grid.size:
-        side = math.ceil(math.sqrt(options.n_topics))
-        grid = Grid(side, side)
+    needed = options.n_topics or earlier_topics * (
+        1 if options.training.grid else clustering.MIN_NEURONS_PER_TOPIC
+    )
+    if needed > grid.size:
+        grid = Grid(side := math.ceil(math.sqrt(needed)), side)
     options.training.check_fits(grid, len(vocabulary))
     return grid
+
+
+def _term_vectors(
+    sample: Vectors, vocabulary: Vocabulary, options: MapOptions, threads: int
+) -> TermVectors | None:
+    """A metric that is named, and online training, match by words alone."""
+    training = options.training
+    if training.metric == "auto" and training.algorithm == "batch":
+        folds = options.tokenizer.settings.han_folds.as_dict()
+        return learn_term_vectors(sample, vocabulary, folds, seed=training.seed, threads=threads)
+    if sample.embeddings is not None:
+        raise InputError('embeddings need the default metric, "auto", and batch training')
+    return None
 
 
 def fit(
@@ -43,14 +66,25 @@ def fit(
         lexicon, vectors, counted = batch.learn(Lexicon.blank(), limits)
     vocabulary, count = lexicon.vocabulary, counted.rows
     fading.check_not_all_faded(vocabulary.documents)
-    grid = _grid(options, vocabulary)
+    warm = WarmStart(succession.with_anchors(earlier), vocabulary) if earlier else None
+    topics = warm.topics() if warm else Topics.blank()
+    grid = _grid(options, vocabulary, len(topics.ids))
+
+    with stage("term vectors"):
+        sample = sample_vectors(vectors, size=SAMPLE_ROWS, count=count, seed=training.seed)
+        term_vectors = _term_vectors(sample, vocabulary, options, threads)
     metric_name = "idf-cosine" if training.metric == "auto" else training.metric
     metric = Metric.named(metric_name, vocabulary.terms.frequencies, vocabulary.documents)
+    metric = metric._replace(blend=NEURON_BLEND if term_vectors else None)
 
     with stage("training", training.epochs_for(count)) as advance:
-        blocks = training_blocks(vectors, metric, threads)
-        warm = earlier and warm_start.prepare(earlier, vocabulary, blocks, count, threads)
-        start = warm.on(grid) if warm else None
+        blocks = training_blocks(
+            vectors, metric, term_vectors=term_vectors, topic_ids=topics.ids, threads=threads
+        )
+        sampled = Block.of(as_part(sample, term_vectors, topics.ids), metric, threads)
+        find_topics = TopicFinder(
+            sampled, vocabulary, metric, grid, options=options, warm=warm, threads=threads
+        )
         sums, winners = training.train(
             blocks,
             count,
@@ -58,13 +92,14 @@ def fit(
             grid,
             threads=threads,
             on_epoch=advance,
-            start=start,
+            start=warm.sums_on(grid) if warm else None,
             remember=batch.indexed,
+            divide=find_topics if term_vectors else None,
         )
-        sampled = sample(blocks, SAMPLE_ROWS / count, metric, training.seed, threads).block.columns
         del blocks
-    next_id = earlier.topics.next_id if earlier else 0
-    with stage("placing"):
+    with stage("topics"):
+        if not term_vectors:
+            find_topics(sums)
         state = State(
             tokenizer=options.tokenizer,
             lexicon=lexicon,
@@ -78,23 +113,29 @@ def fit(
             hits=np.zeros(grid.size),
             labelling=options.labelling,
             neuron_keywords=Rows.empty(grid.size, len(vocabulary)),
-            topics=Topics.blank(next_id),
+            term_vectors=term_vectors,
+            topic_term_weights=find_topics.term_weights
+            if term_vectors
+            else np.empty(0, np.float32),
+            topics=topics.regrouped(find_topics.neuron_topics),
+            subtopics=warm.subtopics() if warm else Subtopics.blank(),
+            lineage=find_topics.lineage,
             documents=DocumentTable(),
             history=History(
                 day=batch.day, half_life=run.half_life, built_documents=vocabulary.documents
             ),
             seed=training.seed,
         ).with_sums(sums, threads)
+        if sample.topics is None:
+            state = stories.with_stories_of(
+                state, sample._replace(dense=sampled.part.dense), threads
+            )
+    with stage("placing"):
         state, assignments = assign_and_record(state, batch, vectors, winners)
         del vectors
-        history = state.history._replace(poor_fit=assignments.fit_quantile(POOR_SHARE))
-        state = with_search_norms(replace(state, history=history), threads)
-    with stage("topics"):
-        if warm:
-            ids = warm_start.topic_ids(
-                warm, sums, grid, state.hits, options.n_topics, next_id, threads
-            )
-        else:
-            ids = next_id + find_regions(sums, grid, state.hits, options.n_topics, threads)
-    state = label(state, neuron_topics=ids, sample=sampled, threads=threads, progress=run.progress)
-    return state, assignments
+    state = replace(
+        state, history=state.history._replace(poor_fit=assignments.fit_quantile(POOR_SHARE))
+    )
+    if warm:
+        state = succession.without_drifted_topics(succession.without_empty_topics(state))
+    return label(state, sample=sampled.columns, threads=threads, progress=run.progress), assignments

@@ -14,12 +14,12 @@ from kcm.building.options import RunOptions
 from kcm.building.reading import read
 from kcm.corpus.dates import UNDATED
 from kcm.documents.identity import ambiguous_ids, identify
-from kcm.documents.segments import pack_segments
+from kcm.documents.segments import AllWords, pack_segments
 from kcm.documents.table import DocumentTable, Index
 from kcm.kernels.keys import combine, isin
 from kcm.maps.state import State
-from kcm.mining.assignment import Assigned, assign
-from kcm.parallel.chunks import Chunks, Sequential
+from kcm.mining.assignment import Assigned, Assignments
+from kcm.parallel.chunks import Chunks, Sequential, Spool
 from kcm.queries.annotating import annotate_tokenized
 from kcm.text import reprints
 from kcm.text.learning import VocabularyLimits
@@ -39,7 +39,7 @@ class LocalBatch(Batch):
     def __init__(
         self, documents: Any, *, tokenizer: Tokenizer, old: State | None, run: RunOptions
     ) -> None:
-        self.threads, self._run = run.threads, run
+        self.threads, self._run, self._building = run.threads, run, old is None
         self.indexed = old.documents.index is not None if old else run.index
         tokens, self._reading = read(
             documents, tokenizer=tokenizer, old=old, run=run, indexed=self.indexed
@@ -82,7 +82,7 @@ class LocalBatch(Batch):
         replacing = self._changed & (self.indexed | ~self._edited)
         self._entering = found.latest & ((found.rows < 0) | replacing)
         self._repeats = self._known[~replacing[self._known]]
-        self.revised = found.rows[replacing]
+        self.revised, self.entering = found.rows[replacing], int(self._entering.sum())
         return table
 
     def _set_days(self, old: State | None) -> None:
@@ -214,6 +214,7 @@ class LocalBatch(Batch):
         found = self._identities
         index = replace(self._reading.records.index, ids=found.ids, id_keys=found.id_keys)
         index = placed(index, assigned, self._train_mask, winners)
+        index = replace(index, founders=np.full(index.size, self._building))
 
         def entering(chunk: Vectors, span: slice) -> tuple[Any, Words]:
             mask, other_words = self._entering[span], cast(Words, chunk.other_words)
@@ -224,11 +225,18 @@ class LocalBatch(Batch):
             )
 
         parts = map(entering, cast(Sequential[Vectors], vectors), self._reading.spans)
-        segments = tuple(pack_segments(state.vocabulary.terms.keys, parts, self.threads))
+        packed = pack_segments(state.vocabulary.terms.keys, parts, self.threads)
+        # A large corpus's words wait on disk until the map is written.
+        spool = Spool(((each.keys, each.indptr, each.entries) for each in packed), 1, share=0.3)
+        segments = tuple(AllWords(*arrays) for arrays in spool)
         return replace(index.keep(self._entering), segments=segments)
 
     def record(
-        self, state: State, vectors: Chunks[Vectors], assigned: Assigned, winners: np.ndarray | None
+        self,
+        state: State,
+        vectors: Chunks[Vectors],
+        assignments: Assignments,
+        winners: np.ndarray | None,
     ) -> State:
         entering, reading = self._entering, self._reading
         new = DocumentTable(
@@ -238,7 +246,9 @@ class LocalBatch(Batch):
             last_sent=np.full(np.count_nonzero(entering), self.day, np.int32),
             weights=self._weights[entering],
             trained=self._trained[entering],
-            index=self._index(state, vectors, assigned, winners) if self.indexed else None,
+            index=self._index(state, vectors, Assigned.join(assignments.parts), winners)
+            if self.indexed
+            else None,
         )
         table = replace(state.documents, ambiguous_ids=self.table.ambiguous_ids)
         history = state.history._replace(
@@ -246,10 +256,17 @@ class LocalBatch(Batch):
         )
         return replace(state, documents=table.plus(new, self.threads), history=history)
 
-    def neurons_on(self, state: State) -> np.ndarray:
-        chunks = (state.lexicon.vectors(tokens) for tokens in self._tokens or ())
-        neurons = (assign(vectors, state.codebook).neurons for vectors in chunks)
-        return np.concatenate([np.empty(0, np.int32), *neurons])
+    def neurons_on(self, state: State, assignments: Assignments | None) -> np.ndarray:
+        if assignments:
+            neurons = [part.neurons for part in assignments.parts]
+        else:
+            chunks = (state.lexicon.vectors(tokens) for tokens in self._tokens or ())
+            neurons = [state.matcher.assign(vectors, subtopics=False).neurons for vectors in chunks]
+        result = np.concatenate(neurons)
+        if self.indexed and self.entering:
+            # New topics, or training again, may have moved them since they were assigned.
+            result[self._entering] = state.index.neurons[-self.entering :]
+        return result
 
     def annotations(self, state: State) -> Iterator[dict[str, Any]]:
         assert self._tokens is not None

@@ -55,6 +55,7 @@ class RunOptions:
     force_date: bool  # whether to take a date that would be refused
     index: bool
     fields: tuple[str, ...]
+    encoder: Any  # makes the embeddings that records lack
     # Is given the annotations of the run's documents, if they are wanted.
     annotations: Callable[[Iterator[dict[str, Any]]], object] | None
     threads: int

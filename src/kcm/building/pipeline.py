@@ -1,13 +1,15 @@
 """A build and an update from start to end, for any source of documents."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kcm.building.batch import Batch, Source
-from kcm.building.changes import changes, no_changes
+from kcm.building.changes import can_train_again, changes, is_outgrown, no_changes
 from kcm.building.fit import fit
 from kcm.building.options import MapOptions, RunOptions
+from kcm.building.refit import TableSource
 from kcm.building.update import update
 from kcm.errors import InputError
 from kcm.maps.state import State
@@ -38,8 +40,7 @@ def _result(
     if run.annotations:
         with run.progress.stage("annotating"):
             run.annotations(batch.annotations(state))
-    neurons = assignments.documents.neurons if assignments else batch.neurons_on(state)
-    return Result(state, neurons, summary | more)
+    return Result(state, batch.neurons_on(state, assignments), summary | more)
 
 
 def run_build(
@@ -60,11 +61,26 @@ def run_build(
         return _result(state, batch, assignments, run=run)
 
 
-def run_update(old: State, source: Source, *, run: RunOptions) -> Result:
-    """Add documents to a map."""
+def _trained_again(state: State, *, options: MapOptions, run: RunOptions) -> State:
+    """The map laid out anew from its table, with every document in the topic that it has."""
+    if options.training.grid:  # it may have grown since it was asked for
+        options = replace(options, training=options.training._replace(grid=state.grid))
+    run = replace(run, as_of=None, annotations=None)
+    with TableSource(state, keep_topics=True).read(
+        tokenizer=state.tokenizer, old=None, run=run
+    ) as batch:
+        return fit(batch, options=replace(options, n_topics=None), run=run, earlier=state)[0]
+
+
+def run_update(old: State, source: Source, *, options: MapOptions, run: RunOptions) -> Result:
+    """Add documents to a map. If it has outgrown its training, and can, it is trained again."""
     with source.read(tokenizer=old.tokenizer, old=old, run=run) as batch:
         if not batch.changes_map:
             return _result(old, batch, None, run=run, changes=no_changes(old))
         updated = update(old, batch, run=run)
-        report = changes(old, updated)
+        if retrained := is_outgrown(updated.state) and can_train_again(updated.state):
+            updated = updated._replace(
+                state=_trained_again(updated.state, options=options, run=run)
+            )
+        report = changes(old, updated, entered=batch.entering) | {"trained_again": retrained}
         return _result(updated.state, batch, updated.assignments, run=run, changes=report)

@@ -15,6 +15,7 @@ from kcm.documents.records import Records
 from kcm.maps.state import State
 from kcm.parallel.chunks import Spool
 from kcm.text.batches import BatchTokenizer
+from kcm.text.embeddings import Embedder
 from kcm.text.reprints import SIGNATURE_BYTES, signatures
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.tokens import Tokens
@@ -40,7 +41,12 @@ def read(
     """Tokenize any input, and note what the table needs of each document."""
     first, folders = old.history.inputs if old else 0, Folders(old.history.folders if old else ())
     chunks = BatchTokenizer(
-        documents, tokenizer, run.threads, first=first, dated=bool(run.half_life)
+        documents,
+        tokenizer,
+        run.threads,
+        first=first,
+        dated=bool(run.half_life),
+        embedder=Embedder(run.encoder, old.embedding_dimensions if old else None),
     )
     fields = run.fields if indexed else ()
     parts = [Records.of([], np.empty(0, np.uint64), fields=fields, titles=indexed)]

@@ -1,15 +1,17 @@
 """Take documents out of a map, with every word that only they held."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from kcm.base.progress import Progress
-from kcm.building import pruning
+from kcm.building import pruning, succession
 from kcm.building.reweighing import reweigh
-from kcm.building.steps import label, with_search_norms
+from kcm.building.steps import label
 from kcm.errors import InputError
 from kcm.kernels.linalg import transposed
 from kcm.kernels.rows import Rows
@@ -17,6 +19,7 @@ from kcm.maps.state import State
 from kcm.mining.cooccurrence import Pairs
 from kcm.som.batch import SAMPLE_ROWS
 from kcm.text.reprints import NO_ORIGINAL, originals_among
+from kcm.text.vocabulary import Vocabulary
 
 
 class Removed(NamedTuple):
@@ -35,6 +38,20 @@ def _sample(state: State, threads: int) -> Rows | None:
     return transposed(Rows.stack([counts.binary() for _, counts in parts]), threads)
 
 
+def _respelled(state: State, before: np.ndarray) -> State:
+    """The map without the final s of names whose spelling may have come from the removed documents.
+
+    Williams and William are one term, which other documents may hold only as William.
+    """
+    vocabulary, keys = state.vocabulary, state.tokenizer.alphabet.keys
+    terms = np.flatnonzero(vocabulary.terms.frequencies <= before / 2)
+    singular = [re.sub(r"\b([A-Z]\w+)s\b", r"\1", text) for text in vocabulary.spellings.get(terms)]
+    same = keys(singular) == vocabulary.terms.keys[terms]
+    spellings = vocabulary.spellings.replaced(terms[same], compress(singular, same))
+    respelled = Vocabulary(vocabulary.terms, spellings, vocabulary.documents)
+    return replace(state, lexicon=state.lexicon._replace(vocabulary=respelled))
+
+
 def remove(old: State, ids: Sequence[object], *, threads: int, progress: Progress) -> Removed:
     """The map without some documents. It is labelled again."""
     table, leaving = old.documents, np.zeros(old.documents.size, bool)
@@ -49,6 +66,7 @@ def remove(old: State, ids: Sequence[object], *, threads: int, progress: Progres
         state, change = reweigh(
             old, table, leaving=leaving, arriving=table.signatures[:0], threads=threads
         )
+        state = _respelled(state, old.vocabulary.terms.frequencies)
         kept = pruning.terms_kept(state)
         sums = state.sums.merge(change, threads) if change else state.sums
         state = state.with_sums(pruning.pruned_sums(state, sums, kept), threads).with_terms(kept)
@@ -56,16 +74,17 @@ def remove(old: State, ids: Sequence[object], *, threads: int, progress: Progres
         # become terms, so all of those go, and the pairs of keywords are measured again.
         candidates, sample = state.lexicon.candidates, _sample(state, threads)
         state = replace(
-            with_search_norms(state, threads),
+            state,
+            lineage=state.lineage.only_words(
+                np.setdiff1d(state.lineage.anchors.keys, old.vocabulary.terms.keys[~kept])
+            ),
             lexicon=state.lexicon._replace(
                 candidates=candidates.take(state.index.holds(candidates.keys))
             ),
             topics=state.topics._replace(pairs=Pairs()),
         )
-        neuron_topics = pruning.living_topics(state, state.topics.of_neurons, threads)
-    state = label(
-        state, neuron_topics=neuron_topics, sample=sample, threads=threads, progress=progress
-    )
+        state = succession.without_empty_topics(state)
+    state = label(state, sample=sample, threads=threads, progress=progress)
     gone = table.signatures[leaving & (old.index.neurons >= 0)]
     copies = originals_among(state.documents.signatures, gone) != NO_ORIGINAL
     return Removed(

@@ -47,6 +47,10 @@ def _contribution(
         columns = transposed(counts.binary(), threads).between(0, terms)
         factors = amount * index.inverse_norms[rows[span]] * (neuron >= 0)
         sums = sums.add(columns, np.maximum(neuron, 0), factors.astype(np.float32), threads)
+        if index.dense.size:
+            sums = sums.add_dense(
+                index.dense[rows[span]], np.maximum(neuron, 0), amount * (neuron >= 0)
+            )
     return Contribution(frequencies, sums)
 
 
@@ -139,3 +143,15 @@ def contribution_to_new_terms(state: State, first: int, threads: int) -> Contrib
     # The documents' masses are in the sums already.
     totals = sums.totals._replace(indptr=np.pad(sums.totals.indptr, (first, 0)))
     return Contribution(frequencies, Sums(totals, np.zeros(state.grid.size)))
+
+
+def moved_sums(before: State, after: State, rows: np.ndarray, threads: int) -> Sums:
+    """A map's sums once some of its rows have gone to the neurons that they have `after`."""
+    amounts, sums, known = np.zeros(before.documents.size), before.sums, before.vocabulary.known
+    amounts[rows] = _training_weights(before.documents)[rows]
+    for table, signed in ((before.documents, -amounts), (after.documents, amounts)):
+        change = _contribution(
+            table, signed, known, terms=len(known), neurons=before.grid.size, threads=threads
+        )
+        sums = sums.merge(change.sums, threads)
+    return sums

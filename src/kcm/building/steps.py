@@ -1,33 +1,56 @@
-"""The steps that a build and an update share."""
+"""The steps that a build, an update and a removal share."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from kcm.base.progress import Progress
+from kcm.building import stories
 from kcm.building.batch import Batch
 from kcm.building.fading import FAINTEST
 from kcm.kernels.rows import Rows
 from kcm.maps.state import State
-from kcm.mining.assignment import Assignments, assign_all
+from kcm.mining.assignment import Assignments, as_part, assign_all
 from kcm.mining.cooccurrence import Cooccurrence
 from kcm.mining.labelling import label_neurons
+from kcm.mining.term_vectors import TermVectors
 from kcm.mining.topics import label_topics
 from kcm.parallel.chunks import Chunks
-from kcm.som.blocks import Block, blocks_of
+from kcm.parallel.threads import ordered_map
+from kcm.som.blocks import Block, Part, blocks_of
 from kcm.som.metric import Metric
 from kcm.text.vectors import Vectors
 
 
-def _blocks(metric: Metric, threads: int, run: int, chunks: Iterable[Vectors]) -> Iterator[Block]:
-    return blocks_of((chunk.training for chunk in chunks), metric, threads, serial=run << 20)
+def _training_part(term_vectors: TermVectors | None, topic_ids: np.ndarray, chunk: Vectors) -> Part:
+    part = as_part(chunk, term_vectors, topic_ids)
+    return part if chunk.train_mask.all() else part.take(chunk.train_mask)
 
 
-def training_blocks(vectors: Chunks[Vectors], metric: Metric, threads: int) -> Chunks[Block]:
-    """The rows that are trained on, regrouped into large blocks."""
-    return vectors.regroup(partial(_blocks, metric, threads))
+def _blocks(
+    to_part: Callable[[Vectors], Part],
+    metric: Metric,
+    threads: int,
+    run: int,
+    chunks: Iterable[Vectors],
+) -> Iterator[Block]:
+    return blocks_of(ordered_map(to_part, chunks, threads), metric, threads, serial=run << 20)
+
+
+def training_blocks(
+    vectors: Chunks[Vectors],
+    metric: Metric,
+    *,
+    term_vectors: TermVectors | None,
+    topic_ids: np.ndarray,
+    threads: int,
+) -> Chunks[Block]:
+    """The rows that are trained on, with their dense vectors, regrouped into large blocks."""
+    return vectors.regroup(
+        partial(_blocks, partial(_training_part, term_vectors, topic_ids), metric, threads)
+    )
 
 
 def assign_and_record(
@@ -36,35 +59,21 @@ def assign_and_record(
     """Find where the batch's documents lie on the trained map, and enter them in its table."""
     assignments = assign_all(
         vectors,
-        state.codebook,
+        state.matcher,
         documents=batch.counts.trained,
         per_document=batch.per_document,
         threads=batch.threads,
     )
-    state = replace(state, hits=state.hits + assignments.hits)
-    return batch.record(state, vectors, assignments.documents, winners), assignments
+    subtopics = replace(state.subtopics, sizes=state.subtopics.sizes + assignments.subtopic_sizes)
+    state = replace(state, hits=state.hits + assignments.hits, subtopics=subtopics)
+    return batch.record(state, vectors, assignments, winners), assignments
 
 
-def with_search_norms(state: State, threads: int) -> State:
-    """The state with its documents' tf-idf norms brought up to date with its vocabulary."""
-    if (index := state.documents.index) is None:
-        return state
-    index = index.with_norms(state.vocabulary, threads)
-    return replace(state, documents=replace(state.documents, index=index))
-
-
-def label(
-    state: State,
-    *,
-    neuron_topics: np.ndarray,
-    sample: Rows | None = None,
-    threads: int,
-    progress: Progress,
-) -> State:
-    """The state with new keywords for its neurons and its topics.
+def label(state: State, *, sample: Rows | None = None, threads: int, progress: Progress) -> State:
+    """The last step of every change: the map with its keywords, names, subtopics and search norms
+    brought up to date.
 
     Args:
-        neuron_topics: Each neuron's topic id.
         sample: Documents on which to measure co-occurrence, a row a term. Without it, the
             state's earlier measurements serve.
     """
@@ -82,12 +91,15 @@ def label(
         )
     with progress.stage("topics"):
         topics = label_topics(
-            neuron_topics,
+            state.topics,
             sums,
-            next_id=state.topics.next_id,
             vocabulary=vocabulary,
             shares=state.shares,
             cooccurrence=Cooccurrence(sums, vocabulary.terms.keys, state.topics.pairs, sample),
             threads=threads,
         )
-    return replace(state, neuron_keywords=neuron_keywords, topics=topics)
+        state = stories.in_step(replace(state, neuron_keywords=neuron_keywords, topics=topics))
+    with progress.stage("indexing"):
+        if state.documents.index is None:
+            return state
+        return state.with_index(norms=state.index.norms_under(vocabulary, threads))

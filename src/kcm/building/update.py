@@ -7,20 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.building import allocation, fading, pruning
+from kcm.building import fading, pruning, review, stories, succession
 from kcm.building.batch import Batch
 from kcm.building.options import RunOptions
 from kcm.building.reweighing import contribution_to_new_terms, reweigh
-from kcm.building.steps import assign_and_record, label, training_blocks, with_search_norms
+from kcm.building.steps import assign_and_record, label, training_blocks
 from kcm.maps.state import State
-from kcm.mining.assignment import Assignments, assign
+from kcm.mining.assignment import Assignments, Matcher
+from kcm.mining.clustering import topic_term_weights
 from kcm.parallel.chunks import Chunks
 from kcm.som.batch import placed_sums
-from kcm.som.blocks import Block
-from kcm.som.codebook import Codebook
 from kcm.som.metric import Metric
 from kcm.som.sums import Sums
-from kcm.text.vectors import DocumentFrequencies, Vectors
+from kcm.text.vectors import DocumentFrequencies, Vectors, sample_vectors
+
+# A term's weight in the choice of topics is computed again when a batch brings this share of its
+# documents. Lower follows the corpus more closely, and moves more old documents.
+REWEIGHED_SHARE = 0.1
 
 
 class Updated(NamedTuple):
@@ -31,14 +34,6 @@ class Updated(NamedTuple):
     new_terms: int
     frequencies: np.ndarray  # how many of the batch's documents hold each term
     poor_share: float  # of the batch's documents, on the map as it was
-
-
-def _poor_fits(codebook: Codebook, poor_fit: float, vectors: Vectors) -> np.ndarray:
-    """What the documents that fit badly weigh, and what all do."""
-    weights = vectors.train_mask * (1.0 if vectors.sample_weight is None else vectors.sample_weight)
-    return np.array(
-        [weights[assign(vectors, codebook).fits < poor_fit].sum(), weights.sum()], float
-    )
 
 
 def _grow_vocabulary(
@@ -64,75 +59,88 @@ def _grow_vocabulary(
         state = replace(state, lexicon=lexicon._replace(vocabulary=vocabulary), sums=sums)
     fading.check_not_all_faded(state.vocabulary.documents)
     weights = np.concatenate([state.term_weights, _metric(state).term_weights[known:]])
-    return replace(state, term_weights=weights), vectors, counted
+    state = replace(state, term_weights=weights)
+    if state.term_vectors:
+        term_vectors = state.term_vectors.extended(state.vocabulary, vectors)
+        unweighed = np.pad(state.topic_term_weights, (0, len(weights) - known))
+        state = replace(state, term_vectors=term_vectors, topic_term_weights=unweighed)
+    return state, vectors, counted
 
 
 def _metric(state: State) -> Metric:
     vocabulary = state.vocabulary
-    return Metric.named(state.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
+    metric = Metric.named(state.metric_name, vocabulary.terms.frequencies, vocabulary.documents)
+    return metric._replace(blend=state.metric.blend)
+
+
+def _poor_fits(matcher: Matcher, poor_fit: float, vectors: Vectors) -> np.ndarray:
+    """What the documents that fit badly weigh, and what all do."""
+    weights = vectors.train_mask * (1.0 if vectors.sample_weight is None else vectors.sample_weight)
+    poor = matcher.assign(vectors, subtopics=False).fits < poor_fit
+    return np.array([weights[poor].sum(), weights.sum()], float)
 
 
 def _count_poor_fits(state: State, vectors: Chunks[Vectors], threads: int) -> tuple[float, float]:
-    state.codebook.prepare(threads)
+    state.matcher.prepare(threads)
     counts = vectors.reduce(
-        partial(_poor_fits, state.codebook, state.history.poor_fit), operator.add
+        partial(_poor_fits, state.matcher, state.history.poor_fit), operator.add
     )
     return float(counts[0]), float(counts[1])
 
 
-def _allocate(
-    state: State, ids: np.ndarray, blocks: Chunks[Block], counted: DocumentFrequencies, threads: int
-) -> allocation.Allocation | None:
-    site = allocation.Site(state.sums, state.hits, ids, state.topics.next_id)
-    total = state.hits.sum() + counted.documents
-    return allocation.for_new_subjects(
-        site,
-        state.cosine_codebook,
-        _metric(state),
-        blocks,
-        counted.rows,
-        total,
-        state.seed,
-        threads,
-    )
-
-
 def _train(
     state: State,
+    matching: State,
     batch: Batch,
-    vectors: Chunks[Vectors],
-    counted: DocumentFrequencies,
+    vectors: Chunks[Vectors] | None,
     *,
     change: Sums | None,
-) -> tuple[State, np.ndarray, np.ndarray | None]:
-    """Allocate neurons to new subjects, and add each document to its winner's sums.
+) -> tuple[State, np.ndarray | None]:
+    """Add each document to the sums of its winner on the `matching` map, and return the winners.
 
-    The `change` to the earlier documents' sums is added last, so that a revision is matched with a
-    map that still holds its old version.
-
-    Returns the state, each neuron's topic id, and the documents' winners.
+    The `change` to the earlier documents' sums is added only now, so that a revision is matched
+    with a map that still holds its old version.
     """
-    threads, metric, codebook = batch.threads, _metric(state), state.codebook
-    ids, sums, winners = state.topics.of_neurons, state.sums, None
+    threads, metric, sums, winners = batch.threads, _metric(state), state.sums, None
     if change:
         sums = sums.merge(change.widened(len(state.vocabulary)), threads)
-    if counted.rows:
-        blocks = training_blocks(vectors, metric, threads)
-        if made := _allocate(state, ids, blocks, counted, threads):
-            seeded = made.site.sums.merge(made.seeds, threads)
-            codebook = Codebook(seeded, metric, state.grid, state.smoothing, threads)
-            ids, sums = made.site.ids, sums.grouped(made.moves, state.grid.size, threads)
-            state = replace(state, hits=made.site.hits, documents=state.documents.moved(made.moves))
-        added, winners = placed_sums(blocks, codebook, remember=batch.indexed, threads=threads)
+    if vectors is not None:
+        blocks = training_blocks(
+            vectors,
+            metric,
+            term_vectors=state.term_vectors,
+            topic_ids=state.topics.ids,
+            threads=threads,
+        )
+        added, winners = placed_sums(
+            blocks,
+            matching.codebook,
+            regions=matching.regions,
+            remember=batch.indexed,
+            threads=threads,
+        )
         sums = sums.merge(added, threads)
-    return replace(state, sums=sums, term_weights=metric.term_weights), ids, winners
+    return replace(state, sums=sums, term_weights=metric.term_weights), winners
+
+
+def _with_topic_term_weights(state: State, counted: DocumentFrequencies, threads: int) -> State:
+    if not state.term_vectors:
+        return state
+    weights, frequencies = state.topic_term_weights.copy(), state.vocabulary.terms.frequencies
+    terms = np.flatnonzero((counted.frequencies > REWEIGHED_SHARE * frequencies) | (weights == 0))
+    weights[terms] = topic_term_weights(state.sums, state.grid, state.idf, threads, terms)
+    return replace(state, topic_term_weights=weights)
 
 
 def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
-    """Add a batch to a map."""
-    threads, stage = batch.threads, run.progress.stage
+    """Add a batch to a map.
+
+    A map with an index looks for new subjects and stories afterwards, among its latest documents.
+    One without can only look at the batch, and does so before it learns from it.
+    """
+    threads, stage, sample = batch.threads, run.progress.stage, None
     with stage("indexing"):
-        state = fading.fade(old, day=batch.day, half_life=run.half_life)
+        state = fading.fade(succession.with_anchors(old), day=batch.day, half_life=run.half_life)
         leaving = fading.expired(batch.table, batch.day, run.half_life)
         leaving[batch.revised] = True
         state, change = reweigh(
@@ -141,16 +149,31 @@ def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
     with stage("vocabulary"):
         state, vectors, counted = _grow_vocabulary(state, batch)
     with stage("training"):
-        poor, added = _count_poor_fits(state, vectors, threads)
-        state, ids, winners = _train(state, batch, vectors, counted, change=change)
+        matching, (poor, added) = state, _count_poor_fits(state, vectors, threads)
+        if counted.rows and not batch.indexed:
+            sample = sample_vectors(
+                vectors, size=review.MAX_RECENT, count=counted.rows, seed=state.seed
+            )
+            state, matching = review.review_batch(
+                state, sample, rate=sample.rows.height / counted.rows, threads=threads
+            )
+        state, winners = _train(
+            state, matching, batch, vectors if counted.rows else None, change=change
+        )
     with stage("placing"):
         kept = pruning.terms_kept(state)
         state = state.with_sums(pruning.pruned_sums(state, state.sums, kept), threads)
+        state = _with_topic_term_weights(state, counted, threads)
+        state = stories.with_stories_of(state, sample, threads) if sample else state
         state, assignments = assign_and_record(state, batch, vectors, winners)
-    with stage("indexing"):
-        state = with_search_norms(state.with_terms(kept), threads)
-    state = replace(state, history=state.history.with_added(added, poor))
-    ids = pruning.living_topics(state, ids, threads)
-    state = label(state, neuron_topics=ids, threads=threads, progress=run.progress)
+        state = replace(state.with_terms(kept), history=state.history.with_added(added, poor))
+    with stage("topics"):
+        if batch.indexed and counted.rows:
+            state = review.review_table(
+                state, entered=batch.entering, inputs_before=old.history.inputs, threads=threads
+            )
+            state = stories.with_recent_stories(state, entered=batch.entering, threads=threads)
+        state = succession.without_drifted_topics(succession.without_empty_topics(state))
+    state = label(state, threads=threads, progress=run.progress)
     new_terms = int(np.count_nonzero(kept[len(old.vocabulary) :]))
     return Updated(state, assignments, new_terms, counted.frequencies[kept], poor / max(added, 1))

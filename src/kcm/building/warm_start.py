@@ -1,109 +1,104 @@
-"""A rebuild that starts from an earlier map and keeps its topic ids."""
+"""Start a build from an earlier map: its layout, its topic ids, and their names and subtopics."""
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from kcm.building import allocation
-from kcm.building.fading import eroded
-from kcm.kernels.linalg import scaled, top_per_row, transposed
+from kcm.building.succession import KEEPS_MEANING, matching_ids
+from kcm.kernels.rows import Rows
 from kcm.maps.state import State
-from kcm.mining import regions
-from kcm.mining.embedding import embed
-from kcm.mining.topics import find_regions
-from kcm.parallel.chunks import Chunks
+from kcm.mining.clustering import k_means, renumbered, smallest_topic
+from kcm.mining.cooccurrence import Pairs
+from kcm.mining.lineage import NOBODY, Lineage, Profiles
+from kcm.mining.novelty import find_new_subjects
+from kcm.mining.subtopics import Subtopics
+from kcm.mining.topics import Topics
 from kcm.som.blocks import Block
-from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
+from kcm.som.regions import centres_of
 from kcm.som.sums import Sums
 from kcm.text.vocabulary import Vocabulary
 
-_PROFILE_TERMS = 200
-# With less of the corpus's words than this, the earlier map is of no use.
-_LEAST_SHARED = 0.3
+# With less than this share of the corpus's words, an earlier map's layout and topics are of no use.
+MIN_SHARED_WORDS = 0.3
 
 
-class WarmStart(NamedTuple):
-    """The earlier map over the new vocabulary, with room made for new subjects."""
+class WarmStart:
+    """An earlier map over a new vocabulary."""
 
-    sums: Sums
-    grid: Grid
-    ids: np.ndarray
-    metric: Metric
-    smoothing: float
-
-    def on(self, grid: Grid) -> Sums:
-        """The sums, stretched over another grid."""
-        return self.sums.grouped(self.grid.rescale(grid), grid.size)
-
-    def most_similar(self, sums: Sums, threads: int) -> np.ndarray:
-        """The earlier topic that each neuron of a new map is most like."""
-        weights = self.metric.term_weights
-        profiles = top_per_row(
-            transposed(scaled(sums.totals, weights), threads), _PROFILE_TERMS, threads
+    def __init__(self, earlier: State, vocabulary: Vocabulary) -> None:
+        self._earlier, self._vocabulary = earlier, vocabulary
+        self.lineage, self.ids = earlier.lineage, earlier.topics.ids
+        self._old_terms = earlier.vocabulary.known.find(vocabulary.terms.keys)
+        frequencies = vocabulary.terms.frequencies
+        self.is_related = (
+            frequencies[self._old_terms >= 0].sum() >= MIN_SHARED_WORDS * frequencies.sum()
         )
-        codebook = Codebook(self.sums, self.metric, self.grid, self.smoothing, threads)
-        return self.ids[
-            codebook.search(scaled(profiles, by_column=1 / weights), threads).winners[:, 0]
-        ]
 
+    def _sums(self, sums: Sums) -> Sums:
+        """Its dense vectors do not carry over, since the term vectors are learned anew."""
+        padded = sums.widened(sums.totals.height + 1)
+        return Sums(padded.totals.take(self._old_terms), sums.masses)
 
-def prepare(
-    earlier: State, vocabulary: Vocabulary, blocks: Chunks[Block], count: int, threads: int
-) -> WarmStart | None:
-    numbers = earlier.vocabulary.known.find(vocabulary.terms.keys)
-    frequencies = vocabulary.terms.frequencies
-    if frequencies[numbers >= 0].sum() < _LEAST_SHARED * frequencies.sum():
-        return None
-    padded = earlier.sums.widened(len(earlier.vocabulary) + 1)
-    sums = padded._replace(totals=padded.totals.take(numbers))
-    metric = Metric(cosine=True, term_weights=vocabulary.idf)
-    codebook = Codebook(sums, metric, earlier.grid, earlier.smoothing, threads)
-    hits = earlier.hits * vocabulary.documents / earlier.hits.sum()
-    site = allocation.Site(sums, hits, earlier.topics.of_neurons, earlier.topics.next_id)
-    if made := allocation.for_new_subjects(
-        site, codebook, metric, blocks, count, vocabulary.documents, earlier.seed, threads
-    ):
-        sums = made.site.sums.merge(made.seeds, threads)
-    return WarmStart(
-        sums, earlier.grid, made.site.ids if made else site.ids, metric, earlier.smoothing
-    )
+    def _rows(self, rows: Rows) -> Rows:
+        terms = self._vocabulary.known.find(self._earlier.vocabulary.terms.keys[rows.indices])
+        return rows._replace(indices=terms, width=len(self._vocabulary)).where(terms >= 0)
 
+    def sums_on(self, grid: Grid) -> Sums | None:
+        """The earlier layout, stretched over a grid."""
+        if not self.is_related:
+            return None
+        return self._sums(self._earlier.sums).grouped(self._earlier.grid.rescale(grid), grid.size)
 
-def _by_overlap(
-    groups: np.ndarray, old_ids: np.ndarray, hits: np.ndarray, next_id: int
-) -> np.ndarray:
-    """Each region takes the old id that most of it carries, unless a larger share has."""
-    overlap = np.zeros((groups.max() + 1, next_id))
-    np.add.at(overlap, (groups, old_ids), hits)
-    sizes, ids = np.bincount(groups, hits), np.full(len(overlap), -1)
-    for flat in np.argsort(-overlap, axis=None, kind="stable")[
-        : np.count_nonzero(overlap)
-    ].tolist():
-        group, old = divmod(flat, next_id)
-        if ids[group] < 0 and old not in ids and 3 * overlap[group, old] > sizes[group]:
-            ids[group] = old
-    ids[ids < 0] = next_id + np.arange(np.count_nonzero(ids < 0))
-    return ids[groups]
+    def topics(self) -> Topics:
+        """For their names. They lie nowhere yet."""
+        old = self._earlier.topics
+        return old._replace(
+            keywords=self._rows(old.keywords), names=self._rows(old.names), pairs=Pairs()
+        )
 
+    def subtopics(self) -> Subtopics:
+        old = self._earlier.subtopics
+        return replace(old, sizes=np.zeros(len(old.ids))).with_profiles(self._rows(old.profiles))
 
-def topic_ids(
-    inherited: WarmStart,
-    sums: Sums,
-    grid: Grid,
-    hits: np.ndarray,
-    n_topics: int | None,
-    next_id: int,
-    threads: int,
-) -> np.ndarray:
-    """Each neuron's topic id: an earlier one where the subject is the same, else a new one."""
-    old_ids = inherited.most_similar(sums, threads)
-    if n_topics not in (None, len(np.unique(old_ids[hits > 0]))):
-        groups = find_regions(sums, grid, hits, n_topics, threads)
-        return _by_overlap(groups, old_ids, hits, max(next_id, inherited.ids.max() + 1))
-    # An empty neuron is like nothing, so it sides with the documents nearest to it.
-    old_ids = np.where(sums.masses > 0, old_ids, eroded(old_ids, sums.masses, grid, 1))
-    ids, groups = np.unique(old_ids, return_inverse=True)
-    vectors = embed(sums, grid, hits, len(ids), threads)
-    return ids[regions.connect(groups, vectors, grid.edges(), hits > 0)]
+    def continued(self, block: Block, metric: Metric, *, seed: int, threads: int) -> np.ndarray:
+        """Each row's earlier topic, as a position in `ids`, or a later number for a new subject."""
+        centres, height = self._sums(self._earlier.topic_sums), block.rows.height
+        groups = block.winners(centres_of(centres, metric, threads), None, threads).copy()
+        by_words = Metric(cosine=True, term_weights=self._vocabulary.idf)
+        part = block.part._replace(groups=groups.copy(), dense=None)
+        subjects = find_new_subjects(
+            part, None, centres, by_words, least=smallest_topic(height), seed=seed, threads=threads
+        )
+        for number, rows in enumerate(subjects, len(self.ids)):
+            groups[rows] = number
+        # A topic that draws only a few strays has no subject here.
+        used = np.flatnonzero(
+            np.bincount(groups) >= min(smallest_topic(height) / 4, np.bincount(groups).max())
+        )
+        kept = renumbered(np.where(np.isin(groups, used), groups, -1))
+        moved = k_means(block, kept, metric, 1, threads) if (kept < 0).any() else kept
+        return used[np.where(kept >= 0, kept, moved)]
+
+    def ids_for(self, profiles: Profiles, earlier_groups: np.ndarray) -> tuple[np.ndarray, Lineage]:
+        """The ids of a new map's topics, and its lineage.
+
+        Args:
+            earlier_groups: For each topic, its position in `ids`, or -1 if its profile decides.
+        """
+        lineage, vocabulary, decided = self.lineage, self._vocabulary, earlier_groups >= 0
+        today = Profiles.of(self._earlier.topic_sums, self._earlier.vocabulary)
+        known = Profiles(*map(np.copy, lineage.anchors))
+        known.keys[self.ids], known.shares[self.ids] = today
+        ids, free = self.ids[earlier_groups], np.ones(lineage.next_id, bool)
+        free[ids[decided]] = False
+        if not decided.all():
+            ids[~decided] = matching_ids(profiles.take(~decided), lineage, known, free, vocabulary)
+        gone, cosines = ~np.isin(self.ids, ids), today.cosines(profiles, vocabulary)
+        successors = np.where(
+            cosines.max(axis=1) >= KEEPS_MEANING, ids[cosines.argmax(axis=1)], NOBODY
+        )
+        return ids, lineage.with_topics(ids, profiles).with_retired(
+            self.ids[gone], successors[gone]
+        )

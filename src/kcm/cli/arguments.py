@@ -87,7 +87,7 @@ def _inputs(command: Any) -> None:
         help="text is a document a file, lines a document a line (default: by name and content)",
     )
     add("--encoding", help="such as gb18030 or big5 (default: detected)")
-    for role in ("text", "title", "id", "url", "date"):
+    for role in ("text", "title", "id", "url", "date", "embedding"):
         add(
             f"--{role}-field",
             metavar="NAME",

@@ -15,6 +15,7 @@ from kcm.model import KeywordClusterMap
 from kcm.queries.annotating import FIELDS
 from kcm.report.tables import write_rows
 
+_STORIES_SHOWN = 10
 _COUNTS = {
     "duplicates": "copied or reprinted",
     "templated": "more on one template",
@@ -54,7 +55,18 @@ def _print_changes(changes: dict[str, Any], trained: int) -> None:
     for kind in ("new", "growing", "fading", "retired"):
         for topic in changes[f"{kind}_topics"]:
             sizes = f"{topic['size']:,} documents, {topic['added']:,} new"
+            if topic.get("successor") is not None:
+                sizes += f"; now topic {topic['successor']}"
+            sizes += "; it has returned" * topic.get("returned", False)
             show(f"{kind} topic {topic['id']} ({sizes}): {', '.join(topic['keywords'])}")
+    stories = changes["new_subtopics"]
+    for story in stories[:_STORIES_SHOWN]:
+        place = f"{story['size']:,} documents, in topic {story['topic']}"
+        show(f"new subtopic {story['id']} ({place}): {', '.join(story['keywords'])}")
+    if len(stories) > _STORIES_SHOWN:
+        show(f"and {len(stories) - _STORIES_SHOWN:,} smaller new subtopics")
+    if changes["trained_again"]:
+        show("the map had outgrown its layout, and was trained again with the same topics")
     if changes["rising_keywords"]:
         show(f"rising keywords: {', '.join(changes['rising_keywords'])}")
     if trained:

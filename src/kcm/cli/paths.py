@@ -34,6 +34,7 @@ def open_inputs(options: Namespace) -> "Corpus":
         "id_field",
         "url_field",
         "date_field",
+        "embedding_field",
     )
     return kcm.read(options.inputs, **{name: getattr(options, name) for name in names})
 

@@ -48,8 +48,10 @@ def _overview(model: KeywordClusterMap, options: Namespace) -> None:
 
 
 def _print_branch(branch: "Branch", lead: str, under: str, most: int) -> None:
-    number = "" if branch.topic is None else f"[{branch.topic}] "
-    terminal.show(f"{lead}{number}{_words(branch.keywords, most)} ({branch.size:,})")
+    identifier = branch.subtopic if branch.topic is None else branch.topic
+    number = "" if identifier is None else f"[{identifier}] "
+    words = "the rest" if branch.name.endswith("(general)") else _words(branch.keywords, most)
+    terminal.show(f"{lead}{number}{words} ({branch.size:,})")
     for child in branch.children:
         last = child is branch.children[-1]
         _print_branch(

@@ -20,6 +20,7 @@ class Document:
         date: When it was written: a date, a year-first string, an e-mail date or a Unix time.
         url: Its address.
         fields: Every field of the record that it came from.
+        embedding: A vector of your own for it: a list or an array.
         error, origin, stable_id, folder: Set by `kcm.read`.
     """
 
@@ -29,6 +30,7 @@ class Document:
     date: Any = None
     url: str | None = None
     fields: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    embedding: Any = field(default=None, repr=False, compare=False, kw_only=True)
     # Why the record could not be read. Such a document has no text.
     error: str | None = field(default=None, repr=False)
     # Where it came from, for messages.

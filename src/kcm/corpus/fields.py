@@ -16,6 +16,7 @@ USUAL = {
     "id": ("id", "_id", "doc_id", "编号", "編號"),
     "url": ("url", "link", "链接", "网址", "連結", "網址"),
     "date": ("date", "日期", "发布日期", "发布时间", "發布時間", "published", "timestamp"),
+    "embedding": ("embedding",),
 }
 # Fields that every document has, even a page.
 ATTRIBUTES = ("title", "url", "date")
@@ -42,6 +43,7 @@ class Names(NamedTuple):
     id: str | None = None
     url: str | None = None
     date: str | None = None
+    embedding: str | None = None
 
     def wanted(self, role: str) -> tuple[str, ...]:
         given = getattr(self, role)
@@ -100,7 +102,7 @@ def _document(record: Mapping[str, Any], names: Names, origin: str) -> Document:
         values = [folded.get(plain(name)) if name is not None else None for name in names]
         if not {plain(name) for name in names[:2] if name is not None} & folded.keys():
             raise InputError(f"it has no field {names.text or names.title!r}")
-    text, title, identifier, url, date = values
+    text, title, identifier, url, date, embedding = values
     if isinstance(identifier, dict | list):
         identifier = str(identifier)
     url = url.strip() or None if isinstance(url, str) else None
@@ -112,6 +114,7 @@ def _document(record: Mapping[str, Any], names: Names, origin: str) -> Document:
         None if is_missing(date) or date == "" else date,
         url,
         record,
+        embedding=embedding,
         origin=origin,
         stable_id=identifier is not None,
     )

@@ -112,6 +112,7 @@ def read(
     id_field: str | None = None,
     url_field: str | None = None,
     date_field: str | None = None,
+    embedding_field: str | None = None,
     max_errors: float = MAX_ERRORS,
 ) -> Corpus:
     """Lazy `Document`s from files, folders, globs or "-" for standard input.
@@ -121,7 +122,8 @@ def read(
         format: One of jsonl, json, csv, tsv, parquet, html, warc, text (a document a file) and
             lines (a document a line). By default each file's name and content decide.
         encoding: Overrides detection.
-        text_field, title_field, id_field, url_field, date_field: Fields with unusual names.
+        text_field, title_field, id_field, url_field, date_field, embedding_field: Fields with
+            unusual names.
         max_errors: Unreadable records to bear: a share if below 1, else a count.
 
     Returns:
@@ -137,7 +139,7 @@ def read(
     if not isinstance(max_errors, int | float) or not max_errors >= 0:
         raise InputError(f"max_errors must be a share or a count, not {max_errors!r}")
     options = formats.Options(
-        Names(text_field, title_field, id_field, url_field, date_field),
+        Names(text_field, title_field, id_field, url_field, date_field, embedding_field),
         format and check_choice("format", format, formats.FORMATS),
         encoding and streams.checked_encoding(encoding),
     )

@@ -99,5 +99,8 @@ def _index(file: Container, count: int, extra: int) -> Index:
         summed_on=np.full(size, -1, np.int32),
         inverse_norms=np.zeros(size, np.float32),
         norms=np.ones(size, np.float32),
+        dense=np.empty((size, 0), np.int8),
+        subtopics=np.full(size, -1, np.int32),
+        founders=np.ones(size, bool),
         segments=(TopTerms(file.array("terms.keys", np.uint64), indptr, entries),),
     )

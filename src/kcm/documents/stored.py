@@ -41,6 +41,9 @@ def contents(table: DocumentTable) -> tuple[dict[str, Any], Arrays]:
         "documents.summed_on": index.summed_on,
         "documents.inverse_norms": index.inverse_norms,
         "documents.norms": index.norms,
+        "documents.dense": index.dense,
+        "documents.subtopics": index.subtopics,
+        "documents.founders": index.founders.view(np.uint8),
     }
     for number, values in enumerate(index.fields.values()):
         arrays |= strings_arrays(f"fields.{number}", values)
@@ -63,7 +66,9 @@ def _segment(file: Container, number: int, name: str) -> Segment:
     )
 
 
-def _index(file: Container, meta: dict[str, Any], count: int, neurons: int) -> Index:
+def _index(
+    file: Container, meta: dict[str, Any], count: int, neurons: int, dimensions: int
+) -> Index:
     def column(name: str, dtype: Any, within: tuple[float, float] | None = None) -> np.ndarray:
         return file.array(f"documents.{name}", dtype, count, within=within, mapped=True)
 
@@ -83,6 +88,9 @@ def _index(file: Container, meta: dict[str, Any], count: int, neurons: int) -> I
         summed_on=column("summed_on", np.int32, (-1, neurons - 1)),
         inverse_norms=column("inverse_norms", np.float32, (0, 1e15)),
         norms=column("norms", np.float32),
+        dense=file.array("documents.dense", np.int8, count, dimensions, mapped=True),
+        subtopics=column("subtopics", np.int32, (-1, 2**31)),
+        founders=column("founders", np.uint8, (0, 1)).view(bool),
         segments=tuple(_segment(file, *entry) for entry in enumerate(meta["segments"])),
     )
     expect(index.bounds[-1] == count, "its words and its documents disagree")
@@ -90,8 +98,10 @@ def _index(file: Container, meta: dict[str, Any], count: int, neurons: int) -> I
     return index
 
 
-def restore(file: Container, meta: dict[str, Any], *, neurons: int) -> DocumentTable:
-    """The table in a file, whose map has so many neurons."""
+def restore(
+    file: Container, meta: dict[str, Any], *, neurons: int, dimensions: int
+) -> DocumentTable:
+    """The table in a file, whose map has so many neurons and dense dimensions."""
     keys = file.array("documents.keys", np.uint64, mapped=True)
     count = len(keys)
     return DocumentTable(
@@ -103,6 +113,8 @@ def restore(file: Container, meta: dict[str, Any], *, neurons: int) -> DocumentT
         last_sent=file.array("documents.last_sent", np.int32, count, within=DAYS),
         weights=file.array("documents.weights", np.float32, count, within=(0, 1)),
         trained=file.array("documents.trained", np.uint8, count, within=(0, 1)).view(bool),
-        index=None if meta["index"] is None else _index(file, meta["index"], count, neurons),
+        index=None
+        if meta["index"] is None
+        else _index(file, meta["index"], count, neurons, dimensions),
         ambiguous_ids=file.array("documents.ambiguous_ids", np.uint64),
     )

@@ -59,6 +59,9 @@ class Index:
     summed_on: np.ndarray  # int32
     inverse_norms: np.ndarray  # float32
     norms: np.ndarray  # float32: of its tf-idf vector, for search
+    dense: np.ndarray  # int8: its dense vector, of no length on a map without term vectors
+    subtopics: np.ndarray  # int32: an id, or -1
+    founders: np.ndarray  # bool: whether it was in its topic when that was found
     segments: tuple[Segment, ...] = ()
 
     @classmethod
@@ -85,6 +88,9 @@ class Index:
             summed_on=nowhere,
             inverse_norms=zeros,
             norms=zeros,
+            dense=np.empty((len(ids), 0), np.int8),
+            subtopics=nowhere,
+            founders=np.zeros(len(ids), bool),
         )
 
     @classmethod
@@ -217,17 +223,15 @@ class Index:
             return self
         return replace(self, urls=urls, dates=days, fields=fields)
 
-    def with_norms(self, vocabulary: Vocabulary, threads: int) -> "Index":
-        """The index with its norms under a vocabulary's idf."""
+    def norms_under(self, vocabulary: Vocabulary, threads: int) -> np.ndarray:
+        """The documents' tf-idf norms under a vocabulary's idf."""
 
         def norms(segment: Segment) -> np.ndarray:
             if isinstance(segment, AllWords):
                 return segment.norms(vocabulary)
             return np.ones(segment.size, np.float32)
 
-        return replace(
-            self, norms=np.concatenate([self.norms[:0], *thread_map(norms, self.segments, threads)])
-        )
+        return np.concatenate([self.norms[:0], *thread_map(norms, self.segments, threads)])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -10,9 +10,12 @@ from kcm.documents import stored as stored_table
 from kcm.maps.state import History, State
 from kcm.mining.cooccurrence import Pairs
 from kcm.mining.labelling import Labelling
-from kcm.mining.topics import Topics
+from kcm.mining.lineage import NOBODY, PROFILE_TERMS, Lineage, Profiles
+from kcm.mining.subtopics import FIRST_ID, Subtopics
+from kcm.mining.term_vectors import Quantized, TermVectors
+from kcm.mining.topics import NAME_WORDS, Topics
 from kcm.som.grid import Grid
-from kcm.som.metric import NAMES
+from kcm.som.metric import NAMES, TERM_DIMENSIONS
 from kcm.som.sums import Sums
 from kcm.storage.container import Arrays, Container, expect, rows_arrays
 from kcm.text import stored
@@ -21,6 +24,24 @@ from kcm.text.learning import VocabularyLimits
 
 def _neuron_type(grid: Grid) -> Any:
     return np.uint16 if grid.size <= 2**16 else np.int32
+
+
+def _lineage_arrays(lineage: Lineage) -> Arrays:
+    return {
+        "lineage.anchors.keys": lineage.anchors.keys,
+        "lineage.anchors.shares": lineage.anchors.shares,
+        "lineage.successors": lineage.successors,
+        "lineage.parents": lineage.parents,
+    }
+
+
+def _subtopics_arrays(subtopics: Subtopics) -> Arrays:
+    return {
+        "subtopics.ids": subtopics.ids,
+        "subtopics.parents": subtopics.parents,
+        **rows_arrays("subtopics.profiles", subtopics.profiles),
+        "subtopics.sizes": subtopics.sizes,
+    }
 
 
 def contents(state: State) -> tuple[dict[str, Any], Arrays]:
@@ -42,7 +63,8 @@ def contents(state: State) -> tuple[dict[str, Any], Arrays]:
         "smoothing": state.smoothing,
         "metric": state.metric_name,
         "labelling": [state.labelling.method, state.labelling.threshold],
-        "next_topic": topics.next_id,
+        "next_topic": state.lineage.next_id,
+        "next_subtopic": state.subtopics.next_id,
         "history": {
             "day": history.day,
             "half_life": history.half_life,
@@ -67,13 +89,29 @@ def contents(state: State) -> tuple[dict[str, Any], Arrays]:
         **rows_arrays("topics.keywords", topics.keywords),
         "topics.pairs.keys": topics.pairs.keys,
         "topics.pairs.values": topics.pairs.values,
+        **rows_arrays("topics.names", topics.names),
+        **_lineage_arrays(state.lineage),
+        **_subtopics_arrays(state.subtopics),
         **table_arrays,
     }
+    meta["term_vectors"] = state.term_vectors is not None
+    if (vectors := state.term_vectors) and state.sums.dense is not None:
+        arrays |= {
+            "vectors.terms": vectors.terms.codes,
+            "vectors.terms.scales": vectors.terms.scales,
+            "vectors.characters": vectors.characters.codes,
+            "vectors.characters.scales": vectors.characters.scales,
+            "vectors.code_points": vectors.code_points,
+            "vectors.character_rows": vectors.character_rows,
+            "vectors.embedding_mean": vectors.embedding_mean,
+            "sums.dense": state.sums.dense,
+            "topics.weights": state.topic_term_weights,
+        }
     return meta, arrays
 
 
 def _topics(file: Container, grid: Grid, terms: int) -> Topics:
-    next_id = check_int("next_topic", file.meta["next_topic"], most=10**7)
+    next_id = check_int("next_topic", file.meta["next_topic"], most=FIRST_ID)
     ids = file.array("topics.ids", np.int32, within=(0, next_id - 1))
     groups = file.array("topics.groups", np.int32, grid.size, within=(0, len(ids) - 1))
     expect(
@@ -82,7 +120,71 @@ def _topics(file: Container, grid: Grid, terms: int) -> Topics:
     )
     keys = file.array("topics.pairs.keys", np.uint64)
     pairs = Pairs(keys, file.array("topics.pairs.values", np.float32, len(keys), within=(-1, 1)))
-    return Topics(ids, groups, file.rows("topics.keywords", len(ids), terms), pairs, next_id)
+    return Topics(
+        ids,
+        groups,
+        file.rows("topics.keywords", len(ids), terms),
+        file.rows("topics.names", len(ids), terms),
+        pairs,
+    )
+
+
+def _lineage(file: Container, topics: Topics) -> Lineage:
+    count = file.meta["next_topic"]
+    successors, parents = (
+        file.array(f"lineage.{name}", np.int32, count, within=(NOBODY, count - 1))
+        for name in ("successors", "parents")
+    )
+    expect((successors[topics.ids] == topics.ids).all(), "a living topic has a successor")
+    anchors = Profiles(
+        keys=file.array("lineage.anchors.keys", np.uint64, count, PROFILE_TERMS),
+        shares=file.array(
+            "lineage.anchors.shares", np.float32, count, PROFILE_TERMS, within=(0, 1)
+        ),
+    )
+    return Lineage(anchors=anchors, successors=successors, parents=parents)
+
+
+def _subtopics(file: Container, topics: Topics, terms: int) -> Subtopics:
+    next_id = check_int("next_subtopic", file.meta["next_subtopic"], FIRST_ID, 2**31 - 1)
+    ids = file.array("subtopics.ids", np.int32, within=(FIRST_ID, next_id - 1))
+    parents = file.array("subtopics.parents", np.int32, len(ids))
+    expect(
+        (np.diff(ids) > 0).all() and np.isin(parents, topics.ids).all(),
+        "a subtopic is out of place",
+    )
+    return Subtopics(
+        ids=ids,
+        parents=parents,
+        profiles=file.rows("subtopics.profiles", len(ids), terms),
+        sizes=file.array("subtopics.sizes", np.float64, len(ids), within=(0, 1e18)),
+        next_id=next_id,
+    )
+
+
+def _term_vectors(file: Container, terms: int) -> TermVectors:
+    def quantized(name: str, count: int | None) -> Quantized:
+        scales = file.array(f"{name}.scales", np.float32, count, within=(0, 1e9))
+        return Quantized(
+            file.array(name, np.int8, len(scales), TERM_DIMENSIONS, mapped=True), scales
+        )
+
+    characters, code_points = (
+        quantized("vectors.characters", None),
+        file.array("vectors.code_points", np.int32),
+    )
+    return TermVectors(
+        terms=quantized("vectors.terms", terms),
+        characters=characters,
+        code_points=code_points,
+        character_rows=file.array(
+            "vectors.character_rows",
+            np.int32,
+            len(code_points),
+            within=(0, len(characters.scales) - 1),
+        ),
+        embedding_mean=file.array("vectors.embedding_mean", np.float32, within=(-1, 1)),
+    )
 
 
 def _history(stored: dict[str, Any]) -> History:
@@ -120,6 +222,13 @@ def read(file: Container, *, segmenter: Any) -> State:
     terms = len(lexicon.vocabulary)
     masses = file.array("sums.masses", np.float64, grid.size, within=(0, 1e18))
     expect(masses.any(), "it holds no documents")
+    topics, term_vectors = _topics(file, grid, terms), None
+    dimensions, dense, topic_term_weights = 0, None, np.empty(0, np.float32)
+    if meta["term_vectors"]:
+        term_vectors = _term_vectors(file, terms)
+        dimensions = TERM_DIMENSIONS + len(term_vectors.embedding_mean)
+        dense = file.array("sums.dense", np.float32, grid.size, dimensions, within=(-1e15, 1e15))
+        topic_term_weights = file.array("topics.weights", np.float32, terms, within=(0, 1000))
     return State(
         tokenizer=tokenizer,
         lexicon=lexicon,
@@ -129,16 +238,36 @@ def read(file: Container, *, segmenter: Any) -> State:
         if meta["smoothing"] == 0
         else check_positive("sigma", meta["smoothing"], 100),
         metric_name=check_choice("metric", meta["metric"], NAMES),
-        sums=Sums(file.rows("sums.totals", terms, grid.size, _neuron_type(grid)), masses),
+        sums=Sums(file.rows("sums.totals", terms, grid.size, _neuron_type(grid)), masses, dense),
         squared_norms=file.array("squares", np.float64, grid.size, within=(0, 1e30)),
         term_weights=file.array("weights", np.float32, terms, within=(1e-30, 100)),
         hits=hits,
         labelling=Labelling.of(*meta["labelling"]),
         neuron_keywords=file.rows("labels", grid.size, terms),
-        topics=_topics(file, grid, terms),
-        documents=stored_table.restore(file, meta["documents"], neurons=grid.size),
+        term_vectors=term_vectors,
+        topic_term_weights=topic_term_weights,
+        topics=topics,
+        subtopics=_subtopics(file, topics, terms),
+        lineage=_lineage(file, topics),
+        documents=stored_table.restore(
+            file, meta["documents"], neurons=grid.size, dimensions=dimensions
+        ),
         history=_history(meta["history"]),
         seed=check_int("seed", meta["seed"], 0),
+    )
+
+
+def _upgrade_topics_from_1(file: Container) -> None:
+    """It had no term vectors, subtopics or anchors, and a name was the first keywords."""
+    count = check_int("next_topic", file.meta["next_topic"], most=FIRST_ID)
+    ids, lineage = file.array("topics.ids", np.int32, within=(0, count - 1)), Lineage.blank(count)
+    lineage.successors[ids] = ids
+    keywords, none = file.rows("topics.keywords", len(ids), 2**31), Subtopics.blank()
+    file.meta |= {"term_vectors": False, "next_subtopic": none.next_id}
+    file.put(
+        rows_arrays("topics.names", keywords.firsts(NAME_WORDS))
+        | _lineage_arrays(lineage)
+        | _subtopics_arrays(none)
     )
 
 
@@ -146,6 +275,7 @@ def upgrade_from_1(file: Container) -> None:
     """Bring a map of format 1 to format 2."""
     stored.upgrade_from_1(file)
     format1.upgrade_from_1(file)
+    _upgrade_topics_from_1(file)
     # Format 1 stored parameters that were set after the build, and that the map never had.
     meta, params = file.meta, file.meta["params"]
     params["shape"] = params["shape"] and meta["shape"]

@@ -12,12 +12,18 @@ from kcm.documents.table import DocumentTable, Index
 from kcm.errors import InputError
 from kcm.kernels.linalg import top_per_row
 from kcm.kernels.rows import Rows
+from kcm.mining.assignment import Held, Matcher
+from kcm.mining.clustering import TOPIC_BLEND
 from kcm.mining.keywords import unrepeated_rows
 from kcm.mining.labelling import MOST_KEYWORDS, Labelling, corpus_shares
+from kcm.mining.lineage import Lineage
+from kcm.mining.subtopics import Subtopics
+from kcm.mining.term_vectors import NEURON_BLEND, TermVectors
 from kcm.mining.topics import Topic, Topics, describe
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
+from kcm.som.regions import Regions, centres_of
 from kcm.som.sums import Sums
 from kcm.text.learning import VocabularyLimits
 from kcm.text.tokenizer import Tokenizer
@@ -30,8 +36,8 @@ class History(NamedTuple):
     half_life: float | None
     inputs: int = 0  # documents given so far, which numbers those without an id
     poor_fit: float = 0.0  # the fit that 5% of new documents fell below when the map was built
-    built_documents: float = 0.0
-    added_documents: float = 0.0
+    built_documents: float = 0.0  # those that the map was last trained on, faded
+    added_documents: float = 0.0  # and those added since
     added_poor: float = 0.0  # those of them that fitted badly
     folders: tuple[int, ...] = ()  # hashes of the names of those that ids start from
 
@@ -56,7 +62,12 @@ class State:
     hits: np.ndarray  # float64: documents on each neuron
     labelling: Labelling
     neuron_keywords: Rows
+    # A map without these two matches by words alone: one of format 1, or by the paper's method.
+    term_vectors: TermVectors | None
+    topic_term_weights: np.ndarray  # float32: what each term weighs in the choice of a topic
     topics: Topics
+    subtopics: Subtopics
+    lineage: Lineage
     documents: DocumentTable
     history: History
     seed: int
@@ -74,13 +85,58 @@ class State:
 
     @property
     def metric(self) -> Metric:
-        return Metric(cosine=self.metric_name != "euclidean", term_weights=self.term_weights)
+        return Metric(
+            cosine=self.metric_name != "euclidean",
+            term_weights=self.term_weights,
+            blend=NEURON_BLEND if self.term_vectors else None,
+        )
 
     @cached_property
     def codebook(self) -> Codebook:
         return Codebook(
-            self.sums, self.metric, self.grid, self.smoothing, squares=self.squared_norms
+            self.sums,
+            self.metric,
+            self.grid,
+            self.smoothing,
+            squares=self.squared_norms,
+            groups=self.topics.groups,
         )
+
+    @cached_property
+    def topic_sums(self) -> Sums:
+        """The sums of each topic's neurons."""
+        return self.sums.grouped(self.topics.groups, len(self.topics.ids))
+
+    @cached_property
+    def regions(self) -> Regions | None:
+        """How a document is given its topic before its neuron, if it is on this map."""
+        if not self.term_vectors:
+            return None
+        metric = Metric(cosine=True, term_weights=self.topic_term_weights, blend=TOPIC_BLEND)
+        return Regions(self.topics.groups, centres_of(self.topic_sums, metric))
+
+    @cached_property
+    def held(self) -> Held | None:
+        if (index := self.documents.index) is None or not index.size:
+            return None
+        return Held(self.documents.by_digest, self.topics.of(index.neurons), index.subtopics)
+
+    @property
+    def matcher(self) -> Matcher:
+        return Matcher(
+            self.codebook,
+            self.regions,
+            self.term_vectors,
+            self.topics,
+            self.subtopics,
+            self.idf,
+            self.held,
+        )
+
+    @property
+    def embedding_dimensions(self) -> int:
+        """The length of the user's embeddings, or 0 if the map has none."""
+        return len(self.term_vectors.embedding_mean) if self.term_vectors else 0
 
     @cached_property
     def cosine_codebook(self) -> Codebook:
@@ -111,6 +167,7 @@ class State:
             "documents": round(self.hits.sum()),
             "terms": len(self.vocabulary),
             "topics": len(self.topics.ids),
+            "subtopics": len(self.subtopics.ids),
             "indexed": None if (index := self.documents.index) is None else int(index.listed.sum()),
             "as_of": iso(self.history.day),
             "half_life": self.history.half_life,
@@ -146,7 +203,29 @@ class State:
             sums=self.sums.with_terms(kept),
             term_weights=self.term_weights[kept],
             neuron_keywords=narrowed(self.neuron_keywords),
-            topics=self.topics._replace(keywords=narrowed(self.topics.keywords)),
+            term_vectors=self.term_vectors and self.term_vectors.with_terms(kept),
+            topic_term_weights=self.topic_term_weights[kept[: len(self.topic_term_weights)]],
+            topics=self.topics._replace(
+                keywords=narrowed(self.topics.keywords), names=narrowed(self.topics.names)
+            ),
+            subtopics=self.subtopics.with_profiles(narrowed(self.subtopics.profiles)),
+        )
+
+    def with_subtopics(self, subtopics: Subtopics) -> "State":
+        return self._with_same_codebook(subtopics=subtopics)
+
+    def _with_same_codebook(self, **changes: Any) -> "State":
+        """A changed map that keeps what was computed from its sums, vocabulary and topics."""
+        changed = replace(self, **changes)
+        for name in ("codebook", "topic_sums", "regions", "idf", "shares"):
+            if name in vars(self):
+                vars(changed)[name] = vars(self)[name]
+        return changed
+
+    def with_index(self, **columns: Any) -> "State":
+        """The map with some columns of its index replaced."""
+        return self._with_same_codebook(
+            documents=replace(self.documents, index=replace(self.index, **columns))
         )
 
     def with_sums(self, sums: Sums, threads: int) -> "State":
@@ -168,5 +247,6 @@ class State:
             self,
             documents=replace(self.documents, index=None),
             lexicon=self.lexicon._replace(candidates=candidates.take(candidates.counts > 1)),
+            lineage=self.lineage.only_words(self.vocabulary.terms.keys[shared]),
         ).with_terms(shared)
         return state.with_sums(state.sums, threads)

@@ -1,13 +1,20 @@
 """Assign documents to their best neurons, and measure how well they fit there."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from kcm.kernels.keys import KeySet
 from kcm.kernels.linalg import safe_divide, squared_lengths
+from kcm.mining.subtopics import Subtopics, story_rows
+from kcm.mining.term_vectors import TermVectors
+from kcm.mining.topics import Topics
 from kcm.parallel.chunks import Chunks
-from kcm.som.codebook import NEAR_TIES, Codebook
+from kcm.som.blocks import Part
+from kcm.som.codebook import NEAR_TIES, NEVER, Codebook
+from kcm.som.regions import Regions
 from kcm.text.vectors import Vectors
 
 _FIT_BINS = 2000
@@ -21,52 +28,116 @@ class Assigned(NamedTuple):
     neurons: np.ndarray  # int32; -1 for a document with no known term
     fits: np.ndarray  # float32, from 0 to 1
     inverse_norms: np.ndarray  # float32: what it is multiplied by in the sums
+    subtopics: np.ndarray  # int32; -1 where it has none
+    dense: np.ndarray  # int8: its dense vector, which is empty on a map without term vectors
+
+    @classmethod
+    def join(cls, parts: Sequence["Assigned"]) -> "Assigned":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def assign(
-    vectors: Vectors, codebook: Codebook, threads: int = 1, previous: np.ndarray | None = None
-) -> Assigned:
-    """The fit is the cosine between a document and its neuron.
+class Held(NamedTuple):
+    """The texts that a map holds, by their digests, with where it has them."""
 
-    Unknown words count in the document's length at the highest idf, so that one known word in
-    a foreign text does not make it fit. With their `previous` neurons, training documents are
-    scored as if they were new.
+    digests: KeySet
+    topics: np.ndarray
+    subtopics: np.ndarray
+
+
+class Matcher(NamedTuple):
+    """All that is needed to place documents on a map. It can be sent to other machines.
+
+    A document's topic is its best neuron's. With `regions`, its cosine with each topic's centre
+    counts towards that topic's neurons, and a text that is `held` stays in its topic and subtopic.
     """
-    rows = vectors.rows.binary()
-    squares = squared_lengths(rows, codebook.squared_weights)
-    inverse_norms = codebook.metric.inverse_norms(squares)
-    previous = previous if codebook.metric.cosine else None
-    found = codebook.search(
-        rows,
-        threads,
-        previous=previous,
-        inverse_norms=inverse_norms,
-        tie_tolerance=NEAR_TIES,
-    )
-    winners = found.winners[:, 0]
-    lengths = np.sqrt(squares + vectors.unknown * codebook.largest_squared_weight)
-    lengths = lengths * (codebook.scales[winners] * np.sqrt(codebook.squared_norms[winners]))
-    fits = np.clip(safe_divide(found.scores - codebook.biases[winners], lengths), 0, 1)
-    return Assigned(
-        np.where(rows.lengths > 0, winners, np.int32(-1)), fits.astype(np.float32), inverse_norms
-    )
+
+    codebook: Codebook
+    regions: Regions | None
+    term_vectors: TermVectors | None
+    topics: Topics
+    subtopics: Subtopics
+    idf: np.ndarray
+    held: Held | None
+
+    def assign(
+        self, vectors: Vectors, *, previous: np.ndarray | None = None, subtopics: bool = True
+    ) -> Assigned:
+        """Place some documents. Their fit is the cosine between their words and their neuron's.
+
+        Unknown words count in a document's length at the highest idf, so that one known word in a
+        foreign text does not make it fit.
+
+        Args:
+            previous: The neurons that hold these documents, which are then scored as if new.
+            subtopics: Whether those are wanted too.
+        """
+        rows = None
+        if self.held and self.regions and vectors.digests is not None and previous is None:
+            rows = self.held.digests.first(vectors.digests)
+            vectors = vectors._replace(topics=np.where(rows >= 0, self.held.topics[rows], -1))
+        codebook, part = self.codebook, as_part(vectors, self.term_vectors, self.topics.ids)
+        squares = squared_lengths(part.rows, codebook.squared_weights)
+        inverse_norms = codebook.metric.inverse_norms(squares)
+        found = codebook.search(
+            part.rows,
+            dense=part.dense,
+            by_group=self.regions.preferences(part) if self.regions else None,
+            previous=previous if codebook.metric.cosine else None,
+            inverse_norms=inverse_norms,
+            tie_tolerance=NEAR_TIES if previous is None else NEVER,
+        )
+        winners = found.winners[:, 0]
+        lengths = np.sqrt(squares + vectors.unknown * codebook.largest_squared_weight)
+        lengths = lengths * (codebook.scales[winners] * np.sqrt(codebook.squared_norms[winners]))
+        fits = np.clip(safe_divide(found.scores - codebook.biases[winners], lengths), 0, 1)
+        neurons = np.where(part.rows.lengths > 0, winners, np.int32(-1))
+        within = np.full(len(neurons), -1, np.int32)
+        if subtopics and len(self.subtopics.ids):
+            within = self.subtopics.assign(
+                story_rows(vectors.rows, self.idf), self.topics.of(neurons)
+            )
+        if self.held and rows is not None:
+            stays = (rows >= 0) & (self.held.topics[rows] == self.topics.of(neurons))
+            within = np.where(stays, self.held.subtopics[rows], within)
+        dense = np.empty((len(neurons), 0), np.int8) if part.dense is None else part.dense
+        return Assigned(neurons, fits.astype(np.float32), inverse_norms, within, dense)
+
+    def prepare(self, threads: int) -> None:
+        """Build the dense rows now, so that several threads do not each build them."""
+        self.codebook.prepare(threads)
+        if self.regions:
+            self.regions.centres.prepare(threads)
+
+
+def as_part(vectors: Vectors, term_vectors: TermVectors | None, topic_ids: np.ndarray) -> Part:
+    """Documents as the rows that are matched.
+
+    Any topics of theirs become positions in `topic_ids`.
+    """
+    groups = None
+    if vectors.topics is not None:
+        known = np.isin(vectors.topics, topic_ids)
+        groups = np.where(known, np.searchsorted(topic_ids, vectors.topics), -1).astype(np.int32)
+    dense = term_vectors.encode(vectors) if term_vectors else None
+    return Part(vectors.rows.binary(), vectors.sample_weight, dense, groups)
 
 
 class Assignments(NamedTuple):
     """Where a run's documents lie on the trained map."""
 
     hits: np.ndarray
+    subtopic_sizes: np.ndarray
     new_fits: np.ndarray  # a histogram of some of their fits, scored as if they were new
     parts: list[Assigned]  # of each chunk, where single documents are wanted
 
     def merge(self, other: "Assignments") -> "Assignments":
         self.parts.extend(other.parts)
-        return Assignments(self.hits + other.hits, self.new_fits + other.new_fits, self.parts)
-
-    @property
-    def documents(self) -> Assigned:
-        none = Assigned(np.empty(0, np.int32), np.empty(0, np.float32), np.empty(0, np.float32))
-        return Assigned(*map(np.concatenate, zip(none, *self.parts, strict=True)))
+        return Assignments(
+            self.hits + other.hits,
+            self.subtopic_sizes + other.subtopic_sizes,
+            self.new_fits + other.new_fits,
+            self.parts,
+        )
 
     def fit_quantile(self, share: float) -> float:
         cumulative = np.cumsum(self.new_fits)
@@ -74,32 +145,28 @@ class Assignments(NamedTuple):
 
 
 def _assign_chunk(
-    vectors: Vectors, *, codebook: Codebook, per_document: bool, stride: int
+    vectors: Vectors, *, matcher: Matcher, per_document: bool, stride: int
 ) -> Assignments:
-    assigned = assign(vectors, codebook)
+    assigned, weights = matcher.assign(vectors), vectors.sample_weight
     neurons, on_map = assigned.neurons, assigned.neurons >= 0
-    weights = None if vectors.sample_weight is None else vectors.sample_weight[on_map]
-    hits = np.bincount(neurons[on_map], weights, len(codebook.scales)).astype(np.float64)
+    hits = np.bincount(
+        neurons[on_map], None if weights is None else weights[on_map], len(matcher.codebook.scales)
+    )
+    sizes = matcher.subtopics.count(assigned.subtopics, weights)
 
     some = np.flatnonzero(vectors.train_mask)[::stride]
-    sampled = Vectors(
-        vectors.rows.take(some), vectors.unknown[some], vectors.train_mask[some], None
-    )
-    as_new = assign(sampled, codebook, previous=neurons[some]).fits
+    as_new = matcher.assign(vectors.take(some), previous=neurons[some], subtopics=False).fits
     histogram = np.bincount((as_new * _FIT_BINS).astype(int), minlength=_FIT_BINS + 1)
-    return Assignments(hits, histogram, [assigned] if per_document else [])
+    return Assignments(
+        hits.astype(np.float64), sizes, histogram, [assigned] if per_document else []
+    )
 
 
 def assign_all(
-    vectors: Chunks[Vectors],
-    codebook: Codebook,
-    *,
-    documents: int,
-    per_document: bool,
-    threads: int,
+    vectors: Chunks[Vectors], matcher: Matcher, *, documents: int, per_document: bool, threads: int
 ) -> Assignments:
     """Assign a corpus, of which so many `documents` were trained on."""
-    codebook.prepare(threads)
+    matcher.prepare(threads)
     stride = max(documents // _SCORED_AS_NEW, 1)
-    function = partial(_assign_chunk, codebook=codebook, per_document=per_document, stride=stride)
+    function = partial(_assign_chunk, matcher=matcher, per_document=per_document, stride=stride)
     return vectors.reduce(function, Assignments.merge)

@@ -6,12 +6,14 @@ from kcm.kernels.keys import top_k
 from kcm.kernels.linalg import (
     eigen,
     orthonormal,
+    padded,
     product,
     safe_divide,
     squared_lengths,
     transposed,
     unit_rows,
 )
+from kcm.parallel.threads import parallel_for
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.sums import Sums
 
@@ -28,25 +30,28 @@ COARSE_SIDE = 10
 NEIGHBOUR_SHARE = 0.01
 
 
-def topicality(sums: Sums, grid: Grid, threads: int) -> np.ndarray:
-    """How much each term keeps to one part of the map: the root of its KL divergence.
+def topicality(sums: Sums, grid: Grid, threads: int, terms: np.ndarray | None = None) -> np.ndarray:
+    """How much some terms, or all, keep to one part of the map: the root of a KL divergence.
 
-    The words of general prose spread over the whole map and come out near 0. Only the
-    commonest terms are judged; the rest get 0.
+    The words of general prose spread over the whole map, and come out near 0.
     """
-    terms = np.zeros(sums.totals.height, bool)
-    terms[top_k(sums.totals.lengths, MOST_TERMS)] = True
     coarse = Grid(*(min(side, COARSE_SIDE) for side in grid.shape))
-    district = grid.rescale(coarse, offsets=(0, 0))
     blur = Neighbourhood(coarse, max(coarse.shape) / COARSE_SIDE).smooth(np.eye(coarse.size))
-    spread = product(sums.totals.take(terms), blur[district], threads)
-    spread += np.float32(1e-20)
-    overall = spread.sum(axis=0) / spread.sum()
-    spread /= spread.sum(axis=1, keepdims=True)
-    divergence = np.einsum("td,td->t", spread, np.log(spread / overall))
-    result = np.zeros(sums.totals.height, np.float32)
-    result[terms] = np.sqrt(np.maximum(divergence, 1e-6))
-    return result
+    blur = padded(blur[grid.rescale(coarse, offsets=(0, 0))])[:, : coarse.size]
+    overall = np.einsum(
+        "n,nd->d", np.bincount(sums.totals.indices, sums.totals.data, grid.size), blur
+    )
+    overall = (overall / overall.sum() + 1e-9).astype(np.float32)
+    totals = sums.totals if terms is None else sums.totals.take(terms)
+
+    def divergences(start: int, stop: int) -> np.ndarray:
+        spread = product(totals.between(start, stop), blur)
+        spread += np.float32(1e-12) * overall
+        spread /= spread.sum(axis=1, keepdims=True)
+        return np.einsum("td,td->t", spread, np.log(spread / overall))
+
+    parts = parallel_for(divergences, np.arange(totals.height + 1), 2000, threads)
+    return np.sqrt(np.maximum(np.concatenate(parts), 1e-6))
 
 
 def embed(sums: Sums, grid: Grid, hits: np.ndarray, topics: int, threads: int) -> np.ndarray:
@@ -54,8 +59,8 @@ def embed(sums: Sums, grid: Grid, hits: np.ndarray, topics: int, threads: int) -
 
     Its length is the number of documents on the neuron.
     """
-    weights = topicality(sums, grid, threads)
-    columns, weights = sums.totals.take(weights > 0), weights[weights > 0]
+    terms = top_k(sums.totals.lengths, MOST_TERMS)
+    columns, weights = sums.totals.take(terms), topicality(sums, grid, threads, terms)
     rows, squared_weights = transposed(columns, threads), weights * weights
     unit = safe_divide(hits > 0, np.sqrt(squared_lengths(rows, squared_weights))).astype(np.float32)
 

@@ -1,19 +1,11 @@
 """Group cells of a graph into connected regions whose vectors point the same way."""
 
 import heapq
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from kcm.kernels.linalg import product, unit_rows
-
 Edges = tuple[np.ndarray, np.ndarray]
-# Borders move at most so many times. They have nearly always settled by then.
-REFINING_ROUNDS = 15
-# Another count than the usual one is taken where merge costs jump this many times. Lower follows
-# the corpus more readily, and noise too. It may be from this share to this multiple of the usual.
-COST_JUMP, MIN_COUNT_SHARE, MAX_COUNT_FACTOR = 3, 1 / 8, 2
 
 
 class Merges(NamedTuple):
@@ -71,18 +63,6 @@ def agglomerate(vectors: np.ndarray, edges: Edges) -> Merges:
     return merges
 
 
-def natural_count(merges: Merges, usual: int) -> int:
-    """`usual`, unless the merge costs jump at a count not far below it."""
-    costs = np.maximum.accumulate(merges.costs)[::-1]  # costs[k - 1] takes k + 1 groups to k
-    counts = np.arange(
-        max(2, math.ceil(usual * MIN_COUNT_SHARE)), min(MAX_COUNT_FACTOR * usual, len(costs)) + 1
-    )
-    if not len(counts):
-        return usual
-    jumps = costs[counts - 2] / (costs[counts - 1] + 0.01 * costs[0] + 1e-12)
-    return int(counts[jumps.argmax()]) if jumps.max() > COST_JUMP else usual
-
-
 def group_sums(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
     sums = np.zeros((groups.max() + 1, vectors.shape[1]))
     np.add.at(sums, groups, vectors)
@@ -101,27 +81,12 @@ def components(groups: np.ndarray, edges: Edges) -> np.ndarray:
     return roots
 
 
-def _affinities(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    return product(vectors, unit_rows(group_sums(vectors, groups)).T)
-
-
-def connect(
-    groups: np.ndarray, vectors: np.ndarray, edges: Edges, staying: np.ndarray | None = None
+def fill(
+    groups: np.ndarray, settled: np.ndarray, affinities: np.ndarray, edges: Edges
 ) -> np.ndarray:
-    """Keep each group's heaviest piece, and give other cells to the best group beside them.
-
-    A group lives on only in cells that are `staying`.
-    """
-    staying = np.ones(len(groups), bool) if staying is None else staying
-    roots = components(groups, edges)
-    weights = np.bincount(roots, np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) + 1e-9)
-    order = np.lexsort((roots, -weights[roots]))
-    order = order[staying[order]]
-    main = roots[order[np.unique(groups[order], return_index=True)[1]]]
-    settled = np.isin(roots, main)
-    if settled.all():
-        return groups
-    affinities, groups = _affinities(vectors, groups), groups.copy()
+    """Give each cell that is not `settled` to the group beside it for which it has most
+    affinity."""
+    groups, settled = groups.copy(), settled.copy()
     cells, beside = np.concatenate(edges), np.concatenate(edges[::-1])
     while (open_ := ~settled[cells] & settled[beside]).any():
         movers, offers = cells[open_], groups[beside[open_]]
@@ -131,22 +96,17 @@ def connect(
     return groups
 
 
-def refine(groups: np.ndarray, vectors: np.ndarray, edges: Edges) -> np.ndarray:
-    """Move the borders, as k-means would, while every group lives and stays in one piece."""
-    count = len(np.unique(groups))
-    cells = np.concatenate([np.arange(len(groups)), *edges])
-    beside = np.concatenate([np.arange(len(groups)), *edges[::-1]])
-    for _ in range(REFINING_ROUNDS):
-        affinities = _affinities(vectors, groups)
-        offers = np.full(affinities.shape, -np.inf, np.float32)
-        offers[cells, groups[beside]] = affinities[cells, groups[beside]]
-        moved = offers.argmax(axis=1)
-        lost = ~np.isin(groups, moved)
-        moved[lost] = groups[lost]
-        if (moved == groups).all() or len(np.unique(moved)) < count:
-            break
-        groups = moved
-    return connect(groups, vectors, edges)
+def by_votes(votes: np.ndarray, edges: Edges) -> np.ndarray:
+    """Each cell's group, given its votes for each. Every group gets one connected region."""
+    groups = votes.argmax(axis=1)
+    for group in np.setdiff1d(np.arange(votes.shape[1]), groups).tolist():
+        spare = np.bincount(groups)[groups] > 1
+        groups[np.where(spare, votes[:, group] / (votes.sum(axis=1) + 1e-9), -1).argmax()] = group
+    roots = components(groups, edges)
+    weights = np.bincount(roots, votes[np.arange(len(groups)), groups] + 1e-9)
+    order = np.lexsort((roots, -weights[roots]))
+    heaviest = roots[order[np.unique(groups[order], return_index=True)[1]]]
+    return fill(groups, np.isin(roots, heaviest), votes, edges)
 
 
 def within(cells: np.ndarray, edges: Edges) -> Edges:

@@ -1,6 +1,5 @@
-"""Topics: connected regions of the map, with ids that keep their meaning."""
+"""A map's topics: their ids, where they lie, and their keywords and names."""
 
-import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,22 +7,17 @@ import numpy as np
 
 from kcm.documents.query import Query
 from kcm.documents.table import Index
-from kcm.kernels.rows import Rows
-from kcm.mining import regions
+from kcm.kernels.rows import Rows, offsets
 from kcm.mining.cooccurrence import Cooccurrence, Pairs
-from kcm.mining.embedding import embed
 from kcm.mining.keywords import region_keywords
-from kcm.som.grid import MIN_DOCUMENTS_PER_NEURON, Grid
 from kcm.som.sums import Sums
 from kcm.text.vocabulary import Vocabulary
 
 # A topic's typical documents are chosen among so many of its best-fitting ones.
 REPRESENTATIVES, REPRESENTATIVE_CANDIDATES = 5, 2000
-# The automatic count is about the map's side, up to this. More topics are purer but harder to read.
-MAX_AUTOMATIC_TOPICS = 40
-# Near ties lead greedy merging astray, so it is retried with the dimensions rescaled at random by
-# about this much. Each retry costs as much again, so their neurons together are bounded too.
-RETRY_NOISE, MAX_RETRIES, MAX_RETRIED_NEURONS = 0.3, 5, 2000
+# A topic's name is so many keywords. Each stays in it while it is among the topic's first so many.
+# More keep names steadier, and further from what the topic is today.
+NAME_WORDS, NAME_STAYS_WITHIN = 3, 15
 
 Keywords = list[tuple[str, float]]
 
@@ -38,6 +32,7 @@ class Topic:
         size: Its documents, faded by any half-life.
         neurons: Where it lies on the map.
         documents: The ids of a few typical documents, if the map has an index.
+        name: Three of its keywords, which change only when the topic does.
     """
 
     id: int
@@ -45,83 +40,77 @@ class Topic:
     size: int
     neurons: list[int] = field(repr=False)
     documents: list[str] = field(repr=False)
-
-    @property
-    def name(self) -> str:
-        """Its first three keywords."""
-        return name_from(self.keywords)
+    name: str
 
 
 def name_from(keywords: Keywords) -> str:
-    return " · ".join(word for word, _ in keywords[:3])
+    return " · ".join(word for word, _ in keywords[:NAME_WORDS])
 
 
 class Topics(NamedTuple):
-    """A map's topics, as arrays."""
+    """A map's living topics, as arrays."""
 
     ids: np.ndarray  # int32, ascending
     groups: np.ndarray  # int32: each neuron's position in `ids`
     keywords: Rows
+    names: Rows  # the terms of each one's name
     pairs: Pairs
-    next_id: int  # above every id that was ever used
 
     @classmethod
-    def blank(cls, next_id: int) -> "Topics":
-        """No topics yet."""
+    def blank(cls) -> "Topics":
         none = np.empty(0, np.int32)
-        return cls(none, none, Rows.empty(0, 0), Pairs(), next_id)
+        return cls(none, none, Rows.empty(0, 0), Rows.empty(0, 0), Pairs())
 
     @property
     def of_neurons(self) -> np.ndarray:
         return self.ids[self.groups]
 
+    def of(self, neurons: np.ndarray) -> np.ndarray:
+        """The topic ids of some neurons. Neuron -1 has topic -1."""
+        return np.append(self.of_neurons, np.int32(-1))[neurons]
+
     def sizes(self, hits: np.ndarray) -> np.ndarray:
         return np.bincount(self.groups, hits, len(self.ids))
 
+    def name(self, group: int, vocabulary: Vocabulary) -> str:
+        return name_from(spelled(self.names, group, vocabulary))
 
-def find_regions(
-    sums: Sums, grid: Grid, hits: np.ndarray, n_topics: int | None, threads: int
-) -> np.ndarray:
-    """Each neuron's region, numbered from the largest."""
-    occupied = int(np.count_nonzero(hits))
-    usual = min(
-        max(round(math.sqrt(min(grid.size, hits.sum() / MIN_DOCUMENTS_PER_NEURON))), 2),
-        MAX_AUTOMATIC_TOPICS,
-    )
-    vectors = embed(sums, grid, hits, n_topics or usual, threads)
-    merges = regions.agglomerate(vectors, grid.edges())
-    count = min(n_topics or regions.natural_count(merges, usual), occupied)
-    skews = np.exp(
-        RETRY_NOISE
-        * np.random.default_rng(0).standard_normal(
-            (min(MAX_RETRIED_NEURONS // grid.size, MAX_RETRIES), vectors.shape[1])
+    def regrouped(self, neuron_topics: np.ndarray) -> "Topics":
+        """The topics with each neuron given a topic id. A new one has no keywords or name yet."""
+        ids, groups = np.unique(neuron_topics, return_inverse=True)
+        rows = np.where(np.isin(ids, self.ids), np.searchsorted(self.ids, ids), len(self.ids))
+        keywords, names = (
+            Rows.stack([old, Rows.empty(1, 0)]).take(rows) for old in (self.keywords, self.names)
         )
+        return Topics(ids.astype(np.int32), groups.astype(np.int32), keywords, names, self.pairs)
+
+
+def _names(keywords: Rows, old: Rows, vocabulary: Vocabulary) -> Rows:
+    """Each old name, with its words that are no longer among the keywords replaced."""
+    names = []
+    for group in range(keywords.height):
+        best = keywords.row(group)[0][:NAME_STAYS_WITHIN].tolist()
+        kept = [term for term in old.row(group)[0].tolist() if term in best]
+        names.append([*kept, *(term for term in best if term not in kept)][:NAME_WORDS])
+    terms = np.array([term for name in names for term in name], np.int32)
+    return Rows(
+        offsets(list(map(len, names))), terms, np.ones(len(terms), np.float32), len(vocabulary)
     )
-    tries = [merges, *(regions.agglomerate(vectors * skew, grid.edges()) for skew in skews)]
-    groups = max(
-        (regions.refine(merged.cut(count), vectors, grid.edges()) for merged in tries),
-        key=lambda groups: np.linalg.norm(regions.group_sums(vectors, groups), axis=1).sum(),
-    )
-    return np.argsort(np.argsort(-np.bincount(groups, hits), kind="stable"))[groups]
 
 
 def label_topics(
-    ids: np.ndarray,
+    topics: Topics,
     sums: Sums,
     *,
-    next_id: int,
     vocabulary: Vocabulary,
     shares: np.ndarray,
     cooccurrence: Cooccurrence,
     threads: int,
 ) -> Topics:
-    """Choose the keywords of the topics, given each neuron's topic id."""
-    distinct, groups = np.unique(ids, return_inverse=True)
-    keywords = region_keywords(sums, groups, vocabulary, shares, cooccurrence, threads)
-    next_id = max(next_id, int(distinct[-1]) + 1)
-    return Topics(
-        distinct.astype(np.int32), groups.astype(np.int32), keywords, cooccurrence.pairs, next_id
-    )
+    """The topics with their keywords chosen again, and their names brought up to date."""
+    keywords = region_keywords(sums, topics.groups, vocabulary, shares, cooccurrence, threads)
+    names = _names(keywords, topics.names, vocabulary)
+    return topics._replace(keywords=keywords, names=names, pairs=cooccurrence.pairs)
 
 
 def spelled(rows: Rows, number: int, vocabulary: Vocabulary, most: int | None = None) -> Keywords:
@@ -159,6 +148,7 @@ def describe(
             round(sizes[group]),
             np.flatnonzero(topics.groups == group).tolist(),
             index.ids.get(chosen[group]) if index and chosen else [],
+            topics.name(group, vocabulary),
         )
         for group in range(len(topics.ids))
     ]

@@ -12,28 +12,39 @@ from kcm.documents.identity import identify
 from kcm.documents.records import Records
 from kcm.kernels.strings import Strings
 from kcm.maps.state import State
-from kcm.mining.assignment import assign
+from kcm.mining.assignment import Matcher
 from kcm.parallel.chunks import Sequential
 from kcm.queries.annotator import Annotator
 from kcm.text.batches import BatchTokenizer, TokenizedChunk
+from kcm.text.embeddings import Embedder
 from kcm.text.tokens import Tokens
 from kcm.text.vectors import Vectors
 
-FIELDS = {"neuron": int, "topic": int, "score": float, "keywords": list, "related_keywords": list}
+FIELDS = {
+    "neuron": int,
+    "topic": int,
+    "score": float,
+    "keywords": list,
+    "related_keywords": list,
+    "subtopic": int,
+}
 N_KEYWORDS = 10
 
 
-def annotate_tokens(state: State, annotator: Annotator, tokens: Tokens) -> list[list[Any]]:
+def annotate_tokens(
+    state: State, matcher: Matcher, annotator: Annotator, tokens: Tokens
+) -> list[list[Any]]:
     """A column for each of `FIELDS`."""
     boilerplate = state.lexicon.boilerplate.find(tokens)
     vectors = Vectors.of_tokens(state.vocabulary, tokens.where(boilerplate < 0))
-    neurons, fits, _ = assign(vectors, state.codebook)
+    neurons, fits, _, subtopics, _ = matcher.assign(vectors)
     return [
         neurons.tolist(),
-        np.append(state.topics.of_neurons, -1)[neurons].tolist(),
+        state.topics.of(neurons).tolist(),
         fits.astype(np.float64).round(4).tolist(),
         annotator.own_keywords(tokens, boilerplate, neurons),
         annotator.related_keywords(vectors.rows, neurons),
+        subtopics.tolist(),
     ]
 
 
@@ -57,14 +68,19 @@ def _ids(state: State, folders: Folders, chunk: TokenizedChunk) -> list[str]:
 
 
 def annotations(
-    state: State, documents: Any, count: int, keep: Sequence[str], threads: int
+    state: State, documents: Any, count: int, keep: Sequence[str], *, encoder: Any, threads: int
 ) -> Iterator[dict[str, Any]]:
     """A row for each of any input's documents, with `count` keywords and the fields to `keep`."""
     keep = [keep] if isinstance(keep, str) else list(keep)
     names = {name: carried_name(name) for name in keep}
-    finish = partial(annotate_tokens, state, Annotator(state, count))
+    finish = partial(annotate_tokens, state, state.matcher, Annotator(state, count))
     chunks, folders = (
-        BatchTokenizer(documents, state.tokenizer, threads),
+        BatchTokenizer(
+            documents,
+            state.tokenizer,
+            threads,
+            embedder=Embedder(encoder, state.embedding_dimensions),
+        ),
         Folders(state.history.folders),
     )
 
@@ -88,9 +104,11 @@ def annotate_tokenized(
     state: State, chunks: Sequential[Tokens], *, ids: Strings, errors: dict[int, str]
 ) -> Iterator[dict[str, Any]]:
     """`annotations` for documents that a build or an update has tokenized already."""
-    state.codebook.prepare(chunks.threads)
+    state.matcher.prepare(chunks.threads)
     start = 0
-    for columns in chunks.results(partial(annotate_tokens, state, Annotator(state, N_KEYWORDS))):
+    for columns in chunks.results(
+        partial(annotate_tokens, state, state.matcher, Annotator(state, N_KEYWORDS))
+    ):
         positions = range(start, start := start + len(columns[0]))
         for position, row in zip(positions, _rows(ids.get(positions), columns), strict=True):
             yield row | {"error": errors[position]} if position in errors else row

@@ -95,7 +95,7 @@ class Annotator:
     ) -> np.ndarray:
         word_terms = self._state.vocabulary.known.find(tokens.keys)
         worth = self._worth[word_terms]
-        worth[tokens.lone_han & (word_terms < 0)] *= np.float32(LONE_CHARACTER)
+        worth[tokens.minor & (word_terms < 0)] *= np.float32(LONE_CHARACTER)
         worth = worth.take(tokens.words)
         scores = worth.take(found.starts)
 
@@ -105,10 +105,10 @@ class Annotator:
         total = scores[runs] + worth.take(starts + 1) + worth.take(lasts) * (sizes > 2)
         joined = np.append(tokens.flags & JOINED, np.uint8(0))
         bounded = (joined.take(starts) | joined.take(lasts + 1)) == 0
-        lone_han = tokens.lone_han.take(tokens.words)
+        minor = tokens.minor.take(tokens.words)
         trust = BY_SIZE.take(sizes)
         trust[bounded] *= BOUNDED
-        trust[unknown & (lone_han.take(starts) | lone_han.take(lasts))] *= RAGGED
+        trust[unknown & (minor.take(starts) | minor.take(lasts))] *= RAGGED
         spaced = tokens.spelled.indices.take(tokens.spelled.indptr[:-1]) < 0x3400
         trust[spaced[tokens.words[starts]] & spaced[tokens.words[lasts]]] *= SPACED
         recurs = found.counts[runs] > 1

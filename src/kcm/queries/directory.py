@@ -5,17 +5,41 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from kcm.kernels.linalg import scaled, top_per_row
 from kcm.maps.state import State
 from kcm.mining import regions
 from kcm.mining.cooccurrence import Cooccurrence
 from kcm.mining.embedding import embed
-from kcm.mining.keywords import region_keywords
-from kcm.mining.topics import Keywords, name_from, spelled
+from kcm.mining.keywords import region_keywords, unrepeated_rows
+from kcm.mining.labelling import keyword_priors
+from kcm.mining.subtopics import STORY_TERMS, story_rows
+from kcm.mining.topics import Keywords, describe, name_from, spelled
 
-# Smaller subtopics are more specific, but their keywords rest on fewer documents.
+# For a map of format 1, which has no subtopics of its own, and is shown parts of its topics.
+# Smaller ones are more specific, but their keywords rest on fewer documents.
 _NEURONS_A_SUBTOPIC, _MOST_SUBTOPICS = 6, 6
 # Sections for each square root of the topics. More are purer, but give less of an overview.
 _SECTIONS_FACTOR = 1.3
+_KEYWORDS = 10
+
+
+@dataclass(frozen=True)
+class Subtopic:
+    """A story within a topic, or the topic's general subtopic, which has its other documents.
+
+    Attributes:
+        id: Its number, which updates keep. No topic has the same.
+        topic: The id of its topic.
+        keywords, size, name: As for a topic. A general subtopic has its topic's keywords.
+        general: Whether it is that one.
+    """
+
+    id: int
+    topic: int
+    keywords: Keywords
+    size: int
+    name: str
+    general: bool
 
 
 @dataclass(frozen=True)
@@ -23,28 +47,63 @@ class Branch:
     """A section, a topic or a subtopic.
 
     Attributes:
-        keywords, size, neurons: As for a topic.
+        keywords, size, neurons, name: As for a topic.
         topic: A topic's id, and None for the others.
         children: A section's topics, or a topic's subtopics, largest first.
+        subtopic: A subtopic's id, and None for the others.
     """
 
     keywords: Keywords
     size: int
     neurons: list[int] = field(repr=False)
+    name: str
     topic: int | None = None
     children: list["Branch"] = field(default_factory=list, repr=False)
+    subtopic: int | None = None
 
-    @property
-    def name(self) -> str:
-        """Its first three keywords."""
-        return name_from(self.keywords)
+
+def describe_subtopics(state: State, which: np.ndarray | None = None) -> list[Subtopic]:
+    """The subtopics under a mask, or all."""
+    subtopics, vocabulary = (
+        state.subtopics if which is None else state.subtopics.keep(which),
+        state.vocabulary,
+    )
+    profiles = scaled(subtopics.profiles, by_column=keyword_priors(vocabulary))
+    profiles = unrepeated_rows(top_per_row(profiles, _KEYWORDS + 5), vocabulary)
+    result = []
+    for number, group in enumerate(np.searchsorted(state.topics.ids, subtopics.parents).tolist()):
+        keywords = spelled(profiles, number, vocabulary, _KEYWORDS)
+        name, general = name_from(keywords), not subtopics.is_story[number]
+        if general:
+            keywords = spelled(state.topics.keywords, group, vocabulary, _KEYWORDS)
+            name = f"{state.topics.name(group, vocabulary)} (general)"
+        size = round(subtopics.sizes[number])
+        result.append(
+            Subtopic(
+                int(subtopics.ids[number]),
+                int(subtopics.parents[number]),
+                keywords,
+                size,
+                name,
+                general,
+            )
+        )
+    return result
+
+
+def _neuron_subtopics(state: State) -> np.ndarray:
+    """The subtopic to which each neuron's own keywords would belong, as a document."""
+    keywords = state.neuron_keywords._replace(values=None)
+    return state.subtopics.assign(
+        story_rows(keywords.firsts(STORY_TERMS), state.idf), state.topics.of_neurons
+    )
 
 
 def _by_size(branches: list[Branch]) -> list[Branch]:
     return sorted(branches, key=lambda branch: -branch.size)
 
 
-def _subtopics(state: State, vectors: np.ndarray) -> np.ndarray:
+def _parts(state: State, vectors: np.ndarray) -> np.ndarray:
     parts = np.zeros(state.grid.size, np.int64)
     edges, used = state.grid.edges(), 0
     for group in range(len(state.topics.ids)):
@@ -68,26 +127,37 @@ def directory(state: State, threads: int) -> list[Branch]:
     cooccurrence = Cooccurrence(state.sums, state.vocabulary.terms.keys, state.topics.pairs)
 
     def level(parts: np.ndarray, parents: np.ndarray | None = None) -> list[Branch]:
-        keywords = state.topics.keywords
-        if parts is not groups:
-            keywords = region_keywords(
-                state.sums, parts, state.vocabulary, state.shares, cooccurrence, threads, parents
-            )
+        rows = region_keywords(
+            state.sums, parts, state.vocabulary, state.shares, cooccurrence, threads, parents
+        )
         return [
             Branch(
-                spelled(keywords, part, state.vocabulary, 10),
+                keywords := spelled(rows, part, state.vocabulary, _KEYWORDS),
                 round(state.hits[parts == part].sum()),
                 np.flatnonzero(parts == part).tolist(),
-                int(state.topics.ids[part]) if parts is groups else None,
+                name_from(keywords),
             )
-            for part in range(keywords.height)
+            for part in range(rows.height)
         ]
 
-    top, middle = level(sections), level(groups)
-    for branch in _by_size(level(_subtopics(state, vectors), groups)):
-        parent = middle[groups[branch.neurons[0]]]
-        if branch.size and len(branch.neurons) < len(parent.neurons):
-            parent.children.append(branch)
-    for branch in _by_size(middle):
-        top[sections[branch.neurons[0]]].children.append(branch)
+    topics = {
+        t.id: Branch(t.keywords[:_KEYWORDS], t.size, list(t.neurons), t.name, t.id)
+        for t in describe(state.topics, state.hits, state.vocabulary, None)
+    }
+    if len(state.subtopics.ids):
+        homes = _neuron_subtopics(state)
+        for sub in describe_subtopics(state, state.subtopics.sizes >= 0.5):
+            neurons = np.flatnonzero(homes == sub.id).tolist()
+            topics[sub.topic].children.append(
+                Branch(sub.keywords, sub.size, neurons, sub.name, subtopic=sub.id)
+            )
+    else:
+        for branch in level(_parts(state, vectors), groups):
+            topics[int(state.topics.of_neurons[branch.neurons[0]])].children.extend(
+                [branch] * bool(branch.size)
+            )
+    top = level(sections)
+    for topic in _by_size(list(topics.values())):
+        topic.children[:] = _by_size(topic.children) if len(topic.children) > 1 else []
+        top[sections[topic.neurons[0]]].children.append(topic)
     return _by_size(top)

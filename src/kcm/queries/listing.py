@@ -14,15 +14,26 @@ from kcm.errors import InputError
 from kcm.kernels.keys import factorize
 from kcm.kernels.strings import Strings
 from kcm.maps.state import State
+from kcm.mining.subtopics import FIRST_ID
 
-COLUMNS = {"id": str, "title": str, "url": str, "date": str, "topic": int, "score": float}
+COLUMNS = {
+    "id": str,
+    "title": str,
+    "url": str,
+    "date": str,
+    "topic": int,
+    "subtopic": int,
+    "score": float,
+}
 _ROWS_PER_PAGE = 2000
 _TERMS_SHOWN = 6
 
 
-def topics_of(state: State, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """The topic ids of some of the index's rows, with -1 for a document that has none."""
-    return np.append(state.topics.of_neurons, -1)[state.index.neurons[rows]]
+def current_topic(state: State, topic: int) -> int | None:
+    """The id that stands for a topic or a subtopic today, if any."""
+    if topic in state.subtopics.ids:
+        return int(topic)
+    return state.lineage.current(int(topic)) if 0 <= topic < state.lineage.next_id else None
 
 
 def _decoded(stored: str) -> Any:
@@ -64,9 +75,12 @@ def selected(
     index = state.index
     mask = index.listed.copy()
     if topic is not None:
-        if check_int("topic", topic, -1) not in (-1, *state.topics.ids.tolist()):
+        current = -1 if check_int("topic", topic, -1) == -1 else current_topic(state, topic)
+        if current is None:
             raise InputError(f"the map has no topic {topic}")
-        mask &= topics_of(state) == topic
+        mask &= (
+            index.subtopics if current >= FIRST_ID else state.topics.of(index.neurons)
+        ) == current
     if since is not None or until is not None:
         index.check_has_words(
             "a filter by date", np.flatnonzero(index.dates == UNDATED), lack="dates"
@@ -93,7 +107,8 @@ def _described(state: State, rows: np.ndarray) -> Iterator[dict[str, Any]]:
         "title": [title or None for title in index.titles.get(rows)],
         "url": [url or None for url in index.urls.get(rows)],
         "date": [None if day == UNDATED else iso(day) for day in index.dates[rows].tolist()],
-        "topic": topics_of(state, rows).tolist(),
+        "topic": state.topics.of(index.neurons[rows]).tolist(),
+        "subtopic": index.subtopics[rows].tolist(),
         "score": index.fits[rows].astype(np.float64).round(4).tolist(),
     }
     for name, values in index.fields.items():

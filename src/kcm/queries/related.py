@@ -16,6 +16,9 @@ _SIGMA = 0.7
 _NEURONS, _MIN_PEAK_SHARE, _CANDIDATES_PER_RESULT = 24, 0.05, 5
 # Higher favours strong keywords over terms that lie most like the query.
 _STRENGTH_POWER = 0.25
+# How much of a score depends on the term vectors. More favours terms of the query's own subject
+# over those that only lie beside it on the map.
+_MEANING_SHARE = 0.8
 # More than are asked for, since pieces of the query are then left out.
 _SPARE = 6
 _MOST_CELLS = 4_000_000
@@ -45,6 +48,13 @@ def _related_terms(state: State, terms: np.ndarray, count: int) -> tuple[np.ndar
     cosines = np.einsum("tn,n->t", unit_rows(profiles(state, candidates[best])), query)
     # Between two terms that lie alike, the stronger label is the better keyword.
     scores = cosines * (support[best] / support.max()) ** _STRENGTH_POWER
+    if state.term_vectors:
+        own, others = (
+            unit_rows(state.term_vectors.terms.take(some).floats())
+            for some in (terms, candidates[best])
+        )
+        meaning = np.einsum("td,d->t", others, unit_rows(own.sum(axis=0, keepdims=True))[0])
+        scores *= 1 - _MEANING_SHARE * (1 - np.clip(meaning, 0, 1))
     order = np.argsort(-scores, kind="stable")[:count]
     return candidates[best][order], scores[order]
 

@@ -12,6 +12,9 @@ from kcm.errors import InputError
 from kcm.kernels.keys import KeySet, string_keys, top_k
 from kcm.kernels.rows import Rows
 from kcm.maps.state import State
+from kcm.parallel.threads import parallel_for
+from kcm.som.metric import DENSE_SCALE, Blend, dense_parts
+from kcm.text.embeddings import Embedder
 from kcm.text.tokens import Tokens, Words
 from kcm.text.vectors import Vectors
 
@@ -25,6 +28,11 @@ MIN_NEARNESS = 0.25
 # `similar_nearby` looks at the documents of the best neurons, about so many. More cost time.
 NEARBY_DOCUMENTS = 2000
 
+# On a map with term vectors, the documents' own dense vectors take the place of their neurons.
+SEARCH_BLEND = Blend(term_vectors=1.5, length_power=0.5, embedding=1.5)
+# What that blend is multiplied by for a text query, whose very words matter more.
+QUERY_MEANING_SHARE = 0.2
+
 Found = list[tuple[str, float]]
 
 
@@ -35,6 +43,25 @@ def _nearness(state: State, query: Query) -> np.ndarray:
         terms._replace(values=terms.data / state.idf[terms.indices])
     )
     return np.append(every / max(every.max(), 1e-12), np.float32(0))
+
+
+def _meaning(
+    state: State, dense: np.ndarray, terms: int, rows: np.ndarray, threads: int
+) -> tuple[np.ndarray, float]:
+    """Some rows' cosines with a dense vector of a query with so many terms, and what they count
+    for."""
+    lengths = np.array([terms])
+    weighted = SEARCH_BLEND.weighted(dense, lengths) / DENSE_SCALE
+    total = float(sum(np.sqrt((part**2).sum()) for part in dense_parts(weighted))) * float(
+        DENSE_SCALE
+    )
+    stored = state.index.dense
+
+    def cosines(start: int, stop: int) -> np.ndarray:
+        return np.einsum("nd,d->n", stored[rows[start:stop]].astype(np.float32), weighted[0])
+
+    parts = parallel_for(cosines, np.arange(len(rows) + 1), 8000, threads)
+    return np.maximum(np.concatenate(parts), 0) / np.float32(total or 1), total
 
 
 def _scores(cosines: np.ndarray, nearness: np.ndarray, neuron_weight: float) -> np.ndarray:
@@ -66,16 +93,6 @@ def query_of(state: State, vectors: Vectors, number: int = 0) -> Query:
     return Query.of(keys, np.concatenate([counts, other_counts[held]]), state.vocabulary)
 
 
-def _text_query(state: State, text: str, tokens: Tokens) -> Query:
-    vectors = Vectors.of_tokens(state.vocabulary, tokens, other_words=True)
-    key, term = state.tokenizer.alphabet.keys([text]), state.term(text)
-    query = query_of(state, vectors)
-    # Alone, a keyword may be cut otherwise than it was in the corpus.
-    if key[0] not in query.keys and (term >= 0 or state.index.holds(key)[0]):
-        return Query.of(key, np.ones(1, np.float32), state.vocabulary)
-    return query
-
-
 def _holding_every_word(state: State, text: str, tokens: Tokens, rows: np.ndarray) -> np.ndarray:
     """Those of some rows that hold each of a query's words, by itself or within a longer word
     that the query has too, such as a name that was not cut apart in the document."""
@@ -101,55 +118,102 @@ def _holding_every_word(state: State, text: str, tokens: Tokens, rows: np.ndarra
     return rows[holds_all]
 
 
+def _embedded(
+    state: State, vectors: Vectors, document: Document, encoder: Any
+) -> np.ndarray | None:
+    """A query's dense vector. Without an embedding or an encoder, its words alone give it."""
+    if not state.term_vectors:
+        return None
+    if state.embedding_dimensions and (encoder is not None or document.embedding is not None):
+        vectors = vectors._replace(
+            embeddings=Embedder(encoder, state.embedding_dimensions)([document])
+        )
+    return state.term_vectors.encode(vectors)
+
+
+def _similarities(
+    state: State,
+    query: Query,
+    dense: np.ndarray | None,
+    rows: np.ndarray,
+    *,
+    is_text: bool,
+    threads: int = 1,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Some rows' scores for a query, and the cosines of their words alone."""
+    cosines = state.index.cosines(query, rows, threads)
+    if dense is None:
+        nearness = _nearness(state, query)[state.index.neurons[rows]]
+        weight = QUERY_NEURON_WEIGHT if is_text else DOCUMENT_NEURON_WEIGHT
+    else:
+        nearness, weight = _meaning(state, dense, len(query.keys), rows, threads)
+        weight *= QUERY_MEANING_SHARE if is_text else 1
+    return _scores(cosines, nearness, weight), cosines
+
+
 def by_text(
-    state: State, text: str, count: int | None, *, exact: bool, mask: np.ndarray, threads: int
+    state: State,
+    text: str,
+    count: int | None,
+    *,
+    exact: bool,
+    mask: np.ndarray,
+    encoder: Any,
+    threads: int,
 ) -> Found:
     """The best documents for a text, among the rows under a mask."""
-    index, rows = state.index, np.flatnonzero(mask)
-    state.term(text)  # refuses what is not a string
+    rows, term = np.flatnonzero(mask), state.term(text)
     tokens = state.tokenizer([("", text)])
-    query = _text_query(state, text, tokens)
+    vectors = Vectors.of_tokens(state.vocabulary, tokens, other_words=True)
+    query, key = query_of(state, vectors), state.tokenizer.alphabet.keys([text])
+    # Alone, a keyword may be cut otherwise than it was in the corpus.
+    if key[0] not in query.keys and (term >= 0 or state.index.holds(key)[0]):
+        query = Query.of(key, np.ones(1, np.float32), state.vocabulary)
     if exact:
         rows = _holding_every_word(state, text, tokens, rows)
-    cosines = index.cosines(query, rows, threads)
-    scores = _scores(cosines, _nearness(state, query)[index.neurons[rows]], QUERY_NEURON_WEIGHT)
+    dense = _embedded(state, vectors, Document(text=text), encoder)
+    scores, cosines = _similarities(state, query, dense, rows, is_text=True, threads=threads)
+    holding = cosines > 0
+    lacking = ~holding & state.index.has_words[rows]
     if exact:
         scores = np.maximum(scores, np.float32(1e-6))
-    elif (holding := cosines > 0).any():
+    elif holding.any() and scores[lacking].any():
         # A document that is known to lack the words never outranks one that has any.
-        lacking = ~holding & index.has_words[rows]
-        scores[lacking] *= min(scores[holding].min() / np.float32(QUERY_NEURON_WEIGHT), 1)
+        scores[lacking] *= min(np.float32(0.99) * scores[holding].min() / scores[lacking].max(), 1)
     return _named(state, *_best(rows, scores, count))
 
 
-def by_example(state: State, example: Any, count: int | None, threads: int) -> Found:
+def by_example(
+    state: State, example: Any, count: int | None, *, encoder: Any, threads: int
+) -> Found:
     """The documents most like an indexed id, a `Document` or a text."""
     index, is_document = state.index, isinstance(example, Document)
     identifier = (example.id if example.stable_id else None) if is_document else example
     itself = -1 if identifier is None else int(index.by_id.first(string_keys([str(identifier)]))[0])
     if itself >= 0 and not is_document:
-        query = index.query(itself, state.vocabulary)
+        query, dense = (
+            index.query(itself, state.vocabulary),
+            index.dense[[itself]] if state.term_vectors else None,
+        )
     else:
-        content = (example.title or "", example.text) if is_document else ("", str(example))
-        query = query_of(state, state.lexicon.vectors(state.tokenizer([content]), other_words=True))
+        document = example if is_document else Document(text=str(example))
+        tokens = state.tokenizer([(document.title or "", document.text)])
+        vectors = state.lexicon.vectors(tokens, other_words=True)
+        query, dense = query_of(state, vectors), _embedded(state, vectors, document, encoder)
     rows = np.arange(index.size)
-    cosines = index.cosines(query, rows, threads)
-    scores = _scores(cosines, _nearness(state, query)[index.neurons], DOCUMENT_NEURON_WEIGHT)
+    scores = _similarities(state, query, dense, rows, is_text=False, threads=threads)[0]
     scores[rows == itself] = 0
     return _named(state, *_best(rows, scores, count))
 
 
 def similar_nearby(
-    state: State, by_neuron: Rows, query: Query, count: int
+    state: State, by_neuron: Rows, query: Query, dense: np.ndarray | None, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows most like a document, and their scores, among those on its best neurons only."""
-    nearness = _nearness(state, query)
-    neurons = np.argsort(-nearness[:-1], kind="stable")
+    neurons = np.argsort(-_nearness(state, query)[:-1], kind="stable")
     reached = np.searchsorted(np.cumsum(by_neuron.lengths[neurons]), NEARBY_DOCUMENTS) + 1
     rows = np.sort(by_neuron.take(neurons[:reached]).indices[: 10 * NEARBY_DOCUMENTS])
-    cosines = state.index.cosines(query, rows)
-    scores = _scores(cosines, nearness[state.index.neurons[rows]], DOCUMENT_NEURON_WEIGHT)
-    return _best(rows, scores, count)
+    return _best(rows, _similarities(state, query, dense, rows, is_text=False)[0], count)
 
 
 def topic_cosines(state: State, rows: Rows) -> np.ndarray:

@@ -16,7 +16,6 @@ from kcm.documents.folders import Folders
 from kcm.errors import InputError
 from kcm.kernels.keys import isin, string_keys
 from kcm.maps.state import State
-from kcm.mining.topics import name_from, spelled
 from kcm.queries.annotating import annotate_tokens
 from kcm.queries.annotator import Annotator
 from kcm.queries.search import query_of, similar_nearby
@@ -24,6 +23,7 @@ from kcm.report.links import web_url
 from kcm.report.metadata import enriched, is_enriched
 from kcm.storage.files import replacing
 from kcm.text.batches import BatchTokenizer
+from kcm.text.embeddings import Embedder
 from kcm.text.reprints import agree, signatures
 from kcm.text.tokens import Tokens
 
@@ -119,7 +119,7 @@ class _Describer:
             topic: {
                 "@type": "DefinedTerm",
                 "termCode": str(topic),
-                "name": name_from(spelled(state.topics.keywords, group, state.vocabulary)),
+                "name": state.topics.name(group, state.vocabulary),
             }
             for group, topic in enumerate(state.topics.ids.tolist())
         }
@@ -127,12 +127,19 @@ class _Describer:
     def _most_similar(self, tokens: Tokens) -> Iterator[list[tuple[str, str]]]:
         """For each page, the ids and URLs of similar documents that are not copies of it."""
         state, vectors = self._state, self._state.lexicon.vectors(tokens, other_words=True)
+        dense = state.term_vectors.encode(vectors) if state.term_vectors else None
         for number, signature in enumerate(signatures(tokens)):
             if self._by_neuron is None or not vectors.rows.lengths[number]:
                 yield []
                 continue
             query = query_of(state, vectors, number)
-            rows, scores = similar_nearby(state, self._by_neuron, query, 8 * RELATED_PAGES)
+            rows, scores = similar_nearby(
+                state,
+                self._by_neuron,
+                query,
+                None if dense is None else dense[[number]],
+                8 * RELATED_PAGES,
+            )
             rows = rows[
                 (scores < _SAME_PAGE) & ~agree(state.documents.signatures[rows], signature, 1)
             ]
@@ -140,7 +147,7 @@ class _Describer:
 
     def __call__(self, tokens: Tokens) -> list[tuple[list[str], Any, list[tuple[str, str]]]]:
         state = self._state
-        _, topics, _, keywords, _ = annotate_tokens(state, self._annotator, tokens)
+        _, topics, _, keywords, *_ = annotate_tokens(state, state.matcher, self._annotator, tokens)
         return list(
             zip(keywords, map(self._about.get, topics), self._most_similar(tokens), strict=True)
         )
@@ -150,6 +157,8 @@ def enrich(
     state: State,
     corpus: Corpus,
     folder: str | os.PathLike[str],
+    *,
+    encoder: Any,
     threads: int,
     advance: Callable[[int], None],
 ) -> dict[str, int]:
@@ -161,9 +170,9 @@ def enrich(
     folders = _naming(state, pages)
     targets = {folders.id_of(file.folder, file.name): paths[file.name] for file in pages.files}
 
-    for batch, described in BatchTokenizer(pages, state.tokenizer, threads).finished(
-        _Describer(state)
-    ):
+    for batch, described in BatchTokenizer(
+        pages, state.tokenizer, threads, embedder=Embedder(encoder, state.embedding_dimensions)
+    ).finished(_Describer(state)):
         for document, (keywords, about, most_similar) in zip(
             batch.documents, described, strict=True
         ):

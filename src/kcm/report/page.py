@@ -46,7 +46,7 @@ def _branch(branch: Branch) -> dict[str, Any]:
         "size": branch.size,
         "neurons": branch.neurons,
         "topic": branch.topic,
-        "children": [_branch(child) for child in branch.children],
+        "children": [_branch(child) for child in branch.children if child.neurons],
     }
 
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.kernels.rows import Rows
 from kcm.parallel.chunks import Chunks
-from kcm.som.blocks import Block
+from kcm.som.blocks import Block, Part
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.initialization import initial_winners
 from kcm.som.metric import Metric
+from kcm.som.regions import Regions
 from kcm.som.sums import Sums, Trained
 
 # More epochs fit a little better, and each costs a search of every row.
@@ -54,32 +54,28 @@ class _Drawn(NamedTuple):
     serial: int
     height: int  # of the block
     positions: np.ndarray
-    rows: Rows
-    weights: np.ndarray | None
+    part: Part
     whole: Block | None  # if all were drawn
 
 
 def _draw(rate: float, seed: int, block: Block) -> list[_Drawn]:
     chosen = np.random.default_rng([seed, block.serial]).random(block.rows.height) < rate
     place = block.serial, len(chosen), np.flatnonzero(chosen)
-    if rate >= 1:
-        return [_Drawn(*place, block.rows, block.sample_weight, block)]
-    weights = None if block.sample_weight is None else block.sample_weight[chosen]
-    return [_Drawn(*place, block.rows.take(chosen), weights, None)]
+    return [
+        _Drawn(*place, block.part, block)
+        if rate >= 1
+        else _Drawn(*place, block.part.take(chosen), None)
+    ]
 
 
 def _as_block(metric: Metric, threads: int, drawn: list[_Drawn]) -> Sample:
-    places = [part[:3] for part in drawn]
+    places = [each[:3] for each in drawn]
     if len(drawn) == 1 and drawn[0].whole:
         return Sample(drawn[0].whole, places)
-    weights = [part.weights for part in drawn if part.weights is not None]
-    rows = Rows.stack([part.rows for part in drawn])
-    return Sample(
-        Block.of(0, rows, metric, threads, np.concatenate(weights) if weights else None), places
-    )
+    return Sample(Block.of(Part.stack([each.part for each in drawn]), metric, threads), places)
 
 
-def sample(blocks: Chunks[Block], rate: float, metric: Metric, seed: int, threads: int) -> Sample:
+def _sample(blocks: Chunks[Block], rate: float, metric: Metric, seed: int, threads: int) -> Sample:
     """About `rate` of the rows, as one block."""
     return blocks.aggregate(
         partial(_draw, rate, seed), list.__add__, partial(_as_block, metric, threads)
@@ -89,7 +85,7 @@ def sample(blocks: Chunks[Block], rate: float, metric: Metric, seed: int, thread
 def _start(
     blocks: Chunks[Block], count: int, metric: Metric, grid: Grid, seed: int, threads: int
 ) -> _Pass:
-    block, places = sample(
+    block, places = _sample(
         blocks, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON * grid.size) / count, metric, seed, threads
     )
     winners = initial_winners(block, metric, grid, np.random.default_rng(seed), threads)
@@ -101,19 +97,32 @@ def _start(
 
 
 def _epoch(
-    block: Block, *, codebook: Codebook, previous: Winners, remember: bool, threads: int
+    block: Block,
+    *,
+    codebook: Codebook,
+    regions: Regions | None,
+    previous: Winners,
+    remember: bool,
+    threads: int,
 ) -> _Pass:
-    winners = block.winners(codebook, previous.get(block.serial), threads)
+    by_group = regions.preferences(block.part, threads) if regions else None
+    winners = block.winners(codebook, previous.get(block.serial), threads, by_group)
     sums = block.sums(winners, len(codebook.scales), threads)
     return _Pass(sums, {block.serial: winners} if remember else {})
 
 
 def placed_sums(
-    blocks: Chunks[Block], codebook: Codebook, *, remember: bool, threads: int
+    blocks: Chunks[Block],
+    codebook: Codebook,
+    *,
+    regions: Regions | None,
+    remember: bool,
+    threads: int,
 ) -> Trained:
-    """One epoch: the sums of the rows, each on its winner, and the winners if they are to be
-    remembered."""
-    epoch = partial(_epoch, codebook=codebook, previous={}, remember=remember, threads=threads)
+    """One epoch: the sums of the rows, each on its winner. The arguments are as for `train`."""
+    epoch = partial(
+        _epoch, codebook=codebook, regions=regions, previous={}, remember=remember, threads=threads
+    )
     return blocks.reduce(epoch, partial(_Pass.merge, threads=threads)).result()
 
 
@@ -130,22 +139,29 @@ def train(
     on_epoch: Callable[[], object],
     start: Sums | None = None,
     remember: bool = False,
+    divide: Callable[[Sums], Regions] | None = None,
 ) -> Trained:
     """Train a map on the `count` rows in `blocks`.
 
     Args:
         start: An earlier map's sums, on this grid.
         remember: Whether to return the rows' winners too.
+        divide: Is given the sums halfway, and returns the regions by which rows are then matched
+            too.
     """
     state = _Pass(start, {}) if start else _start(blocks, count, metric, grid, seed, threads)
-    for left, width in reversed(
-        list(enumerate(sigma * np.geomspace(LAST_WIDTH, FIRST_WIDTH, epochs)))
-    ):
+    regions = None
+    for number, width in enumerate(sigma * np.geomspace(LAST_WIDTH, FIRST_WIDTH, epochs)[::-1]):
+        if divide and number == epochs // 2:
+            regions = divide(state.sums)
         epoch = partial(
             _epoch,
-            codebook=Codebook(state.sums, metric, grid, width, threads),
+            codebook=Codebook(
+                state.sums, metric, grid, width, threads, groups=regions.groups if regions else None
+            ),
+            regions=regions,
             previous=state.winners,
-            remember=count <= REMEMBERED_ROWS if left else remember,
+            remember=count <= REMEMBERED_ROWS if number < epochs - 1 else remember,
             threads=threads,
         )
         state = blocks.reduce(epoch, partial(_Pass.merge, threads=threads))

@@ -1,6 +1,6 @@
 """Training rows in blocks, and one batch epoch over a block."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -14,52 +14,88 @@ from kcm.som.sums import Sums
 
 # Non-zeros in a block. Each block's sums must be merged, so blocks are few and large.
 BLOCK_ENTRIES = 8_000_000
+# A dense vector, and its scores for the regions, take as much memory as so many non-zeros.
+_DENSE_ROW_ENTRIES = 50
 # Leaving a row out of its neuron assumes that it is there in full, so lighter rows stay in.
 FULL_WEIGHT = 0.9
+
+
+class Part(NamedTuple):
+    """Some training rows, with what else is known of each."""
+
+    rows: Rows
+    sample_weight: np.ndarray | None = None  # what a half-life leaves of each
+    dense: np.ndarray | None = None  # int8: each one's dense vector
+    groups: np.ndarray | None = None  # int32: the group of neurons that each must stay in, or -1
+
+    def take(self, which: np.ndarray | slice) -> "Part":
+        rows = (
+            self.rows.between(which.start, which.stop)
+            if isinstance(which, slice)
+            else self.rows.take(which)
+        )
+        return Part(rows, *(None if column is None else column[which] for column in self[1:]))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Part"]) -> "Part":
+        columns = list(zip(*parts, strict=True))
+        others = (None if column[0] is None else np.concatenate(column) for column in columns[1:])
+        return cls(Rows.stack(columns[0]), *others)
 
 
 class Block(NamedTuple):
     """Training rows, with what each epoch would otherwise compute again."""
 
     serial: int  # unique in its corpus
-    rows: Rows
-    columns: Rows  # the same, transposed
+    part: Part
+    columns: Rows  # the rows, transposed
     inverse_norms: np.ndarray
-    sample_weight: np.ndarray | None  # what a half-life leaves of each row
 
     @classmethod
-    def of(
-        cls,
-        serial: int,
-        rows: Rows,
-        metric: Metric,
-        threads: int,
-        sample_weight: np.ndarray | None = None,
-    ) -> "Block":
-        inverse_norms = metric.inverse_norms(squared_lengths(rows, metric.squared_weights, threads))
-        return cls(serial, rows, transposed(rows, threads), inverse_norms, sample_weight)
+    def of(cls, part: Part, metric: Metric, threads: int, serial: int = 0) -> "Block":
+        return cls(serial, part, transposed(part.rows, threads), np.empty(0)).under(metric, threads)
 
-    def added_to(self, sums: Sums, winners: np.ndarray, threads: int) -> Sums:
-        inverse_norms = (
-            self.inverse_norms
-            if self.sample_weight is None
-            else self.inverse_norms * self.sample_weight
-        )
-        return sums.add(self.columns, winners, inverse_norms, threads)
+    @property
+    def rows(self) -> Rows:
+        return self.part.rows
+
+    def under(self, metric: Metric, threads: int) -> "Block":
+        """The same rows under another metric."""
+        squares = squared_lengths(self.rows, metric.squared_weights, threads)
+        return self._replace(inverse_norms=metric.inverse_norms(squares))
 
     def sums(self, winners: np.ndarray, neurons: int, threads: int) -> Sums:
-        return self.added_to(Sums.zeros(self.rows.width, neurons), winners, threads)
+        """The rows' sums, each on its winner. A row whose winner is -1 is left out."""
+        weights = self.part.sample_weight
+        if winners.min(initial=0) < 0:
+            weights = (winners >= 0) * (np.float32(1) if weights is None else weights)
+        winners = np.maximum(winners, 0, dtype=np.int32)
+        factors = self.inverse_norms if weights is None else self.inverse_norms * weights
+        sums = Sums.zeros(self.rows.width, neurons).add(self.columns, winners, factors, threads)
+        return sums.add_dense(self.part.dense, winners, weights)
 
-    def winners(self, codebook: Codebook, previous: np.ndarray | None, threads: int) -> np.ndarray:
-        """Each row's best neuron. Under a cosine, it is left out of its `previous` one."""
+    def winners(
+        self,
+        codebook: Codebook,
+        previous: np.ndarray | None,
+        threads: int,
+        by_group: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Each row's best neuron, with `by_group` as for `Codebook.search`.
+
+        Under a cosine, a row is left out of its `previous` neuron.
+        """
+        weights = self.part.sample_weight
         if not codebook.metric.cosine:
             previous = None
-        elif previous is not None and self.sample_weight is not None:
-            previous = np.where(self.sample_weight > FULL_WEIGHT, previous, np.int32(-1))
+        elif previous is not None and weights is not None:
+            previous = np.where(weights > FULL_WEIGHT, previous, np.int32(-1))
         found = codebook.search(
             self.rows,
             threads,
-            previous=previous,
+            dense=self.part.dense,
+            by_group=by_group,
+            previous=None if previous is None else previous.astype(np.int32),
             inverse_norms=self.inverse_norms,
             tie_tolerance=NEVER,
         )
@@ -67,27 +103,27 @@ class Block(NamedTuple):
 
 
 def blocks_of(
-    parts: Iterable[tuple[Rows, np.ndarray | None]], metric: Metric, threads: int, serial: int = 0
+    parts: Iterable[Part], metric: Metric, threads: int, serial: int = 0
 ) -> Iterator[Block]:
-    """The same rows and weights in order, in blocks of about `BLOCK_ENTRIES`."""
-    held: list[Rows] = []
-    weighed: list[np.ndarray] = []
+    """The same rows in order, in blocks of about `BLOCK_ENTRIES`."""
+    held: list[Part] = []
     serials, entries = count(serial), 0
 
     def flush() -> Block:
-        rows, sample_weight = Rows.stack(held), np.concatenate(weighed) if weighed else None
+        whole = Part.stack(held)
         held.clear()
-        weighed.clear()
-        return Block.of(next(serials), rows, metric, threads, sample_weight)
+        return Block.of(whole, metric, threads, next(serials))
 
-    for rows, sample_weight in parts:
-        start = 0
-        while start < rows.height:
-            stop = int(np.searchsorted(rows.indptr, rows.indptr[start] + BLOCK_ENTRIES - entries))
-            stop = min(max(stop, start + 1), rows.height)
-            held.append(rows.between(start, stop))
-            weighed += [] if sample_weight is None else [sample_weight[start:stop]]
-            start, entries = stop, entries + len(held[-1].indices)
+    for part in parts:
+        start, height = 0, part.rows.height
+        cost = part.rows.indptr + np.arange(height + 1) * _DENSE_ROW_ENTRIES * (
+            part.dense is not None
+        )
+        while start < height:
+            stop = int(np.searchsorted(cost, cost[start] + BLOCK_ENTRIES - entries))
+            stop = min(max(stop, start + 1), height)
+            held.append(part.take(slice(start, stop)))
+            start, entries = stop, entries + int(cost[stop] - cost[start])
             if entries >= BLOCK_ENTRIES:
                 entries = 0
                 yield flush()

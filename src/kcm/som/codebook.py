@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kcm.kernels import core
-from kcm.kernels.linalg import squared_lengths
+from kcm.kernels.linalg import padded, safe_divide, squared_lengths, unit_rows
 from kcm.kernels.rows import Rows, offsets
 from kcm.parallel.threads import parallel_for
 from kcm.som import dense_rows
 from kcm.som.grid import Grid, Neighbourhood
-from kcm.som.metric import Metric
+from kcm.som.metric import Metric, dense_parts
 from kcm.som.sums import Sums
 
 # Bytes of dense rows that one kernel call goes through: a millisecond or two.
@@ -30,7 +30,7 @@ LEAVE_OUT_SHARE = 0.95
 
 class Matches(NamedTuple):
     winners: np.ndarray  # int32: a row a document, best neuron first
-    scores: np.ndarray  # float32: the winner's score
+    scores: np.ndarray  # float32: the winner's score, by its words alone
     every: np.ndarray | None  # float32: every neuron's score
 
 
@@ -63,6 +63,7 @@ class Codebook:
     Args:
         sigma: The width of the neighbourhood by which the sums are smoothed.
         squares: The neurons' squared norms, if they are known already.
+        groups: Each neuron's group, for searches that favour some.
     """
 
     leave_out_share = LEAVE_OUT_SHARE
@@ -75,6 +76,7 @@ class Codebook:
         sigma: float,
         threads: int = 1,
         squares: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
     ) -> None:
         self.metric, self.sums, self.squared_weights = metric, sums.totals, metric.squared_weights
         self.largest_squared_weight = float(self.squared_weights.max(initial=0))
@@ -91,6 +93,11 @@ class Codebook:
         # The nearest neuron has the largest x·w - |w|²/2.
         biases = np.zeros(grid.size) if metric.cosine else -0.5 * squares * scales**2 * (1 + empty)
         self.biases = biases.astype(np.float32)
+        self.groups = None if groups is None else groups.astype(np.int32)
+        self.directions = None  # of the neurons' dense vectors: a row for each dimension
+        if metric.blend and sums.dense is not None:
+            parts = map(unit_rows, dense_parts(self.neighbourhood.smooth(sums.dense)))
+            self.directions = padded(np.hstack(list(parts)).T * (1 - empty))
         self._tables: dict[str, dense_rows.DenseRows] = {}
 
     def _table(self, rows: Rows, tie_tolerance: float, threads: int) -> dense_rows.DenseRows:
@@ -131,6 +138,8 @@ class Codebook:
         threads: int = 1,
         *,
         ranks: int = 1,
+        dense: np.ndarray | None = None,
+        by_group: np.ndarray | None = None,
         previous: np.ndarray | None = None,
         inverse_norms: np.ndarray | None = None,
         every: bool = False,
@@ -140,8 +149,10 @@ class Codebook:
 
         Args:
             ranks: 1 for the winner, or 2 for the runner-up too.
+            dense: The rows' dense vectors, which count as the metric's blend says.
+            by_group: For each row and group, what is added to its cosines with the group's neurons.
             previous: The neurons whose sums hold these rows. Each row is then left out of its own.
-            inverse_norms: Of the rows. They are needed with `previous`.
+            inverse_norms: Of the rows. They are needed with `previous`, `dense` and `by_group`.
             every: Whether to return the scores of all neurons.
             tie_tolerance: When binary rows get exact scores: NEVER, on NEAR_TIES, or ALWAYS.
         """
@@ -151,11 +162,29 @@ class Codebook:
             np.empty(rows.height, np.float32),
             np.empty((rows.height, size), np.float32) if every else None,
         )
+        # The kernel's scores are cosines times the row's norm.
+        norms = (
+            1
+            if inverse_norms is None
+            else safe_divide(1, inverse_norms).astype(np.float32)[:, None]
+        )
+        weighted, by_group = None, None if by_group is None else by_group * norms
+        if self.metric.blend and self.directions is not None and dense is not None:
+            weighted = self.metric.blend.weighted(dense, rows.lengths) * norms
         table = self._table(rows, tie_tolerance, threads)
         cost = rows.indptr * (4 if table.coarse is None else 1)
         parallel_for(
             lambda *span: core.search(
-                rows, self, table, previous, inverse_norms, tie_tolerance, *found, *span
+                rows,
+                self,
+                table,
+                weighted,
+                by_group,
+                previous,
+                inverse_norms,
+                tie_tolerance,
+                *found,
+                *span,
             ),
             (cost + _SMOOTHING_ROWS * np.arange(rows.height + 1)) * max(size, 128),
             _GRAIN,
@@ -169,7 +198,7 @@ class Codebook:
         found = Matches(
             np.empty((1, 1), np.int32), np.empty(1, np.float32), np.empty((1, size), np.float32)
         )
-        core.search(row, self, self._no_table, None, None, NEVER, *found, 0, 1)
+        core.search(row, self, self._no_table, None, None, None, None, NEVER, *found, 0, 1)
         assert found.every is not None
         return found.every[0]
 

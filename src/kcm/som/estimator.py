@@ -11,7 +11,7 @@ from kcm.kernels.linalg import column_counts
 from kcm.kernels.rows import Rows
 from kcm.parallel.chunks import Spool
 from kcm.som import batch, online, quality
-from kcm.som.blocks import blocks_of
+from kcm.som.blocks import Part, blocks_of
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
@@ -91,7 +91,7 @@ class SOM(Estimator):
         metric = Metric.named(name, column_counts(rows), rows.height)
         used = rows.take(rows.lengths > 0) if metric.cosine and 0 in rows.lengths else rows
         used = used if used.height else rows
-        blocks = Spool(blocks_of([(used, None)], metric, threads), 1)
+        blocks = Spool(blocks_of([Part(used)], metric, threads), 1)
         sums = training.train(blocks, used.height, metric, grid, threads=threads).sums
 
         vars(self).pop("codebook_", None)

@@ -34,6 +34,8 @@ _GRAIN = 5_000_000
 def _sketch(block: Block, metric: Metric, rng: "np.random.Generator", threads: int) -> np.ndarray:
     """A dense vector a row, such that similar rows stay close."""
     rows, inverse_norms, squared_weights = block.rows, block.inverse_norms, metric.squared_weights
+    if metric.blend and block.part.dense is not None:
+        return unit_rows(block.part.dense.astype(np.float32))
     if rows.width <= 2 * DIMENSIONS:
         return product(rows, np.diag(metric.term_weights), threads, inverse_norms)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from kcm.kernels import core
+from kcm.kernels.linalg import squared_lengths
 from kcm.kernels.rows import Rows
 from kcm.parallel.threads import parallel_for
 from kcm.som.codebook import Codebook
@@ -18,8 +19,14 @@ def quantization_error(codebook: Codebook, rows: Rows, threads: int) -> float:
     return float(distances.sum(dtype=np.float64)) / max(rows.height, 1)
 
 
-def topographic_error(codebook: Codebook, rows: Rows, threads: int) -> float:
-    winners = codebook.search(_placed(codebook, rows), threads, ranks=2).winners
+def topographic_error(
+    codebook: Codebook, rows: Rows, threads: int, dense: np.ndarray | None = None
+) -> float:
+    dense, rows = None if dense is None else dense[rows.lengths > 0], _placed(codebook, rows)
+    inverse_norms = codebook.metric.inverse_norms(squared_lengths(rows, codebook.squared_weights))
+    winners = codebook.search(
+        rows, threads, ranks=2, dense=dense, inverse_norms=inverse_norms
+    ).winners
     apart = codebook.neighbourhood.grid.distances(winners[:, 0], winners[:, -1]) > 1
     return np.count_nonzero(apart) / max(len(winners), 1)
 

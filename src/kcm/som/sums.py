@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels import core
-from kcm.kernels.linalg import column_counts
+from kcm.kernels.linalg import column_counts, product, transposed
 from kcm.kernels.rows import Rows, offsets
 from kcm.parallel.threads import parallel_for
 
@@ -21,17 +21,32 @@ class Sums(NamedTuple):
 
     totals: Rows  # a row a term, a column a neuron
     masses: np.ndarray  # float64
+    # float32: a row a neuron. The sum of the documents' dense vectors, times their sample weights.
+    dense: np.ndarray | None = None
 
     @classmethod
     def zeros(cls, terms: int, neurons: int) -> "Sums":
         return cls(Rows.empty(terms, neurons), np.zeros(neurons))
 
     def add(
-        self, columns: Rows, winners: np.ndarray, inverse_norms: np.ndarray, threads: int = 1
+        self, columns: Rows, winners: np.ndarray, factors: np.ndarray, threads: int = 1
     ) -> "Sums":
         """These sums plus some documents, given as a row for each term."""
-        masses = self.masses + np.bincount(winners, inverse_norms, len(self.masses))
-        return Sums(_accumulate(self.totals, columns, winners, inverse_norms, threads), masses)
+        masses = self.masses + np.bincount(winners, factors, len(self.masses))
+        return Sums(
+            _accumulate(self.totals, columns, winners, factors, threads), masses, self.dense
+        )
+
+    def add_dense(
+        self, dense: np.ndarray | None, winners: np.ndarray, weights: np.ndarray | None
+    ) -> "Sums":
+        """These sums plus some documents' dense vectors, if they have any."""
+        if dense is None:
+            return self
+        weights = None if weights is None else weights.astype(np.float32)
+        members = transposed(Rows(np.arange(len(winners) + 1), winners, weights, len(self.masses)))
+        added = product(members, dense)
+        return self._replace(dense=added if self.dense is None else self.dense + added)
 
     def merge(self, other: "Sums", threads: int = 1) -> "Sums":
         """These sums plus others on the same grid."""
@@ -41,11 +56,24 @@ class Sums(NamedTuple):
         """These sums plus those of each neuron of `other`, added at its target."""
         ones = np.ones(len(targets), np.float32)
         masses = self.masses + np.bincount(targets, other.masses, len(self.masses))
-        return Sums(_accumulate(self.totals, other.totals, targets, ones, threads), masses)
+        totals = _accumulate(self.totals, other.totals, targets, ones, threads)
+        return Sums(totals, masses, self.dense).add_dense(other.dense, targets, None)
 
     def grouped(self, groups: np.ndarray, count: int, threads: int = 1) -> "Sums":
         """Sums with each neuron moved to its group."""
         return Sums.zeros(self.totals.height, count).absorb(self, groups.astype(np.int32), threads)
+
+    def of_neurons(self, neurons: np.ndarray) -> "Sums":
+        """The sums of some ascending neurons only."""
+        totals = self.totals.with_columns(np.isin(np.arange(len(self.masses)), neurons))
+        return Sums(
+            totals, self.masses[neurons], None if self.dense is None else self.dense[neurons]
+        )
+
+    def times(self, factor: float) -> "Sums":
+        totals = self.totals._replace(values=self.totals.data * np.float32(factor))
+        dense = None if self.dense is None else self.dense * np.float32(factor)
+        return Sums(totals, self.masses * factor, dense)
 
     def with_terms(self, kept: np.ndarray) -> "Sums":
         """The same sums over the terms under a mask."""
@@ -54,7 +82,9 @@ class Sums(NamedTuple):
     def above(self, least: float) -> "Sums":
         """The sums without their entries up to `least`. A neuron left with none has no mass."""
         totals = self.totals.where(self.totals.data > least)
-        return Sums(totals, np.maximum(self.masses, 0) * (column_counts(totals) > 0))
+        held = column_counts(totals) > 0
+        dense = None if self.dense is None else self.dense * held[:, None]
+        return Sums(totals, np.maximum(self.masses, 0) * held, dense)
 
     def widened(self, terms: int) -> "Sums":
         """The same sums over a vocabulary that has grown."""

@@ -10,6 +10,7 @@ from kcm.som import batch, online
 from kcm.som.blocks import Block
 from kcm.som.grid import Grid
 from kcm.som.metric import NAMES, Metric
+from kcm.som.regions import Regions
 from kcm.som.sums import Sums, Trained
 
 ALGORITHMS = ("batch", "online")
@@ -68,6 +69,7 @@ class TrainingOptions(NamedTuple):
         on_epoch: Callable[[], object] = lambda: None,
         start: Sums | None = None,
         remember: bool = False,
+        divide: Callable[[Sums], Regions] | None = None,
     ) -> Trained:
         """Train a map. The arguments are those of `batch.train`; online training has no winners."""
         common: dict[str, Any] = {
@@ -79,7 +81,14 @@ class TrainingOptions(NamedTuple):
         }
         if self.algorithm == "batch":
             return batch.train(
-                blocks, count, metric, grid, threads=threads, remember=remember, **common
+                blocks,
+                count,
+                metric,
+                grid,
+                threads=threads,
+                remember=remember,
+                divide=divide,
+                **common,
             )
         spool = cast(Sequential[Block], blocks)
         return Trained(

@@ -16,22 +16,29 @@ from kcm.model import KeywordClusterMap
 from kcm.queries.annotating import FIELDS, annotate_tokens
 from kcm.queries.annotator import Annotator
 from kcm.spark.frames import batches_of, columns_of, portable
+from kcm.text.embeddings import Embedder
 from kcm.text.learning import Candidates
 
 
 def _annotate_batches(
     shared: Any, names: Names, count: int, added: list[str], batches: Iterator[Any]
 ) -> Iterator[Any]:
-    state = shared.value  # a worker keeps this, and the tables that it builds, between tasks
-    finish = partial(annotate_tokens, state, Annotator(state, count))
+    # A worker keeps these, and the dense rows that it builds, between tasks.
+    state, held, embedder = shared.value
+    finish = partial(
+        annotate_tokens, state, state.matcher._replace(held=held), Annotator(state, count)
+    )
     kinds = {int: arrow.int32(), float: arrow.float64(), list: arrow.list_(arrow.string())}
     for batch in batches:
         nothing = [None] * batch.num_rows
-        texts, titles = (
-            nothing if name is None else batch.column(name).to_pylist() for name in names[:2]
+        texts, titles, vectors = (
+            nothing if name is None else batch.column(name).to_pylist()
+            for name in (names.text, names.title, names.embedding)
         )
         columns: list[list[Any]] = [[] for _ in added]
-        tokenized = batches_of(zip(texts, titles, nothing, strict=True), state.tokenizer)
+        tokenized = batches_of(
+            zip(texts, titles, nothing, vectors, strict=True), state.tokenizer, embedder=embedder
+        )
         for chunk, results in tokenized.finished(finish):
             errors = [document.error for document in chunk.documents]
             for column, values in zip(columns, [*results, errors], strict=True):
@@ -48,6 +55,7 @@ def annotate(
     *,
     text: str | None = None,
     title: str | None = None,
+    embedding: str | None = None,
     n_keywords: int = 10,
     prefix: str = "",
 ) -> Any:
@@ -56,14 +64,15 @@ def annotate(
     Args:
         model: A fitted model.
         frame: A Spark DataFrame.
-        text, title: The names of those columns, if they are unusual.
+        text, title, embedding: The names of those columns, if they are unusual.
         n_keywords: The most keywords of each kind.
         prefix: Put before the names of the new columns.
 
     Returns:
-        The frame, with the columns neuron, topic, score, keywords, related_keywords and error.
+        The frame, with the columns neuron, topic, score, keywords, related_keywords, subtopic and
+        error.
     """
-    state, names = model.state_, columns_of(frame, text, title, None)
+    state, names = model.state_, columns_of(frame, text, title, None, embedding)
     added = [prefix + name for name in (*FIELDS, "error")]
     if clashes := [name for name in added if plain(name) in map(plain, frame.columns)]:
         raise InputError(f"the frame already has a column {clashes[0]!r}: pass a prefix")
@@ -81,7 +90,9 @@ def annotate(
     fields = map(
         types.StructField, added, [*(kinds[kind] for kind in FIELDS.values()), types.StringType()]
     )
-    shared = frame.sparkSession.sparkContext.broadcast(lean)
+    shared = frame.sparkSession.sparkContext.broadcast(
+        (lean, state.held, Embedder(model.encoder, state.embedding_dimensions))
+    )
     function = partial(
         _annotate_batches, shared, names, check_int("n_keywords", n_keywords, 0, 1000), added
     )

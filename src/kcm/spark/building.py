@@ -16,12 +16,13 @@ from kcm.corpus.reader import ReadCounts
 from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
 from kcm.maps.state import State
-from kcm.mining.assignment import Assigned
+from kcm.mining.assignment import Assignments
 from kcm.model import KeywordClusterMap
 from kcm.parallel.chunks import Chunks
 from kcm.spark.frames import columns_of, portable
 from kcm.spark.partitions import Partitions
 from kcm.spark.reading import Totals, corpus_of, tokenize_frame
+from kcm.text.embeddings import Embedder
 from kcm.text.learning import VocabularyLimits
 from kcm.text.reprints import SIGNATURE_BYTES
 from kcm.text.tokenizer import Tokenizer
@@ -78,7 +79,11 @@ class _FrameBatch(Batch):
         return learn(lexicon, self._corpus, self.counts.trained, limits)
 
     def record(
-        self, state: State, vectors: Chunks[Vectors], assigned: Assigned, winners: np.ndarray | None
+        self,
+        state: State,
+        vectors: Chunks[Vectors],
+        assignments: Assignments,
+        winners: np.ndarray | None,
     ) -> State:
         row = DocumentTable(
             keys=self._digest,
@@ -105,6 +110,7 @@ class _FrameSource(Source):
                     self._frame,
                     self._names,
                     portable(tokenizer),
+                    embedder=Embedder(run.encoder, old.embedding_dimensions if old else None),
                     dated=bool(run.half_life),
                     cleanup=cleanup,
                 )
@@ -118,6 +124,7 @@ def fit(
     text: str | None = None,
     title: str | None = None,
     date: str | None = None,
+    embedding: str | None = None,
     as_of: Any = None,
     force_date: bool = False,
     progress: Watcher | None = None,
@@ -127,13 +134,13 @@ def fit(
     Args:
         model: The model to fit, with its parameters.
         frame: A Spark DataFrame.
-        text, title, date: The names of those columns, if they are unusual.
+        text, title, date, embedding: The names of those columns, if they are unusual.
         as_of, force_date, progress: As for `KeywordClusterMap.fit`.
 
     Returns:
         The model.
     """
-    source = _FrameSource(frame, columns_of(frame, text, title, date))
+    source = _FrameSource(frame, columns_of(frame, text, title, date, embedding))
     return model.fit(source, as_of=as_of, force_date=force_date, progress=progress)
 
 
@@ -144,6 +151,7 @@ def update(
     text: str | None = None,
     title: str | None = None,
     date: str | None = None,
+    embedding: str | None = None,
     as_of: Any = None,
     force_date: bool = False,
     progress: Watcher | None = None,
@@ -153,7 +161,7 @@ def update(
     Args:
         model: A fitted model without an index.
         frame: A Spark DataFrame.
-        text, title, date: The names of those columns, if they are unusual.
+        text, title, date, embedding: The names of those columns, if they are unusual.
         as_of, force_date, progress: As for `KeywordClusterMap.fit`.
 
     Returns:
@@ -163,5 +171,5 @@ def update(
         raise InputError(
             "Spark cannot add to a search index: save the map with index=False and load it again"
         )
-    source = _FrameSource(frame, columns_of(frame, text, title, date))
+    source = _FrameSource(frame, columns_of(frame, text, title, date, embedding))
     return model.partial_fit(source, as_of=as_of, force_date=force_date, progress=progress)

@@ -10,11 +10,13 @@ import numpy as np
 from pyspark.sql.functions import lit
 
 from kcm.building import fading
+from kcm.corpus.document import Document
 from kcm.corpus.fields import Names
 from kcm.documents.records import own_dates
 from kcm.spark.frames import batches_of
 from kcm.spark.partitions import Partitions
 from kcm.text import reprints
+from kcm.text.embeddings import Embedder
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.tokens import Tokens, TrainingTokens
 
@@ -36,10 +38,12 @@ class _Chunk(NamedTuple):
 
 
 def _tokenize(
-    partition: int, records: Iterator[Any], *, tokenizer: Tokenizer, dated: bool
+    partition: int, records: Iterator[Any], *, tokenizer: Tokenizer, embedder: Embedder, dated: bool
 ) -> Iterator[_Chunk]:
     start = partition << _PARTITION_SHIFT
-    for documents, tokens, digests in batches_of(records, tokenizer, dated=dated):
+    for documents, tokens, digests in batches_of(
+        records, tokenizer, embedder=embedder, dated=dated
+    ):
         positions = np.arange(start, start := start + len(documents))
         readable = np.array([document.error is None for document in documents])
         yield _Chunk(
@@ -132,14 +136,26 @@ class Totals(NamedTuple):
 
 
 def tokenize_frame(
-    frame: Any, names: Names, tokenizer: Tokenizer, *, dated: bool, cleanup: ExitStack
+    frame: Any,
+    names: Names,
+    tokenizer: Tokenizer,
+    *,
+    embedder: Embedder,
+    dated: bool,
+    cleanup: ExitStack,
 ) -> tuple[Partitions, Totals]:
-    chosen = (names.text, names.title, names.date if dated else None)
+    chosen = (names.text, names.title, names.date if dated else None, names.embedding)
     records = frame.select(
         [lit(None) if n is None else frame["`" + n.replace("`", "``") + "`"] for n in chosen]
     ).rdd
+    if embedder.dimensions is None and not embedder.encode:
+        # Settled here, so that a partition without any cannot pass for one of a map without them.
+        first = records.filter(lambda row: row[3] is not None).take(1) if names.embedding else []
+        embedder([Document(embedding=first[0][3])] if first else [Document(text="word")])
     chunks = Partitions(
-        records.mapPartitionsWithIndex(partial(_tokenize, tokenizer=tokenizer, dated=dated)),
+        records.mapPartitionsWithIndex(
+            partial(_tokenize, tokenizer=tokenizer, embedder=embedder, dated=dated)
+        ),
         cleanup,
     )
     if chunks.rdd.isEmpty():

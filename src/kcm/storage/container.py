@@ -67,7 +67,7 @@ def write(stream: IO[bytes], kind: str, meta: dict[str, Any], arrays: Arrays) ->
     stamp = xxhash.xxh3_64_intdigest(header)
     stream.write(_PREAMBLE.pack(MAGIC, FORMAT_VERSION, len(header), stamp) + header)
     for array in arrays.values():
-        stream.write(array.ravel().data.cast("B"))
+        stream.write(array.ravel().view(np.uint8).data)
         stream.write(bytes(_padded(array.nbytes) - array.nbytes))
     return stamp
 

@@ -13,8 +13,8 @@ from kcm.storage import container
 from kcm.storage.container import Arrays, Container, Upgrade
 from kcm.storage.files import PathLike, replacing
 
-# Word lists are stored with the tokenizer, and the number of threads is not stored.
-_NOT_STORED = ("user_dict", "stop_words", "n_jobs")
+# Word lists are stored with the tokenizer, and the threads and the encoder are not stored.
+_NOT_STORED = ("user_dict", "stop_words", "n_jobs", "encoder")
 
 
 def _to_json(value: Any) -> Any:

@@ -13,7 +13,24 @@ cdef enum:
     SIGNATURE = 48
 
 
-def hash_spans(const uint32_t[::1] codes, const int64_t[::1] starts, const int64_t[::1] stops):
+cdef inline Py_ssize_t stem_length(const uint32_t* word, Py_ssize_t length) noexcept nogil:
+    """How many letters of an English word its singular and its plural have in common.
+
+    A final y counts, and is hashed as i: city and cities are "citi", box and boxes are "box".
+    """
+    if length > 3 and word[length - 1] == c"s" and word[length - 2] not in b"sui":
+        length -= not (length == 4 and word[0] == c"n" and word[1] == c"e" and word[2] == c"w")
+    if length > 3 and word[length - 1] == c"e":
+        length -= (
+            word[length - 2] in b"ixzo"
+            or (word[length - 2] == c"s" and word[length - 3] == c"s")
+            or (word[length - 2] == c"h" and word[length - 3] in b"cs")
+        )
+    return length
+
+
+def hash_spans(const uint32_t[::1] codes, const int64_t[::1] starts, const int64_t[::1] stops,
+               bint singular=False):
     """A polynomial hash of each span of text, such that key(a b) = key(a) * shift(b) + key(b).
 
     Spacing is made canonical: one space before each run of non-Han characters and none elsewhere.
@@ -21,6 +38,7 @@ def hash_spans(const uint32_t[::1] codes, const int64_t[::1] starts, const int64
 
     codes: in, (characters,)
     starts, stops: in, (spans,)
+    singular: whether a word of the letters a to z has the same key as its plural
     Returns the keys and the shifts, (spans,) each.
     """
     keys_array, shifts_array = np.empty((2, starts.shape[0]), np.uint64)
@@ -28,10 +46,10 @@ def hash_spans(const uint32_t[::1] codes, const int64_t[::1] starts, const int64
     cdef uint64_t key, shift
     cdef uint32_t code
     cdef bint han, gap
-    cdef Py_ssize_t span, at
+    cdef Py_ssize_t span, at, stem_end, word_end
     with nogil:
         for span in range(starts.shape[0]):
-            key, shift, gap = 0, 1, True
+            key, shift, gap, stem_end, word_end = 0, 1, True, 0, 0
             for at in range(starts[span], stops[span]):
                 code = codes[at]
                 if code <= SPACE:
@@ -40,6 +58,16 @@ def hash_spans(const uint32_t[::1] codes, const int64_t[::1] starts, const int64
                 han = 0x3400 <= code <= 0x9FFF or 0x20000 <= code <= 0x3FFFF
                 if gap and not han:
                     key, shift = key * BASE + SPACE, shift * BASE
+                    word_end = at
+                    while singular and word_end < stops[span] and c"a" <= codes[word_end] <= c"z":
+                        word_end += 1
+                    if word_end < stops[span] and SPACE < codes[word_end] < 0x3400:
+                        word_end = at
+                    stem_end = at + stem_length(&codes[at], word_end - at)
+                if stem_end <= at < word_end:
+                    continue
+                if at == stem_end - 1 and code == c"y":
+                    code = c"i"
                 key, shift, gap = key * BASE + code, shift * BASE, han
             keys[span], shifts[span] = key, shift
     return keys_array, shifts_array

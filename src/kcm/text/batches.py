@@ -15,6 +15,7 @@ from kcm.corpus.document import Document, Page, Record
 from kcm.corpus.reader import MAX_ERRORS, Corpus, ReadCounts, parsed
 from kcm.errors import InputError
 from kcm.parallel.workers import parallel_map
+from kcm.text.embeddings import Embedder
 from kcm.text.tokenizer import Content, Tokenizer
 from kcm.text.tokens import Tokens
 
@@ -47,6 +48,7 @@ class _ChunkTokenizer(NamedTuple):
     """Parses and tokenizes one chunk. Threads and worker processes both run it."""
 
     tokenizer: Tokenizer
+    page_characters: int | None  # how much of a page's text is sent back
 
     def __call__(
         self, items: list[Content | Page]
@@ -57,9 +59,9 @@ class _ChunkTokenizer(NamedTuple):
         ]
         digests = np.array([digest(*content) for content in contents], np.uint64)
         return (
-            self.tokenizer(contents),
+            self.tokenizer(contents)._replace(digests=digests),
             digests,
-            {n: replace(d, text=d.text[:OPENING_CHARACTERS]) for n, d in pages.items()},
+            {n: replace(d, text=d.text[: self.page_characters]) for n, d in pages.items()},
         )
 
 
@@ -91,7 +93,8 @@ def _chunked(records: Iterable[Record]) -> Iterator[list[Record]]:
 class BatchTokenizer:
     """One pass over an input. Documents without an id are numbered from `first`.
 
-    Where documents are `dated`, one whose date cannot be read is a bad record.
+    Where documents are `dated`, one whose date cannot be read is a bad record. An `embedder` adds
+    their embeddings to the tokens.
     """
 
     def __init__(
@@ -103,6 +106,7 @@ class BatchTokenizer:
         first: int = 0,
         max_errors: float = MAX_ERRORS,
         dated: bool = False,
+        embedder: Embedder | None = None,
     ) -> None:
         self._records: Iterator[Record]
         if isinstance(data, Corpus):
@@ -111,7 +115,7 @@ class BatchTokenizer:
             self._records, self.account = columns.documents(data, first), ReadCounts(max_errors)
         if dated:
             self._records = map(_with_readable_date, self._records)
-        self._tokenizer, self._jobs = tokenizer, jobs
+        self._tokenizer, self._jobs, self._embedder = tokenizer, jobs, embedder
 
     def __iter__(self) -> Iterator[TokenizedChunk]:
         return (batch for batch, _ in self.finished(lambda tokens: None))
@@ -127,11 +131,16 @@ class BatchTokenizer:
                 waiting.append(chunk)
                 yield [record if isinstance(record, Page) else _content(record) for record in chunk]
 
+        embedder = self._embedder
+        # Embeddings are added here, in order, so with them `finish` has to wait.
+        early = embedder is None or embedder.dimensions == 0
         portable = isinstance(self._tokenizer.settings.segmenter, str)
-        tokenize: Any = _ChunkTokenizer(self._tokenizer)
+        tokenize: Any = _ChunkTokenizer(
+            self._tokenizer, None if embedder and embedder.encode else OPENING_CHARACTERS
+        )
         results: Any = parallel_map(
             tokenize,
-            lambda cut: (*cut, finish(cut[0])),
+            lambda cut: (*cut, finish(cut[0]) if early else None),
             work(),
             self._jobs,
             portable=portable,
@@ -142,5 +151,10 @@ class BatchTokenizer:
                 documents = [pages.get(n, record) for n, record in enumerate(waiting.popleft())]
                 for document in documents:
                     self.account.note(document)
-                yield TokenizedChunk(documents, tokens, digests), result
+                if embedder:
+                    tokens = tokens._replace(embeddings=embedder(documents))
+                yield (
+                    TokenizedChunk(documents, tokens, digests),
+                    result if early else finish(tokens),
+                )
         self.account.check()

@@ -84,10 +84,11 @@ class Alphabet:
 
     Args:
         han_folds: The Simplified form of each Han character that has one.
+        singular: Whether English plurals are folded too.
     """
 
-    def __init__(self, han_folds: Mapping[str, str]) -> None:
-        self._han_folds = han_folds
+    def __init__(self, han_folds: Mapping[str, str], *, singular: bool = False) -> None:
+        self._han_folds, self.singular = han_folds, singular
         self._table = np.zeros(0x110000, np.uint32)
 
     def _read(self, text: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -115,12 +116,17 @@ class Alphabet:
             texts = [text.replace(character, spelled) for text in texts]
         return self.read_all(texts)
 
-    def keys(self, terms: list[str]) -> np.ndarray:
-        """The key of each word or phrase, whichever way it is spelled."""
+    def keys(self, terms: list[str], *, as_written: bool = False) -> np.ndarray:
+        """The key of each word or phrase, whichever way it is spelled.
+
+        A plural has the key of its singular, unless the keys are wanted `as_written`.
+        """
         terms, _, folded, _ = self.read_all(terms)
         lengths = np.fromiter(map(len, terms), np.int64, len(terms))
         stops = np.cumsum(lengths + 1)
-        return _terms.hash_spans(folded, stops - lengths, stops)[0]
+        return _terms.hash_spans(folded, stops - lengths, stops, self.singular and not as_written)[
+            0
+        ]
 
     def fold(self, text: str) -> str:
         folded = self.read_all([text])[2][1:-1]

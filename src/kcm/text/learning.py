@@ -136,9 +136,7 @@ def _new_spellings(levels: list[_Level], known: KeySet, chunk: TrainingTokens) -
         left, right = shorter.take(starts), shorter.take(starts + 1)
         if size == 2:
             # A lone character attaches to anything, so judge such a pair by its real word.
-            lone_left, lone_right = (
-                tokens.lone_han[tokens.words[starts + step]] for step in (0, 1)
-            )
+            lone_left, lone_right = (tokens.minor[tokens.words[starts + step]] for step in (0, 1))
             base = np.minimum(left, right)
             base = np.where(lone_left == lone_right, base, np.where(lone_left, right, left))
             cohesive = counts >= PAIR_COHESION * base

@@ -54,7 +54,7 @@ class Spellings:
     def of_words(cls, tokens: Tokens, wanted: np.ndarray) -> "Spellings":
         counts = np.bincount(tokens.words, minlength=len(wanted))
         words = np.flatnonzero(wanted & (counts > 0))
-        sizes = (~tokens.lone_han[words]).astype(np.uint8)
+        sizes = (~tokens.minor[words]).astype(np.uint8)
         codes = tokens.spelled.take(words)
         return cls(
             Spelled(tokens.spelling_keys[words], tokens.keys[words], sizes, counts[words], codes)

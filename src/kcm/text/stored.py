@@ -36,6 +36,8 @@ def contents(tokenizer: Tokenizer, lexicon: Lexicon) -> tuple[dict[str, Any], Ar
         "packaged_whole_words": settings.packaged_whole_words,
         "packaged_dictionary": settings.packaged_dictionary,
         "folded_words": settings.folded_words,
+        "singular": settings.singular,
+        "particles": settings.particles,
     }
     arrays = {
         **_folds_arrays(settings.han_folds),
@@ -74,6 +76,8 @@ def _settings(file: Container, stored: dict[str, Any], segmenter: Any) -> Settin
         packaged_whole_words=words("packaged_whole_words"),
         packaged_dictionary=words("packaged_dictionary"),
         folded_words=words("folded_words"),
+        singular=bool(stored["singular"]),
+        particles=words("particles"),
     )
 
 
@@ -115,6 +119,6 @@ def _format_1_folds(file: Container) -> HanFolds:
 
 def upgrade_from_1(file: Container) -> None:
     """Store the folding that the model had. How common its boilerplate was is not known."""
-    file.meta["text"]["settings"]["folded_words"] = []
+    file.meta["text"]["settings"] |= {"folded_words": [], "singular": False, "particles": []}
     counts = np.zeros(len(file.array("notices", np.uint64)), np.float32)
     file.put(_folds_arrays(_format_1_folds(file)) | {"notices.counts": counts})

@@ -31,6 +31,7 @@ from kcm.text.tokens import IN_TITLE, JOINED, OPENS, Tokens
 # A title, and either a text or its ready-made tokens.
 Content = tuple[str, str | Sequence[str]]
 
+PARTICLES = ("up", "out", "off")
 _ALL_HAN = re.compile("[\u4e00-\u9fd5]+")
 # Quantities and dates written in Han characters: 三十, 第五届, 两年.
 _NUMERAL = "零〇一二两三四五六七八九十百千万亿几第多余半"
@@ -50,6 +51,9 @@ class Settings(NamedTuple):
     packaged_dictionary: tuple[str, ...] = ()
     # Words of jieba's dictionary that folding changes, such as 著名 to 着名.
     folded_words: tuple[str, ...] = ()
+    singular: bool = False  # whether an English plural is the same term as its singular
+    # Words such as "up", which say little alone but end phrases. They count like a lone character.
+    particles: tuple[str, ...] = ()
 
     def as_params(self) -> dict[str, Any]:
         lists = {"user_dict": self.user_dict, "stop_words": self.stop_words}
@@ -64,7 +68,7 @@ class Tokenizer:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.alphabet = Alphabet(settings.han_folds.as_dict())
+        self.alphabet = Alphabet(settings.han_folds.as_dict(), singular=settings.singular)
 
     @classmethod
     def of(cls, segmenter: Any, user_dict: WordSource, stop_words: WordSource) -> "Tokenizer":
@@ -83,6 +87,8 @@ class Tokenizer:
                 packaged_whole_words=tuple(packaged_words("whole_words.txt")),
                 packaged_dictionary=tuple(packaged_words("taiwan_words.txt")),
                 folded_words=tuple(packaged_words("folded_words.txt")),
+                singular=True,
+                particles=PARTICLES,
             )
         )
 
@@ -124,14 +130,22 @@ class Tokenizer:
 
     @cached_property
     def _stop_keys(self) -> KeySet:
-        """A dictionary entry is not a stop word, unless the user says so too."""
-        packaged = self.alphabet.keys(list(self.settings.packaged_stop_words))
-        own = self.alphabet.keys(list(self.settings.stop_words))
-        return KeySet(np.concatenate([packaged[~self._entry_keys.has(packaged)], own]))
+        """The packaged stop words, except those that the user has in a dictionary."""
+        packaged = self.alphabet.keys(list(self.settings.packaged_stop_words), as_written=True)
+        return KeySet(packaged[~self._entry_keys.has(packaged)])
 
     @cached_property
     def _entry_keys(self) -> KeySet:
-        return KeySet(self.alphabet.keys([word for word, _ in self._entries]))
+        return KeySet(self.alphabet.keys([word for word, _ in self._entries], as_written=True))
+
+    @cached_property
+    def _particle_keys(self) -> KeySet:
+        return KeySet(self.alphabet.keys(list(self.settings.particles)))
+
+    @cached_property
+    def _own_stop_keys(self) -> KeySet:
+        """A user's stop word takes its plural or singular with it."""
+        return KeySet(self.alphabet.keys(list(self.settings.stop_words)))
 
     @cached_property
     def _quantity_marks(self) -> np.ndarray:
@@ -155,7 +169,10 @@ class Tokenizer:
         keys, shifts = _terms.hash_spans(folded, lows, highs)
         listed = self._entry_keys.has(keys)
         dropped = self._stop_keys.has(keys) | self._is_quantity(folded, lows, highs) & ~listed
-        lone_han = (highs - lows == 1) & (folded[lows] >= 0x3400)
+        minor = (highs - lows == 1) & (folded[lows] >= 0x3400) | self._particle_keys.has(keys)
+        if self.settings.singular:
+            keys, shifts = _terms.hash_spans(folded, lows, highs, singular=True)
+        dropped |= self._own_stop_keys.has(keys)
 
         kept = np.flatnonzero(~dropped.take(words))
         starts, stops, words = starts.take(kept), stops.take(kept), words.take(kept)
@@ -172,7 +189,7 @@ class Tokenizer:
             keys,
             shifts,
             spelling_keys[firsts],
-            lone_han & ~listed,
+            minor & ~listed,
             _spelled(codes, lows, highs),
         )
 

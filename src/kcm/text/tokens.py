@@ -23,8 +23,10 @@ class Tokens(NamedTuple):
     keys: np.ndarray  # uint64: each word's key, shared by all its spellings
     shifts: np.ndarray  # uint64: what appending the word multiplies a key by
     spelling_keys: np.ndarray  # uint64: each word's key as spelled
-    lone_han: np.ndarray  # bool: a lone Han character, which says little by itself
+    minor: np.ndarray  # bool: a lone Han character or a particle, which says little by itself
     spelled: Rows  # each word's code points, then a 0
+    embeddings: np.ndarray | None = None  # float32: a row for each document, if the user has any
+    digests: np.ndarray | None = None  # uint64: of each document's title and text
 
     @property
     def documents(self) -> int:

@@ -1,7 +1,8 @@
 """From a corpus of tokens to a vocabulary and rows over it."""
 
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,7 @@ HEAD_TOKENS, TAIL_TOKENS = 5, 20
 TITLE_COUNT = np.float32(5)
 # What a word counts for in search if a document has it only in its boilerplate.
 BOILERPLATE_COUNT = 0.5
+FIRST_HAN = 0x3400
 
 
 def _margin_scores(tokens: Tokens, rows: Rows, firsts: np.ndarray) -> np.ndarray:
@@ -43,12 +45,11 @@ def _token_counts(tokens: Tokens) -> np.ndarray:
     return np.where(tokens.flags & IN_TITLE, TITLE_COUNT, np.float32(1))
 
 
-def _other_words(chunk: TrainingTokens, unknown: np.ndarray) -> Words:
-    """The words of the tokens under a mask, and those of the boilerplate."""
-    tokens = chunk.tokens.where(unknown)
+def _other_words(tokens: Tokens, repeated: Tokens | None) -> Words:
+    """The words of some tokens, and those of the same documents' boilerplate."""
     numbers, firsts = factorize(tokens.keys)
     counts = tokens.rows(numbers.take(tokens.words), len(firsts), _token_counts(tokens))[0]
-    if (repeated := chunk.boilerplate) is not None:
+    if repeated is not None:
         more = repeated.rows(numbers.take(repeated.words), len(firsts))[0]
         counts = counts.beside(more._replace(values=np.full_like(more.data, BOILERPLATE_COUNT)))
     used = column_counts(counts) > 0
@@ -64,6 +65,12 @@ class Vectors(NamedTuple):
     sample_weight: np.ndarray | None
     in_margins: np.ndarray | None = None  # float32: how far each entry keeps to the margins
     other_words: Words | None = None  # what each document holds beside `rows`
+    characters: Rows | None = None  # the Han code points of each one's words that are no term
+    embeddings: np.ndarray | None = None
+    digests: np.ndarray | None = None
+    # For documents from a map's table: the dense vectors and the topic ids that it has for them.
+    dense: np.ndarray | None = None
+    topics: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -78,14 +85,19 @@ class Vectors(NamedTuple):
         tokens = chunk.tokens
         terms = match(tokens, vocabulary.known)
         rows, firsts = tokens.rows(terms, len(vocabulary), _token_counts(tokens))
-        unknown = np.diff(np.searchsorted(np.flatnonzero(terms[0] < 0), tokens.indptr))
+        others = tokens.where(terms[0] < 0)
+        spelled = others.spelled.take(others.words)
+        characters = spelled._replace(indptr=spelled.indptr[others.indptr])
         return cls(
             rows,
-            unknown.astype(np.float32),
+            others.lengths.astype(np.float32),
             chunk.train_mask & (rows.lengths > 0),
             chunk.sample_weight,
             _margin_scores(tokens, rows, firsts) if margins else None,
-            _other_words(chunk, terms[0] < 0) if other_words else None,
+            _other_words(others, chunk.boilerplate) if other_words else None,
+            characters.where(characters.indices >= FIRST_HAN),
+            tokens.embeddings,
+            tokens.digests,
         )
 
     @classmethod
@@ -95,13 +107,39 @@ class Vectors(NamedTuple):
         chunk = TrainingTokens(tokens, np.ones(tokens.documents, bool))
         return cls.of(vocabulary, chunk, other_words=other_words)
 
-    @property
-    def training(self) -> tuple[Rows, np.ndarray | None]:
-        """The binary rows that count, and their weights."""
-        if self.train_mask.all():
-            return self.rows.binary(), self.sample_weight
-        weights = None if self.sample_weight is None else self.sample_weight[self.train_mask]
-        return self.rows.binary().take(self.train_mask), weights
+    def take(self, which: np.ndarray) -> "Vectors":
+        """Some of the documents, without what only learning and the index need."""
+        parts: Any = self._replace(in_margins=None, other_words=None)
+        return Vectors._make(
+            part if part is None else part.take(which) if isinstance(part, Rows) else part[which]
+            for part in parts
+        )
+
+    @classmethod
+    def stack(cls, parts: Sequence["Vectors"]) -> "Vectors":
+        """The documents of several results of `take`."""
+        parts = [part for part in parts if part.rows.height] or parts[:1]
+        members: Any = zip(*parts, strict=True)
+        return cls._make(
+            None
+            if each[0] is None
+            else Rows.stack(each)
+            if isinstance(each[0], Rows)
+            else np.concatenate(each)
+            for each in members
+        )
+
+
+def _draw(rate: float, seed: int, chunk: Vectors) -> list[Vectors]:
+    # The chunk's content seeds the draw, so that it is the same wherever the chunk lies.
+    rng = np.random.default_rng([seed, len(chunk.rows.indices), int(chunk.rows.indices.sum())])
+    drawn = chunk.train_mask & (rng.random(chunk.rows.height) < rate)
+    return [chunk.take(drawn)]
+
+
+def sample_vectors(vectors: Chunks[Vectors], *, size: int, count: int, seed: int) -> Vectors:
+    """About `size` of the `count` documents that are trained on."""
+    return vectors.aggregate(partial(_draw, size / count, seed), list.__add__, Vectors.stack)
 
 
 class DocumentFrequencies(NamedTuple):

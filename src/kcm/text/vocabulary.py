@@ -18,7 +18,7 @@ class Terms(NamedTuple):
     keys: np.ndarray  # uint64
     frequencies: np.ndarray  # float32: documents that hold it, faded by any half-life
     in_margins: np.ndarray  # float32: those of them that have it only in their margins
-    sizes: np.ndarray  # uint8: its tokens; 0 for a lone Han character
+    sizes: np.ndarray  # uint8: its tokens; 0 for a lone Han character or a particle
 
     def take(self, which: np.ndarray) -> "Terms":
         return Terms(*(column[which] for column in self))

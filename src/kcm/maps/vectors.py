@@ -1,0 +1,37 @@
+"""A map's own documents as vectors again, from the words in its table."""
+
+import numpy as np
+
+from kcm.documents.segments import AllWords
+from kcm.kernels.linalg import row_sums
+from kcm.maps.state import State
+from kcm.text.vectors import Vectors
+
+
+def table_vectors(state: State, rows: np.ndarray) -> Vectors:
+    """Some ascending rows, which must have their words, with their dense vectors and topics."""
+    table, index, known = state.documents, state.index, state.vocabulary.known
+    parts = []
+    for segment, span, documents in index.by_segment(rows):
+        assert isinstance(segment, AllWords)
+        words, some = segment.words(documents, boilerplate=False), rows[span]
+        # For a few documents, finding their own words is cheaper than finding the segment's.
+        counts, few = words.counts, len(words.counts.indices) < len(words.keys)
+        terms = (
+            known.find(words.keys.take(counts.indices))
+            if few
+            else known.find(words.keys).take(counts.indices)
+        )
+        counts = counts._replace(indices=terms, width=len(known))
+        held = counts.where(terms >= 0)
+        parts.append(
+            Vectors(
+                held,
+                row_sums(counts.where(terms < 0)).astype(np.float32),
+                table.trained[some] & (held.lengths > 0),
+                table.weights[some],
+                dense=index.dense[some] if state.term_vectors else None,
+                topics=state.topics.of(index.neurons[some]),
+            )
+        )
+    return Vectors.stack(parts)

@@ -1,0 +1,5 @@
+import numpy as np
+
+from kcm.kernels.rows import Rows
+
+def average_linkage(columns: Rows, threshold: float) -> np.ndarray: ...

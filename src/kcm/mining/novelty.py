@@ -1,0 +1,208 @@
+"""Find the new subjects among recent documents.
+
+A cluster of them is a new subject if it draws recent documents away from their topics, and does
+not draw those topics' earlier documents. A subject that has merely grown draws both alike.
+"""
+
+import math
+
+import numpy as np
+
+from kcm.kernels.linalg import column_counts, safe_divide
+from kcm.mining.clustering import Clusters, clusters_of, renumbered
+from kcm.parallel.chunks import Spool
+from kcm.som import batch
+from kcm.som.blocks import Block, Part
+from kcm.som.grid import Grid
+from kcm.som.metric import Metric
+from kcm.som.regions import centres_of
+from kcm.som.sums import Sums
+
+# Candidates are clusters of about so many documents, and there are at most so many. Smaller ones
+# notice a subject sooner, and cut it into more topics.
+DOCUMENTS_PER_CANDIDATE, MAX_CANDIDATES = 30, 40
+# Rounds in which the candidates compete with the topics. More make them purer.
+ROUNDS = 3
+# A new subject draws this many times the documents that the earlier ones would let one expect, and
+# so many standard deviations more. Lower finds subjects that are like an old one, and gives more
+# ids to subjects that have only shifted.
+MIN_EXCESS, MIN_DEVIATIONS = 3.0, 4.0
+# A topic with fewer earlier documents at hand is known by its centre alone. It has lost its
+# documents to a new subject if the two have less than this cosine.
+MIN_EARLIER_DOCUMENTS, FAMILIAR_COSINE = 5, 0.5
+# Whatever the test says, a candidate with this cosine to a topic is that topic. Lower would miss
+# subjects that resemble an old one.
+SAME_CENTRE_COSINE = 0.85
+
+_DOCUMENTS_PER_CELL, _WIDEST, _SIGMA = 10, 12, 0.6
+
+
+def small_map(part: Part, metric: Metric, grid: Grid, *, seed: int, threads: int) -> np.ndarray:
+    """Each row's neuron on a quick map of these rows alone, by their words."""
+    # Only the terms that rows share can group them, and there are far fewer of those.
+    counts = column_counts(part.rows)
+    shared = counts >= min(2, counts.max())
+    narrow = Metric(cosine=True, term_weights=metric.term_weights[shared])
+    blocks = Spool([Block.of(Part(part.rows.with_columns(shared)), narrow, threads)], 1)
+    winners = batch.train(
+        blocks,
+        part.rows.height,
+        narrow,
+        grid,
+        epochs=2,
+        sigma=_SIGMA,
+        seed=seed,
+        threads=threads,
+        on_epoch=tuple,
+        remember=True,
+    ).winners
+    assert winners is not None
+    return winners
+
+
+class _Contest:
+    """Topics and candidates, competing for documents.
+
+    The candidates are numbered after the topics.
+    """
+
+    def __init__(
+        self, recent: Part, earlier: Part | None, topic_sums: Sums, metric: Metric, threads: int
+    ) -> None:
+        self._count, self._threads = len(topic_sums.masses), threads
+        whole = Part.stack([recent, earlier]) if earlier else recent
+        assert whole.groups is not None
+        self._groups, self._is_recent = (
+            whole.groups,
+            np.arange(whole.rows.height) < recent.rows.height,
+        )
+        self.metric, self.block = (
+            metric,
+            Block.of(whole._replace(sample_weight=None), metric, threads),
+        )
+        self._earlier = np.bincount(self._groups[~self._is_recent], minlength=self._count)
+        self._by_centre = self._earlier < MIN_EARLIER_DOCUMENTS
+        self._own = np.where(self._is_recent | self._by_centre[self._groups], -1, self._groups)
+        held = np.flatnonzero(self._by_centre)
+        self._centres = topic_sums.of_neurons(held) if len(held) else None
+
+    def _sums(self, owners: np.ndarray) -> Sums:
+        sums = self.block.sums(owners, max(int(owners.max()) + 1, self._count), self._threads)
+        if self._centres is None:
+            return sums
+        return sums.absorb(
+            self._centres, np.flatnonzero(self._by_centre).astype(np.int32), self._threads
+        )
+
+    def _owners(self, candidates: np.ndarray) -> np.ndarray:
+        owners = self._own.copy()
+        owners[self._is_recent] = np.where(candidates >= 0, candidates + self._count, -1)
+        return owners
+
+    def round(self, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The candidate that each recent document goes to, and each earlier one, or -1."""
+        owners = self._owners(candidates)
+        centres = centres_of(self._sums(owners), self.metric, self._threads)
+        drawn = np.maximum(self.block.winners(centres, owners, self._threads) - self._count, -1)
+        return drawn[self._is_recent], drawn[~self._is_recent]
+
+    def merged(self, candidates: np.ndarray, count: int | None = None) -> np.ndarray:
+        """The candidates merged down to a count, or else where they are one subject."""
+        groups = np.full(len(self._groups), -1, np.int32)
+        groups[self._is_recent] = candidates = renumbered(candidates)
+        if candidates.max() < 1:
+            return candidates
+        clusters = clusters_of(self.block, groups, self.metric, self._threads)
+        clusters = clusters.merge_to(count) if count else clusters.merge_similar()
+        return np.append(clusters.numbers, -1)[candidates]
+
+    def _cosines(self, candidates: np.ndarray) -> np.ndarray:
+        """Between each candidate's centre and each topic's, by their words."""
+        sizes = np.append(self._earlier * ~self._by_centre, _sizes(candidates))
+        by_words = self.metric._replace(blend=None)
+        clusters = Clusters(self._sums(self._owners(candidates)), sizes, by_words, self._threads)
+        return clusters.cosines[self._count :, : self._count]
+
+    def are_new(self, candidates: np.ndarray, earlier_drawn: np.ndarray) -> np.ndarray:
+        """Which candidates are new subjects, by a Cochran-Mantel-Haenszel test over the topics."""
+        count = int(candidates.max()) + 1
+
+        def table(drawn: np.ndarray, groups: np.ndarray) -> np.ndarray:
+            cells = np.bincount(
+                (drawn + 1) * self._count + groups,
+                minlength=(max(count, drawn.max(initial=0) + 1) + 1) * self._count,
+            )
+            return cells.reshape(-1, self._count)[1 : count + 1].astype(np.float64)
+
+        groups = self._groups[self._is_recent]
+        now, before = (
+            table(candidates, groups),
+            table(earlier_drawn, self._groups[~self._is_recent]),
+        )
+        recent, total = (
+            np.bincount(groups, minlength=self._count),
+            np.bincount(self._groups, minlength=self._count),
+        )
+        rate = safe_divide(now + before, total)
+        expected, mean = recent * safe_divide(before, self._earlier), recent * rate
+        variance = mean * (1 - rate) * safe_divide(self._earlier, total - 1.0)
+        cosines = self._cosines(candidates)
+        familiar = (cosines[:, self._by_centre] >= FAMILIAR_COSINE).any(axis=1, keepdims=True)
+        expected, mean = (np.where(self._by_centre, now * familiar, e) for e in (expected, mean))
+        variance[:, self._by_centre] = 0
+        drawn = now.sum(axis=1)
+        surprising = drawn - mean.sum(axis=1) > MIN_DEVIATIONS * np.sqrt(variance.sum(axis=1))
+        distinct = cosines.max(axis=1) < SAME_CENTRE_COSINE
+        return surprising & distinct & (drawn >= MIN_EXCESS * expected.sum(axis=1))
+
+
+def _only(candidates: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    return renumbered(np.where(np.append(keep, False)[candidates], candidates, -1))
+
+
+def _sizes(candidates: np.ndarray) -> np.ndarray:
+    return np.bincount(candidates[candidates >= 0])
+
+
+def find_new_subjects(
+    recent: Part,
+    earlier: Part | None,
+    topic_sums: Sums,
+    metric: Metric,
+    *,
+    least: float,
+    seed: int,
+    threads: int,
+) -> list[np.ndarray]:
+    """The recent rows of each new subject, largest first.
+
+    Args:
+        recent, earlier: Documents, with their topics as `groups`.
+        topic_sums: Of the whole map, for the topics that have too few earlier documents.
+        least: The fewest documents of a subject.
+    """
+    height = recent.rows.height
+    if height < max(least, 2):
+        return []
+    side = min(max(round(math.sqrt(height / _DOCUMENTS_PER_CELL)), 2), _WIDEST)
+    contest = _Contest(recent, earlier, topic_sums, metric, threads)
+    cells = small_map(recent, metric, Grid(side, side), seed=seed, threads=threads)
+    candidates = contest.merged(
+        cells, min(max(height // DOCUMENTS_PER_CANDIDATE, 4), MAX_CANDIDATES)
+    )
+    for _ in range(ROUNDS - 1):
+        candidates = contest.round(candidates)[0]
+        candidates = _only(candidates, _sizes(candidates) >= 2)
+    # The survivors of the test compete once more by themselves, and must pass it again.
+    for share in (0.5, 1):
+        if candidates.max() < 0:
+            return []
+        candidates, earlier_drawn = contest.round(contest.merged(candidates))
+        if candidates.max() < 0:
+            return []
+        candidates = _only(
+            candidates,
+            contest.are_new(candidates, earlier_drawn) & (_sizes(candidates) >= share * least),
+        )
+    found = (np.flatnonzero(candidates == number) for number in range(candidates.max() + 1))
+    return sorted(found, key=len, reverse=True)

@@ -1,0 +1,179 @@
+"""Term vectors, users' embeddings, and topic ids that keep their meaning."""
+
+import json
+import random
+from dataclasses import replace
+
+import corpora
+import numpy as np
+import pytest
+from corpora import day, documents, saved, subject_of, topics_of
+from reference import batch_codebook, distances, neighbourhood, unit
+from scipy import sparse
+from scipy.cluster import hierarchy
+
+import kcm
+from kcm.errors import InputError
+from kcm.kernels.linalg import transposed
+from kcm.kernels.rows import Rows
+from kcm.mining._linkage import average_linkage
+from kcm.som.blocks import Block, Part
+from kcm.som.codebook import Codebook
+from kcm.som.grid import Grid
+from kcm.som.metric import Blend, Metric
+
+
+@pytest.mark.parametrize("shape", [(1, 3), (5, 13)])
+def test_blended_scores_match_the_reference(shape):
+    rng, size, X = np.random.default_rng(0), np.prod(shape), corpora.binary_matrix(200, 150)[0]
+    dense = rng.integers(-30, 30, (200, 70), np.int8)
+    winners, groups = rng.integers(size, size=200, dtype=np.int32), np.arange(size) % 3
+    by_group = rng.random((200, 3), np.float32)
+    metric = Metric(cosine=True, term_weights=np.ones(150, np.float32), blend=Blend(2, 0.5, 0.7))
+    block = Block.of(Part(Rows.from_scipy(X).binary(), dense=dense), metric, 1)
+    codebook = Codebook(block.sums(winners, size, 1), metric, Grid(*shape), 0.75, groups=groups)
+    found = codebook.search(
+        block.rows, dense=dense, by_group=by_group, inverse_norms=block.inverse_norms, every=True
+    )
+
+    means = batch_codebook(X.toarray(), winners, block.inverse_norms, shape, 0.75)
+    wanted = 1 - distances(X.toarray(), means, 1, "cosine") + by_group[:, groups]
+    for part, weight in (
+        (dense[:, :64], 2 / np.sqrt(X.sum(axis=1))[:, None]),
+        (dense[:, 64:], 0.7),
+    ):
+        wanted += weight * (part / 127) @ unit(neighbourhood(shape, 0.75)[:, winners] @ part).T
+    np.testing.assert_allclose(found.every * block.inverse_norms[:, None], wanted, atol=3e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_average_linkage_matches_scipy(seed):
+    rng = np.random.default_rng(seed)
+    X = unit(rng.random((60, 25)) * (rng.random((60, 25)) < 0.15) + 1e-3 * rng.random((60, 25)))
+    roots = average_linkage(transposed(Rows.from_scipy(sparse.csr_array(X))), 0.3)
+    wanted = hierarchy.fcluster(hierarchy.linkage(X, "average", "cosine"), 0.7, "distance")
+    np.testing.assert_array_equal(roots == roots[:, None], wanted == wanted[:, None])
+
+
+def test_plurals_and_hyphens_are_one_term():
+    pairs = ["card cards", "city cities", "box boxes", "movie movies", "class classes"]
+    keys = kcm.KeywordClusterMap().fit(["moon"]).state_.tokenizer.alphabet.keys
+    assert all(len(set(keys(pair.split()).tolist())) == 1 for pair in pairs)
+    assert len(set(keys(["news", "new", "plane", "plan"]).tolist())) == 4
+    model = kcm.KeywordClusterMap().fit(
+        [f"top up cards, n{n}x" for n in range(4)] + ["top-up card"]
+    )
+    assert {"cards", "top up"} <= set(model.vocabulary_)
+    assert not {"card", "top-up"} & set(model.vocabulary_)
+
+
+def test_short_texts_match_without_sharing_a_word():
+    rng = random.Random(0)
+    made = [
+        kcm.Document(f"{s}-{n}", "，".join(rng.sample(corpora.words_of(s), 3)))
+        for s in corpora.USUAL
+        for n in range(150)
+    ]
+    model, texts = (
+        kcm.KeywordClusterMap(n_topics=5).fit(made),
+        {d.id: set(d.text.split("，")) for d in made},
+    )
+    assert corpora.purity(topics_of(model, made), list(map(subject_of, made))) > 0.98
+    found = [identifier for identifier, _ in model.similar(made[0].id, 100)]
+    assert set(map(subject_of, found)) == {"travel"}
+    assert sum(not texts[identifier] & texts[made[0].id] for identifier in found) > 15
+
+
+def encoder(texts):
+    """It knows what the words do not show: whether a text's length is odd."""
+    return [[len(text) % 2, 1 - len(text) % 2, 0.5] for text in texts]
+
+
+def test_embeddings_come_from_records_or_an_encoder(cli, tmp_path):
+    made = documents(120, ["space"])
+    embedded = [
+        replace(d, embedding=v) for d, v in zip(made, encoder([d.text for d in made]), strict=True)
+    ]
+    model = kcm.KeywordClusterMap(n_topics=2, encoder=encoder).fit(made)
+    assert corpora.purity(topics_of(model, made), [len(d.text) % 2 for d in made]) > 0.98
+    lines = (
+        json.dumps({"id": d.id, "text": d.text, "vector": d.embedding}) + "\n" for d in embedded
+    )
+    (tmp_path / "a.jsonl").write_text("".join(lines))
+    cli("build", "a.jsonl", "--embedding-field", "vector", "--topics", 2, "-o", "a.kcm")
+    loaded = kcm.load("a.kcm")
+    assert loaded.predict(embedded).tolist() == model.labels_.tolist()
+    assert loaded.search("moon")
+    for bad, message in (
+        (None, "no embedding"),
+        ([1, 2], "2 numbers"),
+        ([1, np.nan, 0], "NaN"),
+        ("x", "not a list"),
+    ):
+        with pytest.raises(InputError, match=message):
+            loaded.partial_fit([kcm.Document("p", "moon", embedding=bad)])
+    new = documents(20, ["space"], seed=1)
+    loaded.set_params(encoder=encoder).partial_fit(new).remove(made[0].id).refit()
+    assert corpora.purity(topics_of(loaded, new), [len(d.text) % 2 for d in new]) > 0.98
+    assert saved(loaded)
+
+
+def overlapping(subject, count, rng):
+    """A third of each text's words are those of another subject."""
+    return [
+        kcm.Document(
+            f"{subject}-{rng.random()}",
+            corpora.text_on(subject, rng, 14) + corpora.text_on("health", rng, 7),
+        )
+        for _ in range(count)
+    ]
+
+
+@pytest.mark.parametrize("half_life", [None, 20])
+def test_a_subject_that_trickles_in_gets_an_id_and_the_others_keep_theirs(half_life):
+    rng = random.Random(0)
+    first = [d for subject in ("travel", "phones", "space") for d in overlapping(subject, 60, rng)]
+    model = kcm.KeywordClusterMap(n_topics=3, half_life=half_life).fit(first, as_of=day(0))
+    before, new, retrained = topics_of(model, first), [], False
+    for night in range(1, 31):
+        batch = [
+            d for subject in ("travel", "phones", "space") for d in overlapping(subject, 3, rng)
+        ]
+        changes = model.partial_fit(
+            batch + overlapping("sport", 1, rng), as_of=day(night)
+        ).summary_["changes"]
+        new, retrained = new + changes["new_topics"], retrained or changes["trained_again"]
+    assert [topic["id"] for topic in new] == [3]
+    assert retrained
+    assert set(topics_of(model, overlapping("sport", 20, rng))) == {3}
+    np.testing.assert_array_equal(topics_of(model, first), before)
+    assert [model.current_topic(topic) for topic in (0, 3, 4)] == [0, 3, None]
+
+
+def test_without_an_index_an_id_is_retired_before_it_means_something_else():
+    model = kcm.KeywordClusterMap(index=False, n_topics=1, half_life=20)
+    model.fit(documents(30, ["travel"]), as_of=day(0))
+    for night in range(1, 60):
+        model.partial_fit(documents(2, ["sport"], seed=night), as_of=day(night))
+    (topic,) = set(topics_of(model, documents(5, ["sport"], seed=99)))
+    assert topic == model.current_topic(0) != 0
+
+
+def test_a_story_gets_a_subtopic_that_lasts():
+    rng = random.Random(0)
+
+    def posts(count, words=""):
+        return [
+            kcm.Document(
+                str(rng.random()),
+                f"{words}moon, " + ", ".join(f"w{rng.randrange(400)}x" for _ in range(8)),
+            )
+            for _ in range(count)
+        ]
+
+    words = "zeppelin, hangar, helium, mooring, airship, "
+    model, story = kcm.KeywordClusterMap(n_topics=1).fit(posts(400)), posts(6, words)
+    reported = model.partial_fit(story).summary_["changes"]["new_subtopics"]
+    (found,) = [entry for entry in reported if "zeppelin" in entry["keywords"]]
+    assert {row["id"] for row in model.documents(topic=found["id"])} == {d.id for d in story}
+    assert next(model.refit().annotate(posts(1, words)))["subtopic"] == found["id"]
