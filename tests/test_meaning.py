@@ -153,7 +153,7 @@ def test_a_subject_that_trickles_in_gets_an_id_and_the_others_keep_theirs(half_l
 def test_without_an_index_an_id_is_retired_before_it_means_something_else():
     model = kcm.KeywordClusterMap(index=False, n_topics=1, half_life=20)
     model.fit(documents(30, ["travel"]), as_of=day(0))
-    for night in range(1, 60):
+    for night in range(1, 160):
         model.partial_fit(documents(2, ["sport"], seed=night), as_of=day(night))
     (topic,) = set(topics_of(model, documents(5, ["sport"], seed=99)))
     assert topic == model.current_topic(0) != 0

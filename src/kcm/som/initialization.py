@@ -28,6 +28,9 @@ COARSEST_EPOCHS, LEVEL_EPOCHS = 10, 2
 COARSEST_SIGMA_SHARE, LEVEL_SIGMA, LAST_SIGMA = 0.25, 1.2, 0.7
 # Rows sampled for each neuron of a coarse grid. Fewer are faster and noisier.
 ROWS_PER_NEURON = 60
+# Rows' own dense vectors are the sketch, which is faster, unless their mean cosine reaches this.
+# Then they hardly differ, as for texts on one template, and the map would collapse on one neuron.
+MAX_DENSE_COSINE = 0.8
 _GRAIN = 5_000_000
 
 
@@ -35,7 +38,9 @@ def _sketch(block: Block, metric: Metric, rng: "np.random.Generator", threads: i
     """A dense vector a row, such that similar rows stay close."""
     rows, inverse_norms, squared_weights = block.rows, block.inverse_norms, metric.squared_weights
     if metric.blend and block.part.dense is not None:
-        return unit_rows(block.part.dense.astype(np.float32))
+        points = unit_rows(block.part.dense.astype(np.float32))
+        if (points.mean(axis=0) ** 2).sum() < MAX_DENSE_COSINE:
+            return points
     if rows.width <= 2 * DIMENSIONS:
         return product(rows, np.diag(metric.term_weights), threads, inverse_norms)
 
