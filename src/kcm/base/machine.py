@@ -1,9 +1,11 @@
 """How many cores and how much memory this process may use."""
 
 import math
+import mmap
 import os
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 from kcm.errors import InputError, TooLargeError
 
@@ -51,3 +53,14 @@ def check_memory(needed: float, what: str, remedy: str) -> None:
             f"{what} needs about {needed / 1e9:,.1f} GB and this process may use "
             f"{usable / 1e9:,.1f} GB: {remedy}"
         )
+
+
+def release_pages(array: Any) -> None:
+    """If an array lies in a mapped file, stop that file's pages counting as this process's memory.
+
+    They are read again from the system's cache when they are next used.
+    """
+    while not isinstance(array, mmap.mmap | None):
+        array = array.obj if isinstance(array, memoryview) else getattr(array, "base", None)
+    if array is not None and hasattr(mmap, "MADV_DONTNEED"):
+        array.madvise(mmap.MADV_DONTNEED)

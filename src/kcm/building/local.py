@@ -229,7 +229,9 @@ class LocalBatch(Batch):
         # A large corpus's words wait on disk until the map is written.
         spool = Spool(((each.keys, each.indptr, each.entries) for each in packed), 1, share=0.3)
         segments = tuple(AllWords(*arrays) for arrays in spool)
-        return replace(index.keep(self._entering), segments=segments)
+        return replace(
+            index if self._entering.all() else index.keep(self._entering), segments=segments
+        )
 
     def record(
         self,

@@ -12,6 +12,7 @@ from typing import Self
 
 import numpy as np
 
+from kcm.base.machine import release_pages
 from kcm.documents import _words
 from kcm.documents.query import Query
 from kcm.kernels.keys import NO_KEYS, KeySet, factorize
@@ -131,7 +132,9 @@ class AllWords(Segment):
     def norms(self, vocabulary: Vocabulary) -> np.ndarray:
         """The length of each document's tf-idf vector."""
         idf = vocabulary.idf_of(np.append(vocabulary.known.find(self.keys), -1))
-        return np.sqrt(self._scan(np.arange(self.size), idf * idf, _TERM_FREQUENCIES**2, 1))
+        squares = self._scan(np.arange(self.size), idf * idf, _TERM_FREQUENCIES**2, 1)
+        release_pages(self.entries)
+        return np.sqrt(squares)
 
     def query(self, document: int, vocabulary: Vocabulary) -> Query:
         counts = self.words(np.array([document]), boilerplate=False).counts

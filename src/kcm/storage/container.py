@@ -13,6 +13,7 @@ from typing import IO, Any
 import numpy as np
 import xxhash
 
+from kcm.base.machine import release_pages
 from kcm.errors import MapFileError
 from kcm.kernels.rows import Rows
 from kcm.kernels.strings import Strings
@@ -62,6 +63,7 @@ def write(stream: IO[bytes], kind: str, meta: dict[str, Any], arrays: Arrays) ->
             xxhash.xxh3_64_hexdigest(array.ravel().data),
         ]
         size += _padded(array.nbytes)
+        release_pages(array)
     header = json.dumps({"kind": kind, "meta": meta, "arrays": table, "size": size}).encode()
     header = header.ljust(_padded(_PREAMBLE.size + len(header)) - _PREAMBLE.size)
     stamp = xxhash.xxh3_64_intdigest(header)
@@ -69,6 +71,7 @@ def write(stream: IO[bytes], kind: str, meta: dict[str, Any], arrays: Arrays) ->
     for array in arrays.values():
         stream.write(array.ravel().view(np.uint8).data)
         stream.write(bytes(_padded(array.nbytes) - array.nbytes))
+        release_pages(array)
     return stamp
 
 
