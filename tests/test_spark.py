@@ -127,7 +127,8 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Partitions, "aggregate", flaky)
     assert fit() == expected
-    assert len(os.listdir(folder)) == 4
+    # The sample and the two epochs.
+    assert len(os.listdir(folder)) == 3
 
 
 def test_the_docs_example_runs(spark, tmp_path, monkeypatch):
