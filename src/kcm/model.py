@@ -377,7 +377,7 @@ class KeywordClusterMap(Saved):
         """
         matcher = self.state_.matcher
         parts = self._each_chunk(
-            documents, lambda chunk: matcher.assign(chunk, subtopics=False).neurons, embedded=True
+            documents, lambda chunk: matcher.assign(chunk).neurons, embedded=True
         )
         return np.concatenate([np.empty(0, np.int64), *parts])
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kcm.building.pruning import pruned_sums
 from kcm.building.succession import returning_ids
 from kcm.kernels.linalg import unit_rows
 from kcm.maps.state import State
@@ -19,6 +20,7 @@ from kcm.mining.lineage import Profiles
 from kcm.mining.novelty import small_map
 from kcm.som.blocks import Block, Part
 from kcm.som.grid import Grid
+from kcm.som.sums import Sums, Tally
 
 # A patch is its topic's share of the documents, times this, since a new subject usually grows.
 ROOM_TO_GROW = 2
@@ -87,6 +89,7 @@ def _moved(
         grid=grid,
         sums=state.sums.grouped(moves, grid.size, threads),
         hits=np.bincount(moves, state.hits, grid.size),
+        recent=state.recent and state.recent.grouped(moves, grid.size, threads),
         topics=state.topics.regrouped(neuron_topics),
         documents=state.documents.moved(moves),
     )
@@ -120,6 +123,59 @@ def _with_patches(
     return _moved(state, moves, grid, neuron_topics, threads), patches
 
 
+def _with_empty_topics(
+    state: State, subjects: Tally, parents: np.ndarray, threads: int
+) -> tuple[State, np.ndarray, list[np.ndarray]]:
+    """The map with an id and an empty patch for each of some subjects, and those ids and
+    patches."""
+    profiles, sizes = Profiles.of(subjects.sums, state.vocabulary), subjects.hits
+    ids = returning_ids(state, profiles)
+    state = replace(state, lineage=state.lineage.with_topics(ids, profiles, parents))
+    shares = np.minimum(
+        ROOM_TO_GROW * sizes / (state.hits.sum() + sizes.sum()), MAX_ROOM * sizes / sizes.sum()
+    )
+    state, patches = _with_patches(
+        state, ids, np.minimum(shares, sizes / 3 / state.grid.size), threads
+    )
+    return state, ids, patches
+
+
+def _reweighed(state: State, sums: Sums, threads: int) -> State:
+    """The map with the weights by which topics are chosen brought in line with some sums."""
+    if not state.term_vectors:
+        return state
+    return replace(
+        state, topic_term_weights=topic_term_weights(sums, state.grid, state.idf, threads)
+    )
+
+
+def add_topics_of_neurons(state: State, subjects: np.ndarray, threads: int) -> State:
+    """Make topics of the map's `recent` sums, given each neuron's subject or -1."""
+    recent, size = state.recent, state.grid.size
+    assert recent
+    count, topics = int(subjects.max()) + 1, state.topics.of_neurons
+    neurons = [np.flatnonzero(subjects == subject) for subject in range(count)]
+    parents = np.array([np.bincount(topics[some], recent.hits[some]).argmax() for some in neurons])
+    leaving = recent.grouped(np.where(subjects >= 0, np.arange(size), -1), size, threads)
+    rest = Tally(state.sums, state.hits).merge(leaving.times(-1), threads)
+    state = replace(
+        state,
+        sums=pruned_sums(state, rest.sums),
+        hits=np.maximum(rest.hits, 0),
+        recent=recent.grouped(np.where(subjects < 0, np.arange(size), -1), size, threads),
+    )
+    state, _, patches = _with_empty_topics(
+        state, recent.grouped(subjects, count, threads), parents, threads
+    )
+    targets = np.full(size, -1)
+    for some, patch in zip(neurons, patches, strict=True):
+        targets[some] = patch.ravel()[np.arange(len(some)) * patch.size // len(some)]
+    sums, hits = Tally(state.sums, state.hits).merge(
+        recent.grouped(targets, state.grid.size, threads), threads
+    )
+    return replace(_reweighed(state, sums, threads), hits=hits).with_sums(sums, threads)
+
+
 def add_topics(
     state: State, recent: Part, subjects: list[np.ndarray], *, rate: float, threads: int
 ) -> tuple[State, State, np.ndarray]:
@@ -140,26 +196,16 @@ def add_topics(
     )
     for number, rows in enumerate(subjects):
         members[rows] = number
-    profiles = Profiles.of(block.sums(members, len(subjects), threads), state.vocabulary)
-    ids = returning_ids(state, profiles)
+    found = Tally(
+        block.sums(members, len(subjects), threads), np.array(list(map(len, subjects))) / rate
+    )
     parents = state.topics.ids[[np.bincount(recent.groups[rows]).argmax() for rows in subjects]]
-    state = replace(state, lineage=state.lineage.with_topics(ids, profiles, parents))
-
-    sizes = np.array(list(map(len, subjects))) / rate
-    shares = np.minimum(
-        ROOM_TO_GROW * sizes / (state.hits.sum() + sizes.sum()), MAX_ROOM * sizes / sizes.sum()
-    )
-    state, patches = _with_patches(
-        state, ids, np.minimum(shares, sizes / 3 / state.grid.size), threads
-    )
+    state, ids, patches = _with_empty_topics(state, found, parents, threads)
     for rows, patch in zip(subjects, patches, strict=True):
         cells = small_map(
             recent.take(rows), state.metric, Grid(*patch.shape), seed=state.seed, threads=threads
         )
         members[rows] = patch.ravel()[cells]
     seeded = state.sums.merge(block.sums(members, state.grid.size, threads), threads)
-    if state.term_vectors:
-        state = replace(
-            state, topic_term_weights=topic_term_weights(seeded, state.grid, state.idf, threads)
-        )
+    state = _reweighed(state, seeded, threads)
     return state, state.with_sums(seeded, threads), ids

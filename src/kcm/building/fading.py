@@ -92,6 +92,7 @@ def fade(state: State, *, day: int, half_life: float | None) -> State:
             candidates=candidates._replace(counts=candidates.counts * np.float32(factor)),
         ),
         sums=sums.times(factor),
+        recent=state.recent and state.recent.times(factor),
         subtopics=replace(state.subtopics, sizes=state.subtopics.sizes * factor),
         squared_norms=state.squared_norms * factor**2,
         hits=state.hits * factor,
@@ -99,5 +100,6 @@ def fade(state: State, *, day: int, half_life: float | None) -> State:
             built_documents=history.built_documents * factor,
             added_documents=history.added_documents * factor,
             added_poor=history.added_poor * factor,
+            recent_weight=history.recent_weight * factor,
         ),
     )

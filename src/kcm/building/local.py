@@ -263,7 +263,7 @@ class LocalBatch(Batch):
             neurons = [part.neurons for part in assignments.parts]
         else:
             chunks = (state.lexicon.vectors(tokens) for tokens in self._tokens or ())
-            neurons = [state.matcher.assign(vectors, subtopics=False).neurons for vectors in chunks]
+            neurons = [state.matcher.assign(vectors).neurons for vectors in chunks]
         result = np.concatenate(neurons)
         if self.indexed and self.entering:
             # New topics, or training again, may have moved them since they were assigned.

@@ -4,18 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from kcm.building.allocation import add_topics
+from kcm.building.allocation import add_topics, add_topics_of_neurons
 from kcm.building.fading import FAINTEST
 from kcm.building.pruning import pruned_sums
 from kcm.building.reweighing import moved_sums
 from kcm.kernels.keys import occurrences
+from kcm.kernels.linalg import safe_divide
 from kcm.maps.state import State
 from kcm.maps.vectors import table_vectors
 from kcm.mining.assignment import as_part
 from kcm.mining.clustering import TOPIC_BLEND, smallest_topic
-from kcm.mining.novelty import find_new_subjects
+from kcm.mining.novelty import find_new_subjects, find_new_subjects_in_sums
 from kcm.som.blocks import Part
 from kcm.som.metric import Metric
+from kcm.som.sums import Tally
 from kcm.text.vectors import Vectors
 
 # Every update looks at the latest documents: this many times the smallest topic. Fewer notice a
@@ -53,7 +55,7 @@ def review_batch(
     """
     if sample.sample_weight is not None:
         sample = sample.take(sample.sample_weight >= FAINTEST)
-    neurons = state.matcher.assign(sample, subtopics=False).neurons
+    neurons = state.matcher.assign(sample).neurons
     recent = as_part(
         sample._replace(topics=state.topics.of(neurons)), state.term_vectors, state.topics.ids
     )
@@ -61,6 +63,43 @@ def review_batch(
     if subjects := _find(state, recent, None, total=total, rate=rate, threads=threads):
         return add_topics(state, recent, subjects, rate=rate, threads=threads)[:2]
     return state, state
+
+
+def with_recent(state: State, batch: Tally, threads: int) -> State:
+    """A map without an index, with a batch that it has learned noted for `review_sums`."""
+    if not state.recent:
+        return replace(state, recent=batch, history=state.history._replace(recent_weight=1.0))
+    recent = state.recent.merge(batch, threads)
+    squares = state.history.recent_weight * state.recent.hits.sum() + batch.hits.sum()
+    history = state.history._replace(recent_weight=float(safe_divide(squares, recent.hits.sum())))
+    return replace(state, recent=recent, history=history)
+
+
+def review_sums(state: State, threads: int) -> State:
+    """For a map without an index: new topics for the subjects that came over its latest updates."""
+    if not (recent := state.recent):
+        return state
+    least, count = smallest_topic(state.hits.sum()), len(state.topics.ids)
+    latest = recent.grouped(state.topics.groups, count, threads)
+    sums, hits = Tally(state.topic_sums, state.topics.sizes(state.hits)).merge(
+        latest.times(-1), threads
+    )
+    weights = state.documents.weights.astype(np.float64)
+    subjects = find_new_subjects_in_sums(
+        recent._replace(hits=recent.hits * state.history.recent_weight),
+        Tally(
+            pruned_sums(state, sums),
+            np.maximum(hits, 0) * safe_divide(np.square(weights).sum(), weights.sum()),
+        ),
+        state.grid,
+        Metric(cosine=True, term_weights=state.idf),
+        least=least,
+        threads=threads,
+    )
+    if subjects.max() >= 0:
+        state = add_topics_of_neurons(state, subjects, threads)
+    # What has been looked at long enough becomes part of what the topics mean.
+    return replace(state, recent=None) if recent.hits.sum() > WINDOW_TOPICS * least else state
 
 
 def _spread(groups: np.ndarray, most: int) -> np.ndarray:
@@ -102,9 +141,7 @@ def _review_window(state: State, size: int, threads: int) -> State:
     for topic, members in zip(ids, subjects, strict=True):
         topics[rows[members]] = topic
     # The rest of the window may belong to the new topics too.
-    assigned = seeded.matcher.assign(
-        table_vectors(state, window)._replace(topics=topics[window]), subtopics=False
-    )
+    assigned = seeded.matcher.assign(table_vectors(state, window)._replace(topics=topics[window]))
     moving = np.isin(state.topics.of(assigned.neurons), ids)
     return _with_documents_moved(
         state, window[moving], assigned.neurons[moving], assigned.fits[moving], threads

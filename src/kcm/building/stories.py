@@ -5,49 +5,61 @@ from dataclasses import replace
 import numpy as np
 
 from kcm.building.fading import FAINTEST
+from kcm.kernels.rows import Rows
 from kcm.maps.state import State
 from kcm.maps.vectors import table_vectors
-from kcm.mining.subtopics import story_rows
+from kcm.mining.subtopics import find_stories, story_rows
 from kcm.parallel.threads import thread_map
 from kcm.text.vectors import Vectors
 
-# New stories are looked for among so many of the latest documents, or in the whole of a larger
-# batch up to the second number. More find stories that unfold slowly.
-RECENT_DOCUMENTS, MAX_RECENT_DOCUMENTS = 2000, 25_000
+# New stories are looked for in a batch, together with the documents that have none yet among so
+# many of the latest. More find stories that unfold slowly.
+RECENT_DOCUMENTS = 2000
+
+
+def _latest_without_story(state: State, count: int) -> np.ndarray:
+    if state.documents.index is None or count <= 0:
+        return np.arange(0)
+    index, subtopics = state.index, state.subtopics
+    rows = np.flatnonzero(index.has_words & (index.neurons >= 0))[-count:]
+    return rows[~np.isin(index.subtopics[rows], subtopics.ids[subtopics.is_story])]
 
 
 def with_stories_of(state: State, sample: Vectors, threads: int) -> State:
-    """The map with the stories among some documents that are about to be assigned."""
-    runs = np.array_split(np.arange(sample.rows.height), threads)
-    state.matcher.prepare(threads)
-    neurons = thread_map(
-        lambda run: state.matcher.assign(sample.take(run), subtopics=False).neurons, runs, threads
-    )
-    topics = state.topics.of(np.concatenate(neurons))
-    subtopics = state.subtopics.for_topics(state.topics.ids)
-    return state.with_subtopics(
-        subtopics.with_stories(story_rows(sample.rows, state.idf), topics, threads)
-    )
+    """The map with the stories among some documents that are about to be assigned.
 
+    The table's latest documents count too. They join a new story only within their own topics.
+    """
+    matcher, subtopics = state.matcher, state.subtopics.for_topics(state.topics.ids)
 
-def with_recent_stories(state: State, *, entered: int, threads: int) -> State:
-    """The map with the stories among the latest rows of its table, of which so many have just
-    `entered`."""
-    state = in_step(state)
-    table, index, subtopics = state.documents, state.index, state.subtopics
-    count = min(max(RECENT_DOCUMENTS, entered), MAX_RECENT_DOCUMENTS)
-    rows = np.flatnonzero(table.has_words & (index.neurons >= 0))[-count:]
-    topics = state.topics.of(index.neurons[rows])
-    tonight = np.isin(topics, topics[rows >= table.size - entered])
-    general = tonight & (index.subtopics[rows] == subtopics.general(topics))
-    if not general.any():
+    def without_story(run: np.ndarray) -> tuple[Rows, np.ndarray]:
+        some = sample.take(run)
+        weighted = story_rows(some.rows, state.idf)
+        free = subtopics.nearest(weighted).ids < 0
+        return weighted.take(free), matcher.nearest_topics(some)[free]
+
+    height = sample.rows.height
+    parts = thread_map(
+        without_story, np.array_split(np.arange(height), height // 2000 + 1), threads
+    )
+    latest = _latest_without_story(state, RECENT_DOCUMENTS - height)
+    if len(latest):
+        weighted = story_rows(table_vectors(state, latest).rows, state.idf)
+        topics, trained = (
+            state.topics.of(state.index.neurons[latest]),
+            state.documents.trained[latest],
+        )
+        parts.append((weighted.take(trained), topics[trained]))
+    rows, their_topics = zip(*parts, strict=True)
+    subtopics = subtopics.plus(
+        *find_stories(Rows.stack(rows), np.concatenate(their_topics), threads)
+    )
+    state = state.with_subtopics(subtopics)
+    if not len(latest):
         return state
-    rows, topics = rows[general], topics[general]
-    weighted, trained = story_rows(table_vectors(state, rows).rows, state.idf), table.trained[rows]
-    subtopics = subtopics.with_stories(weighted.take(trained), topics[trained], threads)
-    assigned = index.subtopics.copy()
-    assigned[rows] = subtopics.assign(weighted, topics)
-    return state.with_subtopics(subtopics).with_index(subtopics=assigned)
+    assigned = state.index.subtopics.copy()
+    assigned[latest] = subtopics.assign(weighted, topics)
+    return state.with_index(subtopics=assigned)
 
 
 def _following_documents(state: State) -> np.ndarray:

@@ -13,7 +13,7 @@ from kcm.text.vocabulary import Vocabulary
 
 # A topic keeps its id while its profile has this cosine with that of its first documents. Higher
 # gives a new id to a subject that has only evolved.
-KEEPS_MEANING = 0.35
+KEEPS_MEANING = 0.4
 # A new topic is a retired one come back if their profiles have this cosine. Lower risks giving an
 # old id to another subject.
 SAME_SUBJECT = 0.5

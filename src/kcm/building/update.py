@@ -18,7 +18,7 @@ from kcm.mining.clustering import topic_term_weights
 from kcm.parallel.chunks import Chunks
 from kcm.som.batch import placed_sums
 from kcm.som.metric import Metric
-from kcm.som.sums import Sums
+from kcm.som.sums import Sums, Tally, Trained
 from kcm.text.vectors import DocumentFrequencies, Vectors, sample_vectors
 
 # A term's weight in the choice of topics is computed again when a batch brings this share of its
@@ -42,7 +42,7 @@ def _grow_vocabulary(
     """The map over the vocabulary that the batch brings. The new terms are on no neuron yet."""
     limits, known = state.limits._replace(shared_only=not batch.indexed), len(state.vocabulary)
     lexicon, vectors, counted = batch.learn(state.lexicon, limits)
-    state = replace(state, lexicon=lexicon, sums=state.sums.widened(len(lexicon.vocabulary)))
+    state = replace(state, lexicon=lexicon).widened()
     if batch.indexed:
         # Earlier documents may hold the new terms, and the table says exactly which do.
         earlier = contribution_to_new_terms(state, known, batch.threads)
@@ -76,7 +76,7 @@ def _metric(state: State) -> Metric:
 def _poor_fits(matcher: Matcher, poor_fit: float, vectors: Vectors) -> np.ndarray:
     """What the documents that fit badly weigh, and what all do."""
     weights = vectors.train_mask * (1.0 if vectors.sample_weight is None else vectors.sample_weight)
-    poor = matcher.assign(vectors, subtopics=False).fits < poor_fit
+    poor = matcher.assign(vectors).fits < poor_fit
     return np.array([weights[poor].sum(), weights.sum()], float)
 
 
@@ -95,13 +95,14 @@ def _train(
     vectors: Chunks[Vectors] | None,
     *,
     change: Sums | None,
-) -> tuple[State, np.ndarray | None]:
-    """Add each document to the sums of its winner on the `matching` map, and return the winners.
+) -> tuple[State, Trained | None]:
+    """Add each document to the sums of its winner on the `matching` map. Also returns what was
+    added.
 
     The `change` to the earlier documents' sums is added only now, so that a revision is matched
     with a map that still holds its old version.
     """
-    threads, metric, sums, winners = batch.threads, _metric(state), state.sums, None
+    threads, metric, sums, added = batch.threads, _metric(state), state.sums, None
     if change:
         sums = sums.merge(change.widened(len(state.vocabulary)), threads)
     if vectors is not None:
@@ -112,15 +113,15 @@ def _train(
             topic_ids=state.topics.ids,
             threads=threads,
         )
-        added, winners = placed_sums(
+        added = placed_sums(
             blocks,
             matching.codebook,
             regions=matching.regions,
             remember=batch.indexed,
             threads=threads,
         )
-        sums = sums.merge(added, threads)
-    return replace(state, sums=sums, term_weights=metric.term_weights), winners
+        sums = sums.merge(added.sums, threads)
+    return replace(state, sums=sums, term_weights=metric.term_weights), added
 
 
 def _with_topic_term_weights(state: State, counted: DocumentFrequencies, threads: int) -> State:
@@ -135,12 +136,14 @@ def _with_topic_term_weights(state: State, counted: DocumentFrequencies, threads
 def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
     """Add a batch to a map.
 
-    A map with an index looks for new subjects and stories afterwards, among its latest documents.
-    One without can only look at the batch, and does so before it learns from it.
+    A map with an index looks for new subjects afterwards, among its latest documents.
+    One without looks at the sums of its latest updates, and at the batch, before it learns from
+    that.
     """
     threads, stage, sample = batch.threads, run.progress.stage, None
     with stage("indexing"):
-        state = fading.fade(succession.with_anchors(old), day=batch.day, half_life=run.half_life)
+        state = review.review_sums(succession.with_anchors(old), threads)
+        state = fading.fade(state, day=batch.day, half_life=run.half_life)
         leaving = fading.expired(batch.table, batch.day, run.half_life)
         leaving[batch.revised] = True
         state, change = reweigh(
@@ -150,14 +153,15 @@ def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
         state, vectors, counted = _grow_vocabulary(state, batch)
     with stage("training"):
         matching, (poor, added) = state, _count_poor_fits(state, vectors, threads)
-        if counted.rows and not batch.indexed:
+        if counted.rows:
             sample = sample_vectors(
                 vectors, size=review.MAX_RECENT, count=counted.rows, seed=state.seed
             )
+        if sample and not batch.indexed:
             state, matching = review.review_batch(
                 state, sample, rate=sample.rows.height / counted.rows, threads=threads
             )
-        state, winners = _train(
+        state, trained = _train(
             state, matching, batch, vectors if counted.rows else None, change=change
         )
     with stage("placing"):
@@ -165,14 +169,17 @@ def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
         state = state.with_sums(pruning.pruned_sums(state, state.sums, kept), threads)
         state = _with_topic_term_weights(state, counted, threads)
         state = stories.with_stories_of(state, sample, threads) if sample else state
-        state, assignments = assign_and_record(state, batch, vectors, winners)
+        state, assignments = assign_and_record(
+            state, batch, vectors, trained.winners if trained else None
+        )
+        if trained and not batch.indexed:
+            state = review.with_recent(state, Tally(trained.sums, assignments.hits), threads)
         state = replace(state.with_terms(kept), history=state.history.with_added(added, poor))
     with stage("topics"):
         if batch.indexed and counted.rows:
             state = review.review_table(
                 state, entered=batch.entering, inputs_before=old.history.inputs, threads=threads
             )
-            state = stories.with_recent_stories(state, entered=batch.entering, threads=threads)
         state = succession.without_drifted_topics(succession.without_empty_topics(state))
     state = label(state, threads=threads, progress=run.progress)
     new_terms = int(np.count_nonzero(kept[len(old.vocabulary) :]))

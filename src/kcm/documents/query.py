@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.kernels.linalg import safe_divide, scaled, squared_lengths, top_per_row
+from kcm.kernels.linalg import top_per_row, unit_sparse_rows
 from kcm.kernels.rows import Rows, offsets
 from kcm.text.vocabulary import Vocabulary
 
@@ -16,9 +16,7 @@ TOP_TERMS = 64
 def tf_idf(counts: Rows, idf: np.ndarray, most: int | None = None) -> Rows:
     """Rows of sublinear tf-idf at unit length, each cut to its `most` heaviest terms."""
     weighted = counts._replace(values=(1 + np.log(counts.data)) * idf.take(counts.indices))
-    weighted = weighted if most is None else top_per_row(weighted, most)
-    lengths = np.sqrt(squared_lengths(weighted, np.ones(weighted.width, np.float32)))
-    return scaled(weighted, safe_divide(1, lengths))
+    return unit_sparse_rows(weighted if most is None else top_per_row(weighted, most))
 
 
 class Query(NamedTuple):

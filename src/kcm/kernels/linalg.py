@@ -126,6 +126,12 @@ def unit_rows(array: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     return np.divide(array, np.where(lengths > 0, lengths, 1), out)
 
 
+def unit_sparse_rows(rows: Rows) -> Rows:
+    """Sparse rows at unit length."""
+    lengths = np.sqrt(squared_lengths(rows, np.ones(rows.width, np.float32)))
+    return scaled(rows, safe_divide(1, lengths))
+
+
 def top_per_row(rows: Rows, most: int, threads: int = 1) -> Rows:
     """Each row's `most` largest positive values, largest first. Earlier entries win ties."""
     best = np.zeros((rows.height, most), np.float32)

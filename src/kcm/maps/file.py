@@ -16,7 +16,7 @@ from kcm.mining.term_vectors import Quantized, TermVectors
 from kcm.mining.topics import NAME_WORDS, Topics
 from kcm.som.grid import Grid
 from kcm.som.metric import NAMES, TERM_DIMENSIONS
-from kcm.som.sums import Sums
+from kcm.som.sums import Sums, Tally
 from kcm.storage.container import Arrays, Container, expect, rows_arrays
 from kcm.text import stored
 from kcm.text.learning import VocabularyLimits
@@ -24,6 +24,26 @@ from kcm.text.learning import VocabularyLimits
 
 def _neuron_type(grid: Grid) -> Any:
     return np.uint16 if grid.size <= 2**16 else np.int32
+
+
+def _sums_arrays(name: str, sums: Sums, grid: Grid) -> Arrays:
+    narrow = sums.totals._replace(
+        indices=sums.totals.indices.astype(_neuron_type(grid), copy=False)
+    )
+    arrays = rows_arrays(f"{name}.totals", narrow) | {f"{name}.masses": sums.masses}
+    return arrays if sums.dense is None else arrays | {f"{name}.dense": sums.dense}
+
+
+def _sums(file: Container, name: str, grid: Grid, *, terms: int, dimensions: int) -> Sums:
+    sums = Sums(
+        file.rows(f"{name}.totals", terms, grid.size, _neuron_type(grid)),
+        file.array(f"{name}.masses", np.float64, grid.size, within=(0, 1e18)),
+    )
+    if not dimensions:
+        return sums
+    return sums._replace(
+        dense=file.array(f"{name}.dense", np.float32, grid.size, dimensions, within=(-1e15, 1e15))
+    )
 
 
 def _lineage_arrays(lineage: Lineage) -> Arrays:
@@ -46,8 +66,7 @@ def _subtopics_arrays(subtopics: Subtopics) -> Arrays:
 
 def contents(state: State) -> tuple[dict[str, Any], Arrays]:
     """The JSON and the arrays to store. Every stored name is spelled out here."""
-    totals, topics, history, limits = state.sums.totals, state.topics, state.history, state.limits
-    narrow = totals._replace(indices=totals.indices.astype(_neuron_type(state.grid), copy=False))
+    topics, history, limits = state.topics, state.history, state.limits
     text_meta, text_arrays = stored.contents(state.tokenizer, state.lexicon)
     table_meta, table_arrays = stored_table.contents(state.documents)
     meta = {
@@ -73,13 +92,13 @@ def contents(state: State) -> tuple[dict[str, Any], Arrays]:
             "built_documents": history.built_documents,
             "added_documents": history.added_documents,
             "added_poor": history.added_poor,
+            "recent_weight": history.recent_weight,
             "folders": history.folders,
         },
         "seed": state.seed,
     }
     arrays = text_arrays | {
-        **rows_arrays("sums.totals", narrow),
-        "sums.masses": state.sums.masses,
+        **_sums_arrays("sums", state.sums, state.grid),
         "squares": state.squared_norms,
         "weights": state.term_weights,
         "hits": state.hits,
@@ -95,7 +114,12 @@ def contents(state: State) -> tuple[dict[str, Any], Arrays]:
         **table_arrays,
     }
     meta["term_vectors"] = state.term_vectors is not None
-    if (vectors := state.term_vectors) and state.sums.dense is not None:
+    meta["recent"] = state.recent is not None
+    if state.recent:
+        arrays |= _sums_arrays("recent", state.recent.sums, state.grid) | {
+            "recent.hits": state.recent.hits
+        }
+    if vectors := state.term_vectors:
         arrays |= {
             "vectors.terms": vectors.terms.codes,
             "vectors.terms.scales": vectors.terms.scales,
@@ -104,7 +128,6 @@ def contents(state: State) -> tuple[dict[str, Any], Arrays]:
             "vectors.code_points": vectors.code_points,
             "vectors.character_rows": vectors.character_rows,
             "vectors.embedding_mean": vectors.embedding_mean,
-            "sums.dense": state.sums.dense,
             "topics.weights": state.topic_term_weights,
         }
     return meta, arrays
@@ -201,6 +224,7 @@ def _history(stored: dict[str, Any]) -> History:
         built_documents=amount("built_documents"),
         added_documents=amount("added_documents"),
         added_poor=amount("added_poor"),
+        recent_weight=amount("recent_weight"),
         folders=tuple(check_int("folder", key, 0) for key in stored["folders"]),
     )
 
@@ -220,15 +244,19 @@ def read(file: Container, *, segmenter: Any) -> State:
     hits = file.array("hits", np.float64, grid.size, within=(0, 1e18))
     tokenizer, lexicon = stored.restore(file, meta["text"], segmenter)
     terms = len(lexicon.vocabulary)
-    masses = file.array("sums.masses", np.float64, grid.size, within=(0, 1e18))
-    expect(masses.any(), "it holds no documents")
     topics, term_vectors = _topics(file, grid, terms), None
-    dimensions, dense, topic_term_weights = 0, None, np.empty(0, np.float32)
+    dimensions, recent, topic_term_weights = 0, None, np.empty(0, np.float32)
     if meta["term_vectors"]:
         term_vectors = _term_vectors(file, terms)
         dimensions = TERM_DIMENSIONS + len(term_vectors.embedding_mean)
-        dense = file.array("sums.dense", np.float32, grid.size, dimensions, within=(-1e15, 1e15))
         topic_term_weights = file.array("topics.weights", np.float32, terms, within=(0, 1000))
+    sums = _sums(file, "sums", grid, terms=terms, dimensions=dimensions)
+    expect(sums.masses.any(), "it holds no documents")
+    if meta["recent"]:
+        recent = Tally(
+            _sums(file, "recent", grid, terms=terms, dimensions=dimensions),
+            file.array("recent.hits", np.float64, grid.size, within=(0, 1e18)),
+        )
     return State(
         tokenizer=tokenizer,
         lexicon=lexicon,
@@ -238,7 +266,8 @@ def read(file: Container, *, segmenter: Any) -> State:
         if meta["smoothing"] == 0
         else check_positive("sigma", meta["smoothing"], 100),
         metric_name=check_choice("metric", meta["metric"], NAMES),
-        sums=Sums(file.rows("sums.totals", terms, grid.size, _neuron_type(grid)), masses, dense),
+        sums=sums,
+        recent=recent,
         squared_norms=file.array("squares", np.float64, grid.size, within=(0, 1e30)),
         term_weights=file.array("weights", np.float32, terms, within=(1e-30, 100)),
         hits=hits,
@@ -263,7 +292,7 @@ def _upgrade_topics_from_1(file: Container) -> None:
     ids, lineage = file.array("topics.ids", np.int32, within=(0, count - 1)), Lineage.blank(count)
     lineage.successors[ids] = ids
     keywords, none = file.rows("topics.keywords", len(ids), 2**31), Subtopics.blank()
-    file.meta |= {"term_vectors": False, "next_subtopic": none.next_id}
+    file.meta |= {"term_vectors": False, "recent": False, "next_subtopic": none.next_id}
     file.put(
         rows_arrays("topics.names", keywords.firsts(NAME_WORDS))
         | _lineage_arrays(lineage)
@@ -278,6 +307,7 @@ def upgrade_from_1(file: Container) -> None:
     _upgrade_topics_from_1(file)
     # Format 1 stored parameters that were set after the build, and that the map never had.
     meta, params = file.meta, file.meta["params"]
+    meta["history"]["recent_weight"] = 1
     params["shape"] = params["shape"] and meta["shape"]
     if (params["metric"], meta["metric"]) != ("auto", "idf-cosine"):
         params["metric"] = meta["metric"]

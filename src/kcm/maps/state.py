@@ -24,7 +24,7 @@ from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
 from kcm.som.regions import Regions, centres_of
-from kcm.som.sums import Sums
+from kcm.som.sums import Sums, Tally
 from kcm.text.learning import VocabularyLimits
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.vectors import Lexicon
@@ -39,6 +39,7 @@ class History(NamedTuple):
     built_documents: float = 0.0  # those that the map was last trained on, faded
     added_documents: float = 0.0  # and those added since
     added_poor: float = 0.0  # those of them that fitted badly
+    recent_weight: float = 1.0  # what a half-life has left of the documents in `State.recent`
     folders: tuple[int, ...] = ()  # hashes of the names of those that ids start from
 
     def with_added(self, documents: float, poor: float) -> "History":
@@ -71,6 +72,8 @@ class State:
     documents: DocumentTable
     history: History
     seed: int
+    # For a map without an index: the part of `sums` and `hits` that its latest updates brought.
+    recent: Tally | None = None
 
     @property
     def vocabulary(self) -> Vocabulary:
@@ -189,6 +192,12 @@ class State:
     def shares(self) -> np.ndarray:
         return corpus_shares(self.sums, self.vocabulary.documents)
 
+    def widened(self) -> "State":
+        """The map with its sums over a vocabulary that has grown."""
+        terms, recent = len(self.vocabulary), self.recent
+        recent = recent and recent._replace(sums=recent.sums.widened(terms))
+        return replace(self, sums=self.sums.widened(terms), recent=recent)
+
     def with_terms(self, kept: np.ndarray) -> "State":
         """The map with only the terms under a mask. Its squared norms are not computed again."""
         if kept.all():
@@ -201,6 +210,7 @@ class State:
             self,
             lexicon=self.lexicon._replace(vocabulary=self.vocabulary.keep(kept)),
             sums=self.sums.with_terms(kept),
+            recent=self.recent and self.recent._replace(sums=self.recent.sums.with_terms(kept)),
             term_weights=self.term_weights[kept],
             neuron_keywords=narrowed(self.neuron_keywords),
             term_vectors=self.term_vectors and self.term_vectors.with_terms(kept),

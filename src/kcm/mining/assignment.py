@@ -8,14 +8,18 @@ import numpy as np
 
 from kcm.kernels.keys import KeySet
 from kcm.kernels.linalg import safe_divide, squared_lengths
-from kcm.mining.subtopics import Subtopics, story_rows
+from kcm.mining.subtopics import Nearest, Subtopics, story_rows
 from kcm.mining.term_vectors import TermVectors
 from kcm.mining.topics import Topics
 from kcm.parallel.chunks import Chunks
 from kcm.som.blocks import Part
 from kcm.som.codebook import NEAR_TIES, NEVER, Codebook
-from kcm.som.regions import Regions
+from kcm.som.regions import CENTRE_WEIGHT, Regions
 from kcm.text.vectors import Vectors
+
+# What a document's cosine with its story counts for towards the story's topic, beside that with the
+# topic's centre. Higher keeps stories whole, and lets one shared word decide a short text's topic.
+STORY_WEIGHT = 0.3
 
 _FIT_BINS = 2000
 # Every so many documents are also scored as if they were new, up to about this many.
@@ -47,8 +51,9 @@ class Held(NamedTuple):
 class Matcher(NamedTuple):
     """All that is needed to place documents on a map. It can be sent to other machines.
 
-    A document's topic is its best neuron's. With `regions`, its cosine with each topic's centre
-    counts towards that topic's neurons, and a text that is `held` stays in its topic and subtopic.
+    A document's topic is its best neuron's. With `regions`, its cosines with each topic's centre
+    and with its story count towards that topic's neurons, and a text that is `held` stays in its
+    topic and subtopic.
     """
 
     codebook: Codebook
@@ -59,9 +64,7 @@ class Matcher(NamedTuple):
     idf: np.ndarray
     held: Held | None
 
-    def assign(
-        self, vectors: Vectors, *, previous: np.ndarray | None = None, subtopics: bool = True
-    ) -> Assigned:
+    def assign(self, vectors: Vectors, *, previous: np.ndarray | None = None) -> Assigned:
         """Place some documents. Their fit is the cosine between their words and their neuron's.
 
         Unknown words count in a document's length at the highest idf, so that one known word in a
@@ -69,7 +72,6 @@ class Matcher(NamedTuple):
 
         Args:
             previous: The neurons that hold these documents, which are then scored as if new.
-            subtopics: Whether those are wanted too.
         """
         rows = None
         if self.held and self.regions and vectors.digests is not None and previous is None:
@@ -78,10 +80,12 @@ class Matcher(NamedTuple):
         codebook, part = self.codebook, as_part(vectors, self.term_vectors, self.topics.ids)
         squares = squared_lengths(part.rows, codebook.squared_weights)
         inverse_norms = codebook.metric.inverse_norms(squares)
+        weighted = story_rows(vectors.rows, self.idf)
+        stories = self.subtopics.nearest(weighted)
         found = codebook.search(
             part.rows,
             dense=part.dense,
-            by_group=self.regions.preferences(part) if self.regions else None,
+            by_group=self._preferences(part, stories),
             previous=previous if codebook.metric.cosine else None,
             inverse_norms=inverse_norms,
             tie_tolerance=NEAR_TIES if previous is None else NEVER,
@@ -91,16 +95,29 @@ class Matcher(NamedTuple):
         lengths = lengths * (codebook.scales[winners] * np.sqrt(codebook.squared_norms[winners]))
         fits = np.clip(safe_divide(found.scores - codebook.biases[winners], lengths), 0, 1)
         neurons = np.where(part.rows.lengths > 0, winners, np.int32(-1))
-        within = np.full(len(neurons), -1, np.int32)
-        if subtopics and len(self.subtopics.ids):
-            within = self.subtopics.assign(
-                story_rows(vectors.rows, self.idf), self.topics.of(neurons)
-            )
+        within = self.subtopics.assign(weighted, self.topics.of(neurons), stories)
         if self.held and rows is not None:
             stays = (rows >= 0) & (self.held.topics[rows] == self.topics.of(neurons))
             within = np.where(stays, self.held.subtopics[rows], within)
         dense = np.empty((len(neurons), 0), np.int8) if part.dense is None else part.dense
         return Assigned(neurons, fits.astype(np.float32), inverse_norms, within, dense)
+
+    def _preferences(self, part: Part, stories: Nearest) -> np.ndarray | None:
+        """What is added to each document's cosines with each topic's neurons."""
+        if self.regions is None:
+            return None
+        preferences = self.regions.preferences(part)
+        members = np.flatnonzero(np.isin(stories.topics, self.topics.ids))
+        groups = np.searchsorted(self.topics.ids, stories.topics[members])
+        preferences[members, groups] += CENTRE_WEIGHT * STORY_WEIGHT * stories.cosines[members]
+        return preferences
+
+    def nearest_topics(self, vectors: Vectors) -> np.ndarray:
+        """The topic ids of documents, by the centres alone where the map has them. It is quick."""
+        if self.regions is None:
+            return self.topics.of(self.assign(vectors).neurons)
+        part = as_part(vectors, self.term_vectors, self.topics.ids)
+        return self.topics.ids[self.regions.preferences(part).argmax(axis=1)]
 
     def prepare(self, threads: int) -> None:
         """Build the dense rows now, so that several threads do not each build them."""
@@ -155,7 +172,7 @@ def _assign_chunk(
     sizes = matcher.subtopics.count(assigned.subtopics, weights)
 
     some = np.flatnonzero(vectors.train_mask)[::stride]
-    as_new = matcher.assign(vectors.take(some), previous=neurons[some], subtopics=False).fits
+    as_new = matcher.assign(vectors.take(some), previous=neurons[some]).fits
     histogram = np.bincount((as_new * _FIT_BINS).astype(int), minlength=_FIT_BINS + 1)
     return Assignments(
         hits.astype(np.float64), sizes, histogram, [assigned] if per_document else []

@@ -94,16 +94,17 @@ class Clusters:
         self.sizes, self.numbers = sizes.astype(np.float64), np.arange(len(sizes))
         # Merged clusters get the mean of their parts' cosines. Their centres' own would grow with
         # every merge, until one general cluster had swallowed the rest.
-        self.cosines = self._corrected_cosines()
+        self.cosines = self.corrected_cosines()
 
-    def _corrected_cosines(self) -> np.ndarray:
+    def corrected_cosines(self, least_shared: float = 0.02) -> np.ndarray:
         """Between the centres that the clusters would have with endless documents.
 
         Each document's product with itself is left out, or small clusters would all seem far apart.
+        At least the share `least_shared` of a squared length stays.
         """
         sizes, squares = np.maximum(self.sizes, 1), self.products.diagonal()
         corrected = (squares - self._own * sizes) * sizes / np.maximum(sizes - 1, 1)
-        lengths = np.sqrt(np.maximum(corrected, 0.02 * squares) + 1e-12)
+        lengths = np.sqrt(np.maximum(corrected, least_shared * squares) + 1e-12)
         return self.products / lengths / lengths[:, None]
 
     def _ward_costs(self) -> np.ndarray:
@@ -140,11 +141,11 @@ class Clusters:
             )
         return self
 
-    def merge_similar(self, least: float = 0) -> "Clusters":
+    def merge_similar(self, least: float = 0, cosine: float = SAME_TOPIC_COSINE) -> "Clusters":
         """Merge those that are one topic, and then each smaller than `least` with its nearest."""
         while len(self.sizes) > 1:
             cosines = self.cosines - np.diag(np.full(len(self.sizes), np.inf))
-            if cosines.max() < SAME_TOPIC_COSINE:
+            if cosines.max() < cosine:
                 if self.sizes.min() >= least:
                     break
                 cosines[self.sizes >= least] = -np.inf

@@ -9,30 +9,40 @@ import math
 import numpy as np
 
 from kcm.kernels.linalg import column_counts, safe_divide
-from kcm.mining.clustering import Clusters, clusters_of, renumbered
+from kcm.mining import regions
+from kcm.mining.clustering import OVERCLUSTERING, Clusters, clusters_of, renumbered
+from kcm.mining.embedding import embed
 from kcm.parallel.chunks import Spool
 from kcm.som import batch
 from kcm.som.blocks import Block, Part
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
 from kcm.som.regions import centres_of
-from kcm.som.sums import Sums
+from kcm.som.sums import Sums, Tally
 
 # Candidates are clusters of about so many documents, and there are at most so many. Smaller ones
 # notice a subject sooner, and cut it into more topics.
 DOCUMENTS_PER_CANDIDATE, MAX_CANDIDATES = 30, 40
 # Rounds in which the candidates compete with the topics. More make them purer.
 ROUNDS = 3
+# A centre that is made of recent documents favours them by chance, so before the last test the
+# earlier ones may join it, for so many rounds. Without them a thread passes for a new subject.
+POOLED_ROUNDS = 2
 # A new subject draws this many times the documents that the earlier ones would let one expect, and
 # so many standard deviations more. Lower finds subjects that are like an old one, and gives more
 # ids to subjects that have only shifted.
-MIN_EXCESS, MIN_DEVIATIONS = 4.0, 4.0
+MIN_EXCESS, MIN_DEVIATIONS = 2.0, 4.0
 # A topic with fewer earlier documents at hand is known by its centre alone. It has lost its
 # documents to a new subject if the two have less than this cosine.
 MIN_EARLIER_DOCUMENTS, FAMILIAR_COSINE = 5, 0.5
 # Whatever the test says, a candidate with this cosine to a topic is that topic. Lower would miss
 # subjects that resemble an old one.
 SAME_CENTRE_COSINE = 0.85
+# The same where only sums are at hand, and so no test is possible. Higher finds more subjects, and
+# gives ids to parts of old ones.
+SAME_SUMS_COSINE = 0.75
+# A faded topic's weights are not known exactly, so its correction is kept within bounds.
+_LEAST_SHARED = 0.25
 
 _DOCUMENTS_PER_CELL, _WIDEST, _SIGMA = 10, 12, 0.6
 
@@ -99,12 +109,22 @@ class _Contest:
         owners[self._is_recent] = np.where(candidates >= 0, candidates + self._count, -1)
         return owners
 
-    def round(self, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The candidate that each recent document goes to, and each earlier one, or -1."""
-        owners = self._owners(candidates)
+    def _drawn(self, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         centres = centres_of(self._sums(owners), self.metric, self._threads)
         drawn = np.maximum(self.block.winners(centres, owners, self._threads) - self._count, -1)
         return drawn[self._is_recent], drawn[~self._is_recent]
+
+    def round(self, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The candidate that each recent document goes to, and each earlier one, or -1."""
+        return self._drawn(self._owners(candidates))
+
+    def pooled_round(
+        self, recent: np.ndarray, earlier: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A round in which every centre is made of recent and earlier documents alike."""
+        drawn = np.append(recent, earlier)
+        own = np.where(self._by_centre[self._groups], -1, self._groups)
+        return self._drawn(np.where(drawn >= 0, drawn + self._count, own))
 
     def merged(self, candidates: np.ndarray, count: int | None = None) -> np.ndarray:
         """The candidates merged down to a count, or else where they are one subject."""
@@ -194,10 +214,12 @@ def find_new_subjects(
         candidates = contest.round(candidates)[0]
         candidates = _only(candidates, _sizes(candidates) >= 2)
     # The survivors of the test compete once more by themselves, and must pass it again.
-    for share in (0.5, 1):
+    for share, pooled_rounds in ((0.5, 0), (1, POOLED_ROUNDS)):
         if candidates.max() < 0:
             return []
         candidates, earlier_drawn = contest.round(contest.merged(candidates))
+        for _ in range(pooled_rounds):
+            candidates, earlier_drawn = contest.pooled_round(candidates, earlier_drawn)
         if candidates.max() < 0:
             return []
         candidates = _only(
@@ -206,3 +228,32 @@ def find_new_subjects(
         )
     found = (np.flatnonzero(candidates == number) for number in range(candidates.max() + 1))
     return sorted(found, key=len, reverse=True)
+
+
+def find_new_subjects_in_sums(
+    recent: Tally, topics: Tally, grid: Grid, metric: Metric, *, least: float, threads: int
+) -> np.ndarray:
+    """Where there are no documents to look at: the new subject on each neuron, or -1.
+
+    Args:
+        recent: By neuron. The neurons stand in for documents, as each has like ones.
+        topics: By topic, without the recent documents. In both, `hits` adds up squared weights.
+        least: The fewest documents of a subject.
+    """
+    used, count = (recent.hits > 0) & (recent.sums.masses > 0), len(topics.hits)
+    if recent.hits[used].sum() < least:
+        return np.full(grid.size, -1, np.int32)
+    wanted = min(max(round(recent.hits.sum() / DOCUMENTS_PER_CANDIDATE), 4), MAX_CANDIDATES)
+    vectors = embed(recent.sums, grid, recent.hits, wanted, threads)
+    touching = regions.agglomerate(vectors, grid.edges()).cut(OVERCLUSTERING * wanted)
+    candidates = renumbered(np.where(used, touching, -1))
+    parts = Clusters(*recent.grouped(candidates, candidates.max() + 1, threads), metric, threads)
+    candidates = np.append(parts.merge_similar(cosine=SAME_SUMS_COSINE).numbers, -1)[candidates]
+    total = count + candidates.max() + 1
+    both = topics.grouped(np.arange(count), total, threads).merge(
+        recent.grouped(np.where(used, candidates + count, -1), total, threads), threads
+    )
+    cosines = Clusters(*both, metric, threads).corrected_cosines(_LEAST_SHARED)[count:, :count]
+    return _only(
+        candidates, (cosines.max(axis=1) < SAME_SUMS_COSINE) & (both.hits[count:] >= least)
+    )

@@ -6,6 +6,7 @@ so its id keeps its meaning. Each topic also has one general subtopic, for its o
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from kcm.kernels.linalg import (
     squared_lengths,
     top_per_row,
     transposed,
+    unit_sparse_rows,
 )
 from kcm.kernels.rows import Rows
 from kcm.mining import _linkage
+from kcm.mining.clustering import renumbered
 from kcm.parallel.threads import thread_map
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
@@ -25,12 +28,12 @@ from kcm.som.metric import Metric
 from kcm.som.regions import only
 from kcm.som.sums import Sums
 
-# Documents and profiles are compared on so many of their heaviest terms. With more, documents that
-# merely share a genre pass for a story.
-STORY_TERMS = 30
-# A story's documents have this mean cosine with each other. Higher cuts a story into its episodes,
-# and lower joins different ones.
-STORY_COSINE = 0.17
+# Documents and profiles are compared on so many of their heaviest terms. Fewer leave only the rare
+# words of one episode.
+STORY_TERMS = 100
+# An episode's documents have this mean cosine with each other, and a story's episodes have this
+# one between their profiles. Higher gives more and narrower stories.
+STORY_COSINE = 0.19
 # A document belongs to a story if it has this cosine with its profile. Lower lets strangers in.
 MEMBER_COSINE = 0.25
 # Fewer give more, and smaller, stories.
@@ -42,29 +45,60 @@ FIRST_ID = 100_000
 
 
 def story_rows(counts: Rows, idf: np.ndarray) -> Rows:
-    """Documents as they are compared with stories."""
-    return tf_idf(counts, idf, STORY_TERMS)
+    """Documents as they are compared with stories.
+
+    Under the full idf, the names that each report alone has would outweigh what the reports share.
+    """
+    return tf_idf(counts, np.sqrt(idf), STORY_TERMS)
 
 
-def _profiles(rows: Rows) -> Rows:
-    """The profiles of the stories among some documents."""
-    used = column_counts(rows) > 1
-    roots = _linkage.average_linkage(transposed(rows.with_columns(used)), STORY_COSINE)
-    large = np.bincount(roots, minlength=rows.height) >= MIN_STORY_DOCUMENTS
-    members = np.flatnonzero(large[roots])
-    stories = (np.cumsum(large) - 1)[roots[members]].astype(np.int32)
-    if not len(members):
-        return Rows.empty(0, rows.width)
-    held = column_counts(rows.take(members)) > 0
-    columns, ones = (
-        transposed(rows.take(members).with_columns(held)),
-        np.ones(len(members), np.float32),
+def _clusters(rows: Rows, least: int) -> np.ndarray:
+    """Each row's cluster, or -1 if that has fewer than `least` rows."""
+    shared = rows.with_columns(column_counts(rows) > 1)
+    roots = _linkage.average_linkage(transposed(shared), STORY_COSINE)
+    return renumbered(np.where(np.bincount(roots)[roots] >= least, roots, -1))
+
+
+def _profiles(rows: Rows, clusters: np.ndarray) -> Rows:
+    """The heaviest terms of each cluster's sum, at unit length."""
+    members = rows.take(clusters >= 0)
+    held = column_counts(members) > 0
+    columns, ones = transposed(members.with_columns(held)), np.ones(members.height, np.float32)
+    sums = Sums.zeros(columns.height, clusters.max() + 1).add(
+        columns, clusters[clusters >= 0], ones
     )
-    totals = Sums.zeros(columns.height, int(large.sum())).add(columns, stories, ones).totals
-    best = top_per_row(transposed(totals), STORY_TERMS)
+    best = unit_sparse_rows(top_per_row(transposed(sums.totals), STORY_TERMS))
     return best._replace(
         indices=np.flatnonzero(held)[best.indices].astype(np.int32), width=rows.width
     )
+
+
+def find_stories(rows: Rows, topics: np.ndarray, threads: int) -> tuple[np.ndarray, Rows]:
+    """The stories among some documents: the topic that most of each one's are in, and its profile.
+
+    Args:
+        rows, topics: The documents as `story_rows`, and their topic ids.
+    """
+    runs = np.array_split(np.argsort(topics, kind="stable"), rows.height // CLUSTERED_AT_ONCE + 1)
+    found = thread_map(lambda run: _clusters(rows.take(run), MIN_STORY_DOCUMENTS), runs, threads)
+    episodes = np.full(rows.height, -1, np.int32)
+    for run, clusters in zip(runs, found, strict=True):
+        episodes[run] = np.where(clusters >= 0, clusters + episodes.max(initial=-1) + 1, -1)
+    if episodes.max(initial=-1) < 0:
+        return np.empty(0, np.int32), Rows.empty(0, rows.width)
+    stories = np.append(_clusters(_profiles(rows, episodes), 1), np.int32(-1))[episodes]
+    ids, groups = np.unique(topics, return_inverse=True)
+    votes = np.zeros((stories.max() + 2, len(ids)))
+    np.add.at(votes, (stories, groups), 1)
+    return ids[votes[:-1].argmax(axis=1)], _profiles(rows, stories)
+
+
+class Nearest(NamedTuple):
+    """For each document, the story that it belongs to. It has -1, -1 and 0 if there is none."""
+
+    ids: np.ndarray
+    topics: np.ndarray
+    cosines: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,24 +169,6 @@ class Subtopics:
             positions, None if weights is None else weights[placed], len(self.ids)
         ).astype(np.float64)
 
-    def with_stories(self, rows: Rows, topics: np.ndarray, threads: int) -> "Subtopics":
-        """With the stories among some documents that belong to none yet.
-
-        Args:
-            rows, topics: The documents as `story_rows`, and their topic ids.
-        """
-        general = np.flatnonzero(
-            (self.assign(rows, topics) == self.general(topics)) & (topics >= 0)
-        )
-        order = general[np.argsort(topics[general], kind="stable")]
-        runs = np.split(order, np.flatnonzero(np.diff(topics[order])) + 1)
-        runs = [run[-CLUSTERED_AT_ONCE:] for run in runs if len(run) >= MIN_STORY_DOCUMENTS]
-        found = thread_map(lambda run: _profiles(rows.take(run)), runs, threads)
-        parents = np.repeat(
-            [topics[run[0]] for run in runs], [profiles.height for profiles in found]
-        )
-        return self.plus(parents, Rows.stack(found)) if len(parents) else self
-
     @cached_property
     def _codebooks(self) -> dict[int, Codebook]:
         return {}
@@ -172,13 +188,31 @@ class Subtopics:
             )
         return self._codebooks[terms]
 
-    def assign(self, rows: Rows, topics: np.ndarray) -> np.ndarray:
-        """The subtopic ids of documents, given as `story_rows` with their topic ids."""
-        general = self.general(topics)
-        if not self.is_story.any():
-            return general
+    def nearest(self, rows: Rows, topics: np.ndarray | None = None) -> Nearest:
+        """The story that each of some `story_rows` belongs to, within its topic if that is
+        given."""
+        if not self.is_story.any() or not rows.height:
+            none = np.full(rows.height, -1, np.int32)
+            return Nearest(none, none, np.zeros(rows.height, np.float32))
         parents = np.unique(self.parents)
-        own = only(np.searchsorted(parents, topics), len(parents))
+        own = None if topics is None else only(np.searchsorted(parents, topics), len(parents))
         found = self._codebook(rows.width).search(rows, by_group=own)
-        member = (found.scores >= MEMBER_COSINE) & (self.parents[found.winners[:, 0]] == topics)
-        return np.where(member, self.ids[found.winners[:, 0]], general)
+        best, member = found.winners[:, 0], found.scores >= MEMBER_COSINE
+        if topics is not None:
+            member &= self.parents[best] == topics
+        ids, parents = (
+            np.where(member, column[best], np.int32(-1)) for column in (self.ids, self.parents)
+        )
+        return Nearest(ids, parents, found.scores * member)
+
+    def assign(self, rows: Rows, topics: np.ndarray, nearest: Nearest | None = None) -> np.ndarray:
+        """The subtopic ids of some `story_rows` with these topic ids.
+
+        Their `nearest` stories in the whole map, if known, spare most of the search.
+        """
+        if nearest is None:
+            ids = self.nearest(rows, topics).ids
+        else:
+            ids, elsewhere = nearest.ids.copy(), (nearest.ids >= 0) & (nearest.topics != topics)
+            ids[elsewhere] = self.nearest(rows.take(elsewhere), topics[elsewhere]).ids
+        return np.where(ids >= 0, ids, self.general(topics))

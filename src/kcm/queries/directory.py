@@ -68,7 +68,7 @@ def describe_subtopics(state: State, which: np.ndarray | None = None) -> list[Su
         state.subtopics if which is None else state.subtopics.keep(which),
         state.vocabulary,
     )
-    profiles = scaled(subtopics.profiles, by_column=keyword_priors(vocabulary))
+    profiles = scaled(subtopics.profiles, by_column=keyword_priors(vocabulary) * np.sqrt(state.idf))
     profiles = unrepeated_rows(top_per_row(profiles, _KEYWORDS + 5), vocabulary)
     result = []
     for number, group in enumerate(np.searchsorted(state.topics.ids, subtopics.parents).tolist()):

@@ -92,6 +92,28 @@ class Sums(NamedTuple):
         return self._replace(totals=self.totals._replace(indptr=indptr))
 
 
+class Tally(NamedTuple):
+    """The sums of some documents, and how many of them each neuron has."""
+
+    sums: Sums
+    hits: np.ndarray  # float64
+
+    def merge(self, other: "Tally", threads: int = 1) -> "Tally":
+        return Tally(self.sums.merge(other.sums, threads), self.hits + other.hits)
+
+    def grouped(self, groups: np.ndarray, count: int, threads: int = 1) -> "Tally":
+        """With each neuron moved to its group. Those of group -1 are left out."""
+        some = np.flatnonzero(groups >= 0)
+        sums = self.sums if len(some) == len(groups) else self.sums.of_neurons(some)
+        return Tally(
+            sums.grouped(groups[some], count, threads),
+            np.bincount(groups[some], self.hits[some], count),
+        )
+
+    def times(self, factor: float) -> "Tally":
+        return Tally(self.sums.times(factor), self.hits * factor)
+
+
 class Trained(NamedTuple):
     """What training gives."""
 
