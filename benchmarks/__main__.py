@@ -19,6 +19,7 @@ PARTS = (
     "meaning",
     "updates",
     "streams",
+    "editing",
     "classifier",
     "stages",
     "scale",

@@ -44,5 +44,5 @@ def network_error(weights, neurons, X, labels, row_weights):
     inputs = X.shape[1]
     hidden = np.tanh(X @ weights[:inputs, :neurons] + weights[inputs, :neurons])
     outputs = np.tanh(hidden @ weights[inputs + 1 :, :neurons].T + weights[inputs + 1 :, neurons])
-    targets = np.where(labels[:, None] == np.arange(outputs.shape[1]), 1, -1)
+    targets = np.where(labels, 1, -1)
     return (row_weights[:, None] * (outputs - targets) ** 2).sum() / 2

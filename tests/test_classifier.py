@@ -1,4 +1,5 @@
 import json
+import random
 
 import corpora
 import numpy as np
@@ -31,11 +32,11 @@ def fitted():
 def test_gradients_match_finite_differences(neurons, density):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(30, 7)) * (rng.random((30, 7)) < density)
-    labels, weights = rng.integers(3, size=30, dtype=np.int32), rng.random(30, np.float32)
+    labels, weights = rng.random((30, 3)) < 0.4, rng.random(30, np.float32)
     network = Network.random(7, neurons, np.full(3, 1 / 3), 0.5, rng)
     gradient = np.zeros_like(network.weights)
     error = network.on(Rows.from_scipy(sparse.csr_array(X))).gradient(
-        np.arange(30), labels, weights, gradient
+        np.arange(30), Rows.from_scipy(sparse.csr_array(labels)), weights, gradient
     )
 
     def error_at(step):
@@ -220,3 +221,46 @@ def test_a_label_typed_another_way_is_the_same_class(cli, tmp_path):
     assert json.loads(cli("classifier", "train", "a.csv", "-o", "a.kcm", "--json").out)[
         "classes"
     ] == ["A", "a", "crack"]
+
+
+def mixed_texts(count, seed):
+    rng = random.Random(seed)
+    labels = [sorted(rng.sample(corpora.USUAL, rng.choice([1, 1, 2]))) for _ in range(count)]
+    return [
+        " ".join(corpora.text_on(subject, rng, 12) for subject in own) for own in labels
+    ], labels
+
+
+def test_a_document_may_have_several_labels(tmp_path):
+    (texts, labels), (new, truth) = mixed_texts(400, 0), mixed_texts(60, 1)
+    kcm.TextClassifier().fit(texts, labels).save(tmp_path / "c.kcm")
+    model = kcm.load(tmp_path / "c.kcm")
+    assert model.classes_.tolist() == sorted(corpora.USUAL)
+    right = np.mean(
+        [sorted(said) == own for said, own in zip(model.predict(new), truth, strict=True)]
+    )
+    assert model.score(new, truth) == right > 0.95
+    assert model.evaluate(new[:2], [["unheard of"], truth[1]])["support"][-1] == 1
+    with pytest.raises(kcm.KcmError, match="trained on one"):
+        kcm.TextClassifier().fit(texts, [own[0] for own in labels]).score(new, truth)
+
+
+def test_a_matrix_of_labels_gives_a_matrix():
+    X = np.random.default_rng(0).normal(size=(600, 3))
+    model = kcm.PatternClassifier(8, class_weight="balanced").fit(X, (X > 0.3).astype(int))
+    assert model.score(X, X > 0.3) == (model.predict(X) == (X > 0.3)).all(axis=1).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("cell", "options"), [(list, []), (repr, []), ("|".join, ["--label-separator", "|"])]
+)
+def test_the_command_takes_several_labels(cli, tmp_path, cell, options):
+    texts, labels = mixed_texts(300, 0)
+    lines = (
+        json.dumps({"text": t, "labels": cell(own)}) + "\n"
+        for t, own in zip(texts, labels, strict=True)
+    )
+    (tmp_path / "a.jsonl").write_text("".join(lines))
+    assert "micro-F1" in cli("classifier", "train", "a.jsonl", "-o", "c.kcm", *options).out
+    rows = map(json.loads, cli("classifier", "predict", "c.kcm", "a.jsonl").out.splitlines())
+    assert [sorted(row["classes"]) for row in rows] == labels

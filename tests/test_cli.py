@@ -56,16 +56,19 @@ def test_show_related_and_search(cli, map_file, model, docs):
 
 def test_annotate_writes_each_format_in_order(cli, map_file, news, model, docs, tmp_path):
     expected = [row | {"label": corpora.subject_of(row["id"])} for row in model.annotate(docs)]
-    assert (
-        list(map(json.loads, cli("annotate", map_file, news, "--keep", "label").out.splitlines()))
-        == expected
-    )
+    lines = cli("annotate", map_file, news, "--keep", "label").out.splitlines()
+    assert list(map(json.loads, lines)) == json.loads(json.dumps(expected))
     for name in ("a.parquet", "a.csv"):
         cli("annotate", map_file, news, "--keep", "label", "-o", name)
-    assert pq.read_table("a.parquet").to_pylist() == [row | {"error": None} for row in expected]
+    assert pq.read_table("a.parquet").to_pylist() == [
+        row | {"error": None, "topics": [share._asdict() for share in row["topics"]]}
+        for row in expected
+    ]
     with open("a.csv", encoding="utf-8-sig", newline="") as stream:
         rows = list(csv.DictReader(stream))
     assert [row["keywords"].split("; ") for row in rows] == [row["keywords"] for row in expected]
+    assert list(rows[0])[6:9] == ["label", "error", "topic_name"]
+    assert rows[0]["topics"] == f"{expected[0]['topic']}:1.0"
 
 
 def test_spreadsheet_cells_stay_text(cli, map_file, tmp_path):

@@ -150,13 +150,18 @@ def test_a_subject_that_trickles_in_gets_an_id_and_the_others_keep_theirs(half_l
     assert [model.current_topic(topic) for topic in (0, 3, 4)] == [0, 3, None]
 
 
-def test_without_an_index_an_id_is_retired_before_it_means_something_else():
-    model = kcm.KeywordClusterMap(index=False, n_topics=1, half_life=20)
-    model.fit(documents(30, ["travel"]), as_of=day(0))
-    for night in range(1, 160):
-        model.partial_fit(documents(2, ["sport"], seed=night), as_of=day(night))
-    (topic,) = set(topics_of(model, documents(5, ["sport"], seed=99)))
-    assert topic == model.current_topic(0) != 0
+@pytest.mark.parametrize("half_life", [None, 20])
+def test_without_an_index_a_subject_that_trickles_in_gets_an_id_too(half_life, tmp_path):
+    rng, subjects = random.Random(0), ("travel", "phones")
+    first = [d for subject in subjects for d in overlapping(subject, 60, rng)]
+    model = kcm.KeywordClusterMap(index=False, n_topics=2, half_life=half_life)
+    before = topics_of(model.fit(first, as_of=day(0)), first)
+    for night in range(1, 25):
+        batch = [d for subject in (*subjects, "sport") for d in overlapping(subject, 2, rng)]
+        model.partial_fit(batch, as_of=day(night)).save(tmp_path / "map.kcm")
+        model = kcm.load(tmp_path / "map.kcm")
+    assert set(topics_of(model, overlapping("sport", 20, rng))) == {2}
+    np.testing.assert_array_equal(topics_of(model, first), before)
 
 
 def test_a_story_gets_a_subtopic_that_lasts():

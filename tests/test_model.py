@@ -157,7 +157,7 @@ def test_annotation(model):
         "score",
         "keywords",
         "related_keywords",
-        "subtopic",
+        *("topic_name", "subtopic", "topics", "keyword_scores", "outlier"),
     ]
     assert [row["neuron"] for row in rows] == model.predict(new).tolist()
     assert [row["topic"] for row in rows] == topics_of(model, new).tolist()
@@ -172,7 +172,7 @@ def test_annotation(model):
         ["Parliament debated the fishing quota one morning, near the moon.", ""]
     )
     assert 0 < stray["score"] < min(row["score"] for row in rows) / 2
-    assert list(empty.values()) == ["1", -1, -1, 0, [], [], -1]
+    assert list(empty.values()) == ["1", -1, -1, 0, [], [], None, -1, [], [], True]
 
 
 def test_own_keywords_include_phrases_that_the_map_lacks(model):

@@ -119,7 +119,9 @@ def test_format_1_answers_as_recorded():
     recorded = json.loads((RECORDED / "answers.json").read_text("utf-8"))
     model, table, text = (kcm.load(RECORDED / f"{name}.kcm") for name in ("map", "table", "text"))
     for row, wanted in zip(model.annotate(recorded["texts"]), recorded["annotations"], strict=True):
-        assert row == wanted | {"score": pytest.approx(wanted["score"], abs=2e-4), "subtopic": -1}
+        assert {name: row[name] for name in wanted} == wanted | {
+            "score": pytest.approx(wanted["score"], abs=2e-4)
+        }
     assert [[t.id, t.size, t.name, t.documents] for t in model.topics_] == recorded["topics"]
     assert [word for word, _ in model.related("旅遊")] == recorded["related"]
     assert [identifier for identifier, _ in model.search("rocket 手机")] == recorded["search"]

@@ -23,12 +23,13 @@ from kcm.mining.assignment import as_part
 from kcm.mining.topics import Keywords, Topic, spelled
 from kcm.queries import listing, search
 from kcm.queries.related import related
+from kcm.queries.search import Found
 from kcm.som import batch, online
 from kcm.som.blocks import Part
 from kcm.storage.container import Arrays, Container
 from kcm.storage.files import PathLike
 from kcm.storage.saving import Saved
-from kcm.text.dictionary import WordSource
+from kcm.text.dictionary import WordSource, listed_lines
 from kcm.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -76,6 +77,8 @@ class KeywordClusterMap(Saved):
     Args:
         shape: Rows and columns of the grid. By default it grows with the corpus.
         n_topics: How many topics to find. By default the map decides.
+        seed_topics: Topics of your own, each a name with a few words: {"Oil": ["crude", "OPEC"]}.
+            They draw in documents that lack those words too, and count towards `n_topics`.
         min_df: Fewest documents that a term must be in. By default it grows with the corpus.
         max_df: Largest share of the documents that a term may be in.
         max_terms: Most terms in a first build. Updates may add half as many again.
@@ -110,6 +113,7 @@ class KeywordClusterMap(Saved):
         shape: tuple[int, int] | None = None,
         *,
         n_topics: int | None = None,
+        seed_topics: Mapping[str, Sequence[str]] | None = None,
         min_df: int | None = None,
         max_df: float = 1.0,
         max_terms: int = 100_000,
@@ -133,6 +137,7 @@ class KeywordClusterMap(Saved):
     ) -> None:
         self.shape = shape
         self.n_topics = n_topics
+        self.seed_topics = seed_topics
         self.min_df = min_df
         self.max_df = max_df
         self.max_terms = max_terms
@@ -363,6 +368,78 @@ class KeywordClusterMap(Saved):
         """Reading the container's quota would be a tenth of the time that one document takes."""
         return 1 if isinstance(documents, list) and len(documents) == 1 else self._threads
 
+    # Edits
+
+    def rename(self, topic: int, name: str | None) -> Self:
+        """Give a topic or a subtopic a name of your own.
+
+        Args:
+            topic: Its id.
+            name: Up to 200 characters, or None for the automatic name again.
+
+        Returns:
+            The model itself.
+        """
+        from kcm.building import editing
+
+        return self._with_state(editing.rename(self.state_, topic, name))
+
+    def merge(self, topics: Iterable[int]) -> int:
+        """Make one topic of several, wherever they lie, or one story of several in a topic.
+
+        Args:
+            topics: Their ids. `current_topic` leads from each to the one that lives on.
+
+        Returns:
+            The id that lives on, which is the largest one's.
+        """
+        from kcm.building import editing
+
+        self._state, survivor = editing.merge(self.state_, _listed(topics), self._threads)
+        return survivor
+
+    def split(self, topic: int, parts: int = 2) -> list[int]:
+        """Divide a topic. One that was merged falls into the topics that it was made of.
+
+        Args:
+            topic: Its id, which stays with the part that is most like its first documents.
+            parts: How many to make.
+
+        Returns:
+            The ids of the parts, its own first.
+        """
+        from kcm.building import editing
+
+        self._state, ids = editing.split(self.state_, topic, parts, self._threads)
+        return ids
+
+    def drop_keywords(self, words: str | Iterable[str]) -> Self:
+        """Take words out of the map's labels, names, annotations and matching, for good.
+
+        Args:
+            words: Words or phrases, in any spelling. The phrases that hold them go too.
+
+        Returns:
+            The model itself.
+        """
+        from kcm.building import editing
+
+        return self._with_state(editing.drop_keywords(self.state_, _listed(words), self._threads))
+
+    def add_words(self, words: WordSource) -> Self:
+        """Add to the map's dictionary, for the documents that follow. It undoes a drop too.
+
+        Args:
+            words: As for `user_dict`.
+
+        Returns:
+            The model itself.
+        """
+        state = self.state_
+        return self._with_state(
+            replace(state, tokenizer=state.tokenizer.edited(added=listed_lines(words)))
+        )
+
     # Documents
 
     def predict(self, documents: Any) -> np.ndarray:
@@ -475,8 +552,9 @@ class KeywordClusterMap(Saved):
 
         Returns:
             An iterator with a dict for each input, in order: id, neuron, topic, score, keywords,
-                related_keywords, subtopic, the kept fields and, if its record could not be read,
-                error.
+                related_keywords, the kept fields, topic_name, subtopic, topics (pairs of id and
+                share), keyword_scores, outlier (whether it fits nothing) and, if its record could
+                not be read, error.
         """
         from kcm.queries.annotating import annotations
 
@@ -569,7 +647,7 @@ class KeywordClusterMap(Saved):
         since: Any = None,
         until: Any = None,
         where: Mapping[str, Any] | None = None,
-    ) -> list[tuple[str, float]]:
+    ) -> Found:
         """Find indexed documents that hold a query's words, and then those that lie among them.
 
         Args:
@@ -592,7 +670,7 @@ class KeywordClusterMap(Saved):
             threads=self._threads,
         )
 
-    def similar(self, document: Any, n: int | None = 10) -> list[tuple[str, float]]:
+    def similar(self, document: Any, n: int | None = 10) -> Found:
         """Find the indexed documents that are most like one.
 
         Args:
@@ -623,10 +701,55 @@ class KeywordClusterMap(Saved):
 
         Returns:
             An iterator of dicts: id, title (or else the opening words), url, date, topic, subtopic,
-            score and the stored fields.
+            score, topic_name and the stored fields.
         """
         mask = listing.selected(self.state_, topic=topic, since=since, until=until, where=where)
         return listing.documents(self.state_, mask)
+
+    def trends(
+        self,
+        by: str = "week",
+        *,
+        subtopics: bool = False,
+        topic: int | None = None,
+        since: Any = None,
+        until: Any = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> list[dict[str, Any]]:
+        """Count each topic's documents by period, or by a stored field. Faded ones count too.
+
+        Args:
+            by: "day", "week", "month" or a stored field. A document without a date of its own
+                counts on the day that it came.
+            subtopics: Count by subtopic instead.
+            topic: Only the rows of this topic or subtopic. Shares stay those of all documents.
+            since, until, where: Only these documents, as for `documents`.
+
+        Returns:
+            A dict for each period or value, and topic with documents in it: period (its first day,
+            or a month) or the field, topic, any subtopic, name, documents, share and, for a period,
+            rising: whether the share is above that of the periods before, beyond chance.
+        """
+        from kcm.queries.trends import trends
+
+        return trends(
+            self.state_, by, subtopics=subtopics, topic=topic, since=since, until=until, where=where
+        )
+
+    def plot_trends(self, by: str = "week", *, n: int = 8, ax: Any = None, **options: Any) -> Any:
+        """Draw `trends` with matplotlib: lines over periods, or bars for a field.
+
+        Args:
+            by, options: As for `trends`.
+            n: How many topics to draw. Those that rose most come first, and then the largest.
+            ax: The axes to draw on. By default, a new figure.
+
+        Returns:
+            The axes.
+        """
+        from kcm.report.charts import plot_trends
+
+        return plot_trends(self.trends(by, **options), by, check_int("n", n, 1, 20), ax)
 
     def lookup(self, ids: str | Iterable[str]) -> list[dict[str, Any]]:
         """Describe indexed documents.
@@ -663,7 +786,7 @@ class KeywordClusterMap(Saved):
         Returns:
             The same id if it lives, its successor's if it has one, and otherwise None.
         """
-        return listing.current_topic(self.state_, check_int("id", id, -1))
+        return self.state_.current_topic(check_int("id", id, -1))
 
     @property
     def directory_(self) -> list["Branch"]:
@@ -713,7 +836,7 @@ class KeywordClusterMap(Saved):
         state = self.state_
         parts = self._each_chunk(
             documents,
-            lambda chunk: as_part(chunk, state.term_vectors, state.topics.ids),
+            lambda chunk: as_part(chunk, state.term_vectors, state.clusters.ids),
             embedded=True,
         )
         if not parts:
@@ -764,7 +887,8 @@ class KeywordClusterMap(Saved):
         if not self.index or state.documents.index is None:
             return state.without_index(self._threads)
         index = state.index.with_fields(self._fields)
-        return replace(state, documents=replace(state.documents, index=index))
+        archive = state.archive.with_fields(self._fields)
+        return replace(state, documents=replace(state.documents, index=index), archive=archive)
 
     def _restore(self, file: Container, *, segmenter: Any) -> None:
         self._state = state = map_file.read(file, segmenter=segmenter)

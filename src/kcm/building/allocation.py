@@ -70,7 +70,7 @@ def _patch(wanted: float, grid: Grid, ids: np.ndarray, costs: np.ndarray) -> np.
 
 def _costs(state: State, directions: np.ndarray) -> np.ndarray:
     """A neuron is cheap to give up when it holds little, or has a near twin in its topic."""
-    (a, b), groups = state.grid.edges(), state.topics.groups
+    (a, b), groups = state.grid.edges(), state.clusters.groups
     a, b = a[groups[a] == groups[b]], b[groups[a] == groups[b]]
     cosines, nearest = (
         np.einsum("ij,ij->i", directions[a], directions[b]),
@@ -99,7 +99,7 @@ def _with_patches(
     state: State, ids: np.ndarray, shares: np.ndarray, threads: int
 ) -> tuple[State, list[np.ndarray]]:
     """The map with an empty patch for each new topic id, of about its share of the neurons."""
-    grid, neuron_topics = state.grid, state.topics.of_neurons
+    grid, neuron_topics = state.grid, state.clusters.of_neurons
     directions = unit_rows(embed(state.sums, grid, state.hits, 0, threads))
     costs, moves, patches = _costs(state, directions), np.arange(grid.size, dtype=np.int32), []
     for topic, share in zip(ids.tolist(), shares.tolist(), strict=True):
@@ -108,7 +108,7 @@ def _with_patches(
         )
         if patch is None:
             larger = Grid(*(math.ceil(side * GROWTH) for side in grid.shape))
-            topics = state.topics.of_neurons[larger.rescale(grid)]
+            topics = state.clusters.of_neurons[larger.rescale(grid)]
             return _with_patches(
                 _moved(state, grid.rescale(larger), larger, topics, threads), ids, shares, threads
             )
@@ -153,7 +153,7 @@ def add_topics_of_neurons(state: State, subjects: np.ndarray, threads: int) -> S
     """Make topics of the map's `recent` sums, given each neuron's subject or -1."""
     recent, size = state.recent, state.grid.size
     assert recent
-    count, topics = int(subjects.max()) + 1, state.topics.of_neurons
+    count, topics = int(subjects.max()) + 1, state.clusters.of_neurons
     neurons = [np.flatnonzero(subjects == subject) for subject in range(count)]
     parents = np.array([np.bincount(topics[some], recent.hits[some]).argmax() for some in neurons])
     leaving = recent.grouped(np.where(subjects >= 0, np.arange(size), -1), size, threads)
@@ -199,7 +199,7 @@ def add_topics(
     found = Tally(
         block.sums(members, len(subjects), threads), np.array(list(map(len, subjects))) / rate
     )
-    parents = state.topics.ids[[np.bincount(recent.groups[rows]).argmax() for rows in subjects]]
+    parents = state.clusters.ids[[np.bincount(recent.groups[rows]).argmax() for rows in subjects]]
     state, ids, patches = _with_empty_topics(state, found, parents, threads)
     for rows, patch in zip(subjects, patches, strict=True):
         cells = small_map(

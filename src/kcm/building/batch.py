@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kcm.building.options import RunOptions
+from kcm.documents.archive import Archive
 from kcm.documents.table import DocumentTable, Index
 from kcm.errors import InputError
 from kcm.maps.state import State
@@ -67,6 +68,16 @@ class Batch(ABC):
         Args:
             winners: For those that were trained on, the neurons whose sums now hold them.
         """
+
+    def archive_from(self, earlier: State, state: State) -> Archive:
+        """The counts that a map which is built of these documents takes over from an earlier
+        one."""
+        if state.documents.index is None:
+            return Archive()
+        # Later days' documents may be here again, and would count twice.
+        return earlier.archive.before(int(state.index.days.min())).with_fields(
+            list(state.index.fields)
+        )
 
     def neurons_on(self, state: State, assignments: Assignments | None) -> np.ndarray:
         """Where the documents lie on the finished map, if they are brought back one by one."""

@@ -133,7 +133,9 @@ def changes(old: State, updated: Updated, *, entered: int) -> dict[str, Any]:
     def origin(topic: int) -> dict[str, Any]:
         parent = int(state.lineage.parents[topic])
         return {
-            "split_from": None if parent == NOBODY else parent,
+            "split_from": None
+            if parent == NOBODY
+            else state.topics.edits.merged.get(parent, parent),
             "returned": topic < old.lineage.next_id,
         }
 
@@ -147,7 +149,7 @@ def changes(old: State, updated: Updated, *, entered: int) -> dict[str, Any]:
             state, shrunk | notable & (CHANGE_FACTOR * added < expected), added
         ),
         "retired_topics": [
-            entry | {"successor": state.lineage.current(entry["id"])}
+            entry | {"successor": state.current_topic(entry["id"])}
             for entry in _entries(old, retired, np.zeros(len(retired)))
         ],
         "new_subtopics": [

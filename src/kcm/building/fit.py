@@ -34,7 +34,7 @@ POOR_SHARE = 0.05
 def _grid(options: MapOptions, vocabulary: Vocabulary, earlier_topics: int) -> Grid:
     """The shape that was asked for or suits the corpus, or a larger one if the topics need it."""
     grid = options.training.grid or Grid.for_documents(vocabulary.documents)
-    needed = options.n_topics or earlier_topics * (
+    needed = options.n_topics or max(earlier_topics, len(options.seeds)) * (
         1 if options.training.grid else clustering.MIN_NEURONS_PER_TOPIC
     )
     if needed > grid.size:
@@ -68,7 +68,7 @@ def fit(
     fading.check_not_all_faded(vocabulary.documents)
     warm = WarmStart(succession.with_anchors(earlier), vocabulary) if earlier else None
     topics = warm.topics() if warm else Topics.blank()
-    grid = _grid(options, vocabulary, len(topics.ids))
+    grid = _grid(options, vocabulary, len(topics.clusters.ids))
 
     with stage("term vectors"):
         sample = sample_vectors(vectors, size=SAMPLE_ROWS, count=count, seed=training.seed)
@@ -79,11 +79,22 @@ def fit(
 
     with stage("training", training.epochs_for(count)) as advance:
         blocks = training_blocks(
-            vectors, metric, term_vectors=term_vectors, topic_ids=topics.ids, threads=threads
+            vectors,
+            metric,
+            term_vectors=term_vectors,
+            topic_ids=topics.clusters.ids,
+            threads=threads,
         )
-        sampled = Block.of(as_part(sample, term_vectors, topics.ids), metric, threads)
+        sampled = Block.of(as_part(sample, term_vectors, topics.clusters.ids), metric, threads)
         find_topics = TopicFinder(
-            sampled, vocabulary, metric, grid, options=options, warm=warm, threads=threads
+            sampled,
+            sample.rows,
+            vocabulary,
+            metric,
+            grid,
+            options=options,
+            warm=warm,
+            threads=threads,
         )
         sums, winners = training.train(
             blocks,
@@ -117,7 +128,7 @@ def fit(
             topic_term_weights=find_topics.term_weights
             if term_vectors
             else np.empty(0, np.float32),
-            topics=topics.regrouped(find_topics.neuron_topics),
+            topics=replace(topics, edits=find_topics.edits).regrouped(find_topics.neuron_clusters),
             subtopics=warm.subtopics() if warm else Subtopics.blank(),
             lineage=find_topics.lineage,
             documents=DocumentTable(),
@@ -136,6 +147,7 @@ def fit(
     state = replace(
         state, history=state.history._replace(poor_fit=assignments.fit_quantile(POOR_SHARE))
     )
-    if warm:
+    if earlier:
+        state = replace(state, archive=batch.archive_from(earlier, state))
         state = succession.without_drifted_topics(succession.without_empty_topics(state))
     return label(state, sample=sampled.columns, threads=threads, progress=run.progress), assignments

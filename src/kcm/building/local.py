@@ -214,7 +214,10 @@ class LocalBatch(Batch):
         found = self._identities
         index = replace(self._reading.records.index, ids=found.ids, id_keys=found.id_keys)
         index = placed(index, assigned, self._train_mask, winners)
-        index = replace(index, founders=np.full(index.size, self._building))
+        arrivals = np.full(index.size, self._run_day, np.int32)
+        if self.table.index:
+            arrivals[self._known] = self.table.index.arrivals[found.rows[self._known]]
+        index = replace(index, founders=np.full(index.size, self._building), arrivals=arrivals)
 
         def entering(chunk: Vectors, span: slice) -> tuple[Any, Words]:
             mask, other_words = self._entering[span], cast(Words, chunk.other_words)

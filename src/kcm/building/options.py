@@ -6,7 +6,9 @@ from typing import Any
 
 from kcm.base.checks import check_int
 from kcm.base.progress import Progress
+from kcm.errors import InputError
 from kcm.mining.labelling import Labelling
+from kcm.mining.seeds import Seeds, checked_seeds
 from kcm.som.training import TrainingOptions
 from kcm.text.learning import VocabularyLimits
 from kcm.text.tokenizer import Tokenizer
@@ -23,6 +25,7 @@ class MapOptions:
     training: TrainingOptions
     labelling: Labelling
     n_topics: int | None
+    seeds: Seeds
 
     @classmethod
     def of(cls, model: Any, *, tokenizer: Tokenizer | None = None) -> "MapOptions":
@@ -32,7 +35,11 @@ class MapOptions:
         """
         training, n_topics = TrainingOptions.of(model), model.n_topics
         most_topics = training.grid.size if training.grid else MAX_TOPICS
+        seeds = checked_seeds(model.seed_topics)
+        if len(seeds) > (n_topics if isinstance(n_topics, int) and n_topics > 0 else most_topics):
+            raise InputError(f"{len(seeds)} seed topics are more than n_topics, or the map, allows")
         return cls(
+            seeds=seeds,
             tokenizer=tokenizer or Tokenizer.of(model.segmenter, model.user_dict, model.stop_words),
             limits=VocabularyLimits.checked(
                 min_df=model.min_df,

@@ -1,5 +1,6 @@
 """A build and an update from start to end, for any source of documents."""
 
+import logging
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from kcm.errors import InputError
 from kcm.maps.state import State
 from kcm.mining.assignment import Assignments
 
+logger = logging.getLogger("kcm")
+
 
 class Result(NamedTuple):
     """What a run gives back."""
@@ -27,7 +30,7 @@ class Result(NamedTuple):
 def _result(
     state: State, batch: Batch, assignments: Assignments | None, *, run: RunOptions, **more: Any
 ) -> Result:
-    summary = {
+    summary: dict[str, Any] = {
         "counts": batch.counts._asdict(),
         "map": state.overview,
         "quality": {
@@ -37,6 +40,10 @@ def _result(
         },
         "seconds": run.progress.seconds,
     }
+    edits = state.topics.edits
+    summary["unmatched_seeds"] = [
+        name for name in edits.seeds if edits.topic_of(name) not in state.topics.ids
+    ]
     if run.annotations:
         with run.progress.stage("annotating"):
             run.annotations(batch.annotations(state))
@@ -54,11 +61,20 @@ def run_build(
     if options.training.grid:
         # Refuse an impossible shape before reading. It is checked again with the real vocabulary.
         options.training.check_fits(options.training.grid, 1)
+    if earlier:
+        own = earlier.tokenizer.settings
+        options = replace(
+            options,
+            tokenizer=options.tokenizer.edited(dropped=own.dropped_words, added=own.added_words),
+        )
     with source.read(tokenizer=options.tokenizer, old=None, run=run) as batch:
         if not batch.counts.records:
             raise InputError("the input holds no documents")
         state, assignments = fit(batch, options=options, run=run, earlier=earlier)
-        return _result(state, batch, assignments, run=run)
+        result = _result(state, batch, assignments, run=run)
+    for name in result.summary["unmatched_seeds"]:
+        logger.warning("the seed topic %r matches no documents, so it has no topic yet", name)
+    return result
 
 
 def _trained_again(state: State, *, options: MapOptions, run: RunOptions) -> State:

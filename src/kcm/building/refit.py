@@ -9,6 +9,7 @@ import numpy as np
 from kcm.building import dates, fading
 from kcm.building.batch import Batch, Counts, Source, placed
 from kcm.building.options import RunOptions
+from kcm.documents.archive import Archive
 from kcm.kernels.linalg import safe_divide
 from kcm.maps.state import State
 from kcm.maps.vectors import table_vectors
@@ -80,6 +81,9 @@ class _TableBatch(Batch):
             inputs=self._old.history.inputs, folders=self._old.history.folders
         )
         return replace(state, documents=replace(self.table, index=index), history=history)
+
+    def archive_from(self, earlier: State, state: State) -> Archive:
+        return earlier.archive
 
     def neurons_on(self, state: State, assignments: Assignments | None) -> np.ndarray:
         return state.index.neurons

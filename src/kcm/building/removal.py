@@ -13,11 +13,8 @@ from kcm.building import pruning, succession
 from kcm.building.reweighing import reweigh
 from kcm.building.steps import label
 from kcm.errors import InputError
-from kcm.kernels.linalg import transposed
-from kcm.kernels.rows import Rows
 from kcm.maps.state import State
 from kcm.mining.cooccurrence import Pairs
-from kcm.som.batch import SAMPLE_ROWS
 from kcm.text.reprints import NO_ORIGINAL, originals_among
 from kcm.text.vocabulary import Vocabulary
 
@@ -26,16 +23,6 @@ class Removed(NamedTuple):
     state: State
     documents: int
     copies: list[str]  # the ids under which the same texts, or reprints of them, remain
-
-
-def _sample(state: State, threads: int) -> Rows | None:
-    """Some of the trained documents, as a row of them for each term."""
-    rows = np.flatnonzero(state.documents.trained & state.documents.has_words)
-    if not state.documents.has_words.all() or not len(rows):
-        return None
-    rows = rows[:: -(-len(rows) // SAMPLE_ROWS)]
-    parts = state.index.counts(rows, state.vocabulary.known, boilerplate=False)
-    return transposed(Rows.stack([counts.binary() for _, counts in parts]), threads)
 
 
 def _respelled(state: State, before: np.ndarray) -> State:
@@ -72,17 +59,15 @@ def remove(old: State, ids: Sequence[object], *, threads: int, progress: Progres
         state = state.with_sums(pruning.pruned_sums(state, sums, kept), threads).with_terms(kept)
         # Hashes could confirm a guessed name. The table cannot tell whose phrases are waiting to
         # become terms, so all of those go, and the pairs of keywords are measured again.
-        candidates, sample = state.lexicon.candidates, _sample(state, threads)
+        candidates, sample = state.lexicon.candidates, state.term_sample(threads=threads)
         state = replace(
             state,
-            lineage=state.lineage.only_words(
-                np.setdiff1d(state.lineage.anchors.keys, old.vocabulary.terms.keys[~kept])
-            ),
             lexicon=state.lexicon._replace(
                 candidates=candidates.take(state.index.holds(candidates.keys))
             ),
-            topics=state.topics._replace(pairs=Pairs()),
+            topics=replace(state.topics, pairs=Pairs()),
         )
+        state = pruning.without_traces_of(state, old.vocabulary.terms.keys[~kept])
         state = succession.without_empty_topics(state)
     state = label(state, sample=sample, threads=threads, progress=progress)
     gone = table.signatures[leaving & (old.index.neurons >= 0)]

@@ -22,7 +22,9 @@ from kcm.text.vectors import Vectors
 
 # Every update looks at the latest documents: this many times the smallest topic. Fewer notice a
 # burst sooner, and more notice a smaller share.
-WINDOW_TOPICS = 16
+WINDOW_TOPICS = 32
+# The same for a map without an index, where a longer window mixes more on each neuron.
+SUMS_WINDOW_TOPICS = 16
 # Longer windows, each so many times the last, find subjects that come slowly. One is looked at
 # whenever it has been renewed by the length of the last, so each costs about as much as the first.
 WINDOW_GROWTH = 4
@@ -41,7 +43,7 @@ def _find(
         smallest_topic(total) * rate, min(smallest_topic(total), smallest_topic(MAX_RECENT) / 2)
     )
     return find_new_subjects(
-        recent, earlier, state.topic_sums, metric, least=least, seed=state.seed, threads=threads
+        recent, earlier, state.cluster_sums, metric, least=least, seed=state.seed, threads=threads
     )
 
 
@@ -57,7 +59,7 @@ def review_batch(
         sample = sample.take(sample.sample_weight >= FAINTEST)
     neurons = state.matcher.assign(sample).neurons
     recent = as_part(
-        sample._replace(topics=state.topics.of(neurons)), state.term_vectors, state.topics.ids
+        sample._replace(topics=state.clusters.of(neurons)), state.term_vectors, state.clusters.ids
     )
     total = state.hits.sum() + sample.rows.height / rate
     if subjects := _find(state, recent, None, total=total, rate=rate, threads=threads):
@@ -79,9 +81,9 @@ def review_sums(state: State, threads: int) -> State:
     """For a map without an index: new topics for the subjects that came over its latest updates."""
     if not (recent := state.recent):
         return state
-    least, count = smallest_topic(state.hits.sum()), len(state.topics.ids)
-    latest = recent.grouped(state.topics.groups, count, threads)
-    sums, hits = Tally(state.topic_sums, state.topics.sizes(state.hits)).merge(
+    least, count = smallest_topic(state.hits.sum()), len(state.clusters.ids)
+    latest = recent.grouped(state.clusters.groups, count, threads)
+    sums, hits = Tally(state.cluster_sums, state.clusters.sizes(state.hits)).merge(
         latest.times(-1), threads
     )
     weights = state.documents.weights.astype(np.float64)
@@ -99,7 +101,7 @@ def review_sums(state: State, threads: int) -> State:
     if subjects.max() >= 0:
         state = add_topics_of_neurons(state, subjects, threads)
     # What has been looked at long enough becomes part of what the topics mean.
-    return replace(state, recent=None) if recent.hits.sum() > WINDOW_TOPICS * least else state
+    return replace(state, recent=None) if recent.hits.sum() > SUMS_WINDOW_TOPICS * least else state
 
 
 def _spread(groups: np.ndarray, most: int) -> np.ndarray:
@@ -116,14 +118,14 @@ def _review_window(state: State, size: int, threads: int) -> State:
     if not len(rows):
         return state
     rate, rows = min(MAX_RECENT / len(rows), 1), rows[_spread(np.zeros(len(rows), int), MAX_RECENT)]
-    groups = state.topics.groups[index.neurons]
+    groups = state.clusters.groups[index.neurons]
     older = table.trained & table.has_words & (index.neurons >= 0) & np.isin(groups, groups[rows])
     older &= index.founders | (table.weights >= FAINTEST)  # the rest were never looked at
     older[window] = False
     older = np.flatnonzero(older)
     older = older[_spread(groups[older], MAX_EARLIER_PER_TOPIC)]
     recent, earlier = (
-        as_part(table_vectors(state, some), state.term_vectors, state.topics.ids)
+        as_part(table_vectors(state, some), state.term_vectors, state.clusters.ids)
         if len(some)
         else None
         for some in (rows, older)
@@ -142,7 +144,7 @@ def _review_window(state: State, size: int, threads: int) -> State:
         topics[rows[members]] = topic
     # The rest of the window may belong to the new topics too.
     assigned = seeded.matcher.assign(table_vectors(state, window)._replace(topics=topics[window]))
-    moving = np.isin(state.topics.of(assigned.neurons), ids)
+    moving = np.isin(state.clusters.of(assigned.neurons), ids)
     return _with_documents_moved(
         state, window[moving], assigned.neurons[moving], assigned.fits[moving], threads
     )
@@ -173,7 +175,9 @@ def review_table(state: State, *, entered: int, inputs_before: int, threads: int
     Args:
         inputs_before: The documents that the map had been given before this run.
     """
-    size = round(WINDOW_TOPICS * smallest_topic(state.hits.sum()))
+    # Half of the documents, at least, are left to compare with.
+    half = int(np.count_nonzero(state.documents.weights >= FAINTEST)) // 2
+    size = max(min(round(WINDOW_TOPICS * smallest_topic(state.hits.sum())), half), 1)
     state = _review_window(state, max(size, entered), threads)
     # The lengths are powers, so that they stay the same while the map grows.
     length, longest = 1, 0

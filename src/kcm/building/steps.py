@@ -69,6 +69,21 @@ def assign_and_record(
     return batch.record(state, vectors, assignments, winners), assignments
 
 
+def label_topics_of(state: State, *, sample: Rows | None = None, threads: int) -> State:
+    """The part of `label` that follows from which neurons are in which topic."""
+    topics = label_topics(
+        state.topics,
+        state.sums,
+        vocabulary=state.vocabulary,
+        shares=state.shares,
+        cooccurrence=Cooccurrence(
+            state.sums, state.vocabulary.terms.keys, state.topics.pairs, sample
+        ),
+        threads=threads,
+    )
+    return stories.in_step(replace(state, topics=topics))
+
+
 def label(state: State, *, sample: Rows | None = None, threads: int, progress: Progress) -> State:
     """The last step of every change: the map with its keywords, names, subtopics and search norms
     brought up to date.
@@ -90,15 +105,9 @@ def label(state: State, *, sample: Rows | None = None, threads: int, progress: P
             threads=threads,
         )
     with progress.stage("topics"):
-        topics = label_topics(
-            state.topics,
-            sums,
-            vocabulary=vocabulary,
-            shares=state.shares,
-            cooccurrence=Cooccurrence(sums, vocabulary.terms.keys, state.topics.pairs, sample),
-            threads=threads,
+        state = label_topics_of(
+            replace(state, neuron_keywords=neuron_keywords), sample=sample, threads=threads
         )
-        state = stories.in_step(replace(state, neuron_keywords=neuron_keywords, topics=topics))
     with progress.stage("indexing"):
         if state.documents.index is None:
             return state

@@ -27,7 +27,7 @@ def returning_ids(state: State, profiles: Profiles) -> np.ndarray:
         profiles,
         state.lineage,
         state.lineage.anchors,
-        ~np.isin(np.arange(state.lineage.next_id), state.topics.ids),
+        ~np.isin(np.arange(state.lineage.next_id), state.clusters.ids),
         state.vocabulary,
     )
 
@@ -51,15 +51,15 @@ def with_anchors(state: State) -> State:
 
     Format 1 stored none, so they mean what they do now.
     """
-    if state.lineage.anchors.shares[state.topics.ids].any(axis=1).all():
+    if state.lineage.anchors.shares[state.clusters.ids].any(axis=1).all():
         return state
-    profiles = Profiles.of(state.topic_sums, state.vocabulary)
-    return replace(state, lineage=state.lineage.with_topics(state.topics.ids, profiles))
+    profiles = Profiles.of(state.cluster_sums, state.vocabulary)
+    return replace(state, lineage=state.lineage.with_topics(state.clusters.ids, profiles))
 
 
 def without_empty_topics(state: State) -> State:
     """Retire the topics that have no documents left, and hand their neurons to their neighbours."""
-    topics, sizes = state.topics, state.topics.sizes(state.hits)
+    topics, sizes = state.clusters, state.clusters.sizes(state.hits)
     living = sizes >= min(LIGHTEST_TOPIC, sizes.max())
     if state.documents.index and (neurons := state.index.neurons[state.index.neurons >= 0]).size:
         living = np.bincount(topics.groups[neurons], minlength=len(sizes)) > 0
@@ -68,7 +68,7 @@ def without_empty_topics(state: State) -> State:
     affinities = np.broadcast_to(-sizes, (state.grid.size, len(sizes)))
     groups = regions.fill(topics.groups, living[topics.groups], affinities, state.grid.edges())
     lineage = state.lineage.with_retired(topics.ids[~living])
-    return replace(state, topics=topics.regrouped(topics.ids[groups]), lineage=lineage)
+    return replace(state, topics=state.topics.regrouped(topics.ids[groups]), lineage=lineage)
 
 
 def without_drifted_topics(state: State) -> State:
@@ -77,23 +77,29 @@ def without_drifted_topics(state: State) -> State:
     They go to the living topic that they now resemble, or that is nearest if they are few.
     Otherwise they stay together under another id.
     """
-    ids, vocabulary, lineage = state.topics.ids, state.vocabulary, state.lineage
-    profiles = Profiles.of(state.topic_sums, vocabulary)
-    drifted = profiles.cosines(lineage.anchors.take(ids), vocabulary).diagonal() < KEEPS_MEANING
-    drifted &= profiles.shares.any(axis=1) & (state.topics.sizes(state.hits) >= FAINTEST)
+    ids, vocabulary, lineage = state.clusters.ids, state.vocabulary, state.lineage
+    profiles = Profiles.of(state.cluster_sums, vocabulary)
+    # A topic that is only fading loses its words, and has not changed its meaning by that.
+    anchors = lineage.anchors.take(ids).only_words(vocabulary.known)
+    drifted = profiles.cosines(anchors, vocabulary).diagonal() < KEEPS_MEANING
+    drifted &= profiles.shares.any(axis=1) & (state.clusters.sizes(state.hits) >= FAINTEST)
     if not drifted.any():
         return state
     cosines = np.where(drifted, -1, profiles.take(drifted).cosines(profiles, vocabulary))
-    few = state.topics.sizes(state.hits)[drifted] < smallest_topic(state.hits.sum())
+    few = state.clusters.sizes(state.hits)[drifted] < smallest_topic(state.hits.sum())
     alone = (cosines.max(axis=1) < SAME_SUBJECT) & ~(few & ~drifted.all())
     successors, own = ids[cosines.argmax(axis=1)], profiles.take(drifted).take(alone)
     if alone.any():
         successors[alone] = returning_ids(state, own)
         lineage = lineage.with_topics(successors[alone], own, ids[drifted][alone])
     lineage = lineage.with_retired(ids[drifted], successors)
+    topics, parents = (
+        state.topics.regrouped(lineage.successors[state.clusters.of_neurons]),
+        state.subtopics.parents,
+    )
+    parents = np.where(
+        np.isin(parents, topics.ids), parents, topics.edits.resolved(lineage.successors[parents])
+    )
     return replace(
-        state,
-        lineage=lineage,
-        topics=state.topics.regrouped(lineage.successors[state.topics.of_neurons]),
-        subtopics=replace(state.subtopics, parents=lineage.successors[state.subtopics.parents]),
+        state, lineage=lineage, topics=topics, subtopics=replace(state.subtopics, parents=parents)
     )

@@ -12,10 +12,14 @@ from kcm.building.batch import Batch
 from kcm.building.options import RunOptions
 from kcm.building.reweighing import contribution_to_new_terms, reweigh
 from kcm.building.steps import assign_and_record, label, training_blocks
+from kcm.documents.archive import Archive
+from kcm.kernels.linalg import safe_divide
 from kcm.maps.state import State
 from kcm.mining.assignment import Assignments, Matcher
 from kcm.mining.clustering import topic_term_weights
+from kcm.mining.seeds import seed_scores
 from kcm.parallel.chunks import Chunks
+from kcm.queries.directory import names_of
 from kcm.som.batch import placed_sums
 from kcm.som.metric import Metric
 from kcm.som.sums import Sums, Tally, Trained
@@ -24,6 +28,9 @@ from kcm.text.vectors import DocumentFrequencies, Vectors, sample_vectors
 # A term's weight in the choice of topics is computed again when a batch brings this share of its
 # documents. Lower follows the corpus more closely, and moves more old documents.
 REWEIGHED_SHARE = 0.1
+# A new subject joins a seed's topic if its documents hold so many of the seed's words, on average.
+# Lower leaves fewer new topics beside the seeds.
+SEED_WORDS_PER_DOCUMENT = 0.5
 
 
 class Updated(NamedTuple):
@@ -110,7 +117,7 @@ def _train(
             vectors,
             metric,
             term_vectors=state.term_vectors,
-            topic_ids=state.topics.ids,
+            topic_ids=state.clusters.ids,
             threads=threads,
         )
         added = placed_sums(
@@ -133,6 +140,31 @@ def _with_topic_term_weights(state: State, counted: DocumentFrequencies, threads
     return replace(state, topic_term_weights=weights)
 
 
+def _with_archived(state: State, batch: Batch, faded: np.ndarray) -> State:
+    """The map with the counts of the rows under a mask kept, since those are about to leave."""
+    if (index := batch.table.index) is None or not (faded := faded & index.listed).any():
+        return state
+    leaving = Archive.of(index, state.topics.of(index.neurons)).take(faded)
+    names = names_of(state, np.union1d(leaving.topics, leaving.subtopics))
+    return replace(state, archive=state.archive.plus(leaving, names))
+
+
+def _with_seeded(state: State, new: np.ndarray) -> State:
+    """The map with each of some new clusters given to any seed whose words it is about."""
+    edits, groups = state.topics.edits, np.searchsorted(state.clusters.ids, new)
+    if not edits.seeds or not len(new):
+        return state
+    sums = state.cluster_sums.of_neurons(groups)
+    uses = (
+        seed_scores(sums.totals, edits.seeds, state.tokenizer, state.vocabulary)
+        * safe_divide(1, sums.masses)[:, None]
+    )
+    for cluster, own in zip(new.tolist(), uses, strict=True):
+        if own.max() >= SEED_WORDS_PER_DOCUMENT and cluster not in edits.names:
+            edits = edits.with_seeded(list(edits.seeds)[own.argmax()], cluster)
+    return replace(state, topics=state.topics.edited(edits))
+
+
 def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
     """Add a batch to a map.
 
@@ -145,6 +177,8 @@ def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
         state = review.review_sums(succession.with_anchors(old), threads)
         state = fading.fade(state, day=batch.day, half_life=run.half_life)
         leaving = fading.expired(batch.table, batch.day, run.half_life)
+        leaving[batch.revised] = False
+        state = _with_archived(state, batch, leaving)
         leaving[batch.revised] = True
         state, change = reweigh(
             state, batch.table, leaving=leaving, arriving=batch.trained_signatures, threads=threads
@@ -181,6 +215,7 @@ def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
                 state, entered=batch.entering, inputs_before=old.history.inputs, threads=threads
             )
         state = succession.without_drifted_topics(succession.without_empty_topics(state))
+        state = _with_seeded(state, np.setdiff1d(state.clusters.ids, old.clusters.ids))
     state = label(state, threads=threads, progress=run.progress)
     new_terms = int(np.count_nonzero(kept[len(old.vocabulary) :]))
     return Updated(state, assignments, new_terms, counted.frequencies[kept], poor / max(added, 1))

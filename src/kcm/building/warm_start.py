@@ -29,7 +29,11 @@ class WarmStart:
 
     def __init__(self, earlier: State, vocabulary: Vocabulary) -> None:
         self._earlier, self._vocabulary = earlier, vocabulary
-        self.lineage, self.ids = earlier.lineage, earlier.topics.ids
+        self.lineage, self.ids = earlier.lineage, earlier.clusters.ids
+        self.edited = np.isin(
+            earlier.topics.edits.resolved(self.ids),
+            [*earlier.topics.edits.names, *earlier.topics.edits.merged.values()],
+        )
         self._old_terms = earlier.vocabulary.known.find(vocabulary.terms.keys)
         frequencies = vocabulary.terms.frequencies
         self.is_related = (
@@ -54,8 +58,8 @@ class WarmStart:
     def topics(self) -> Topics:
         """For their names. They lie nowhere yet."""
         old = self._earlier.topics
-        return old._replace(
-            keywords=self._rows(old.keywords), names=self._rows(old.names), pairs=Pairs()
+        return replace(
+            old, keywords=self._rows(old.keywords), names=self._rows(old.names), pairs=Pairs()
         )
 
     def subtopics(self) -> Subtopics:
@@ -64,7 +68,7 @@ class WarmStart:
 
     def continued(self, block: Block, metric: Metric, *, seed: int, threads: int) -> np.ndarray:
         """Each row's earlier topic, as a position in `ids`, or a later number for a new subject."""
-        centres, height = self._sums(self._earlier.topic_sums), block.rows.height
+        centres, height = self._sums(self._earlier.cluster_sums), block.rows.height
         groups = block.winners(centres_of(centres, metric, threads), None, threads).copy()
         by_words = Metric(cosine=True, term_weights=self._vocabulary.idf)
         part = block.part._replace(groups=groups.copy(), dense=None)
@@ -73,9 +77,15 @@ class WarmStart:
         )
         for number, rows in enumerate(subjects, len(self.ids)):
             groups[rows] = number
-        # A topic that draws only a few strays has no subject here.
+        # A topic that draws only a few strays has no subject here, unless an editor says so.
+        sizes = np.bincount(groups)
         used = np.flatnonzero(
-            np.bincount(groups) >= min(smallest_topic(height) / 4, np.bincount(groups).max())
+            sizes
+            >= np.where(
+                np.isin(np.arange(len(sizes)), np.flatnonzero(self.edited)),
+                1,
+                min(smallest_topic(height) / 4, sizes.max()),
+            )
         )
         kept = renumbered(np.where(np.isin(groups, used), groups, -1))
         moved = k_means(block, kept, metric, 1, threads) if (kept < 0).any() else kept
@@ -88,9 +98,8 @@ class WarmStart:
             earlier_groups: For each topic, its position in `ids`, or -1 if its profile decides.
         """
         lineage, vocabulary, decided = self.lineage, self._vocabulary, earlier_groups >= 0
-        today = Profiles.of(self._earlier.topic_sums, self._earlier.vocabulary)
-        known = Profiles(*map(np.copy, lineage.anchors))
-        known.keys[self.ids], known.shares[self.ids] = today
+        today = Profiles.of(self._earlier.cluster_sums, self._earlier.vocabulary)
+        known = lineage.with_anchors(self.ids, today).anchors
         ids, free = self.ids[earlier_groups], np.ones(lineage.next_id, bool)
         free[ids[decided]] = False
         if not decided.all():

@@ -7,13 +7,11 @@ _Array = np.ndarray
 class Pass:
     def __init__(self, weights: _Array, neurons: int, rows: Rows) -> None: ...
     def activate(self, sums: _Array, hidden: _Array | None, start: int, stop: int) -> None: ...
-    def gradient(
-        self, order: _Array, labels: _Array, weights: _Array, gradient: _Array
-    ) -> float: ...
+    def gradient(self, order: _Array, labels: Rows, weights: _Array, gradient: _Array) -> float: ...
     def adam(
         self,
         order: _Array,
-        labels: _Array,
+        labels: Rows,
         weights: _Array,
         state: _Array,
         batch: int,

@@ -51,10 +51,10 @@ cdef class Pass:
 
     cdef object array
     cdef const float[:, ::1] weights
-    cdef const int64_t[::1] indptr
-    cdef const int32_t[::1] indices
+    cdef const int64_t[::1] indptr, label_indptr
+    cdef const int32_t[::1] indices, label_indices
     cdef const float[::1] values
-    cdef float[::1] hidden, blame, sums, kept
+    cdef float[::1] hidden, blame, sums, targets, kept
     cdef Py_ssize_t inputs, neurons, width, classes
     cdef uint32_t noise
 
@@ -64,7 +64,7 @@ cdef class Pass:
         self.indptr, self.indices, self.values = rows.indptr, rows.indices, rows.values
         self.inputs, self.classes = rows.width, len(weights) - rows.width - 1
         self.hidden, self.blame = np.zeros((2, self.width), np.float32)
-        self.sums = np.zeros(self.classes, np.float32)
+        self.sums, self.targets = np.zeros((2, self.classes), np.float32)
         self.kept = np.zeros(rows.lengths.max(initial=0) + 1, np.float32)
         self.noise = 1
 
@@ -103,7 +103,7 @@ cdef class Pass:
             self.sums[i] = dot(hidden, weights + (self.inputs + 1 + i) * width, width)
 
     cdef inline double backward(
-        self, Py_ssize_t row, int32_t label, float weight, float slope, float* gradient
+        self, Py_ssize_t row, float weight, float slope, float* gradient
     ) noexcept nogil:
         """Add the gradient of weight * sum((output - target)^2) / 2, and return that error.
 
@@ -115,9 +115,12 @@ cdef class Pass:
         cdef float output, miss, delta
         cdef double error = 0
         memset(blame, 0, width * sizeof(float))
+        self.targets[:] = -1
+        for at in range(self.label_indptr[row], self.label_indptr[row + 1]):
+            self.targets[self.label_indices[at]] = 1
         for i in range(self.classes):
             output = fast_tanh(self.sums[i])
-            miss = output - (1 if i == label else -1)
+            miss = output - self.targets[i]
             error += 0.5 * weight * miss * miss
             delta = weight * miss * (1 - slope * output * output)
             place = (self.inputs + 1 + i) * width
@@ -146,24 +149,26 @@ cdef class Pass:
                 if both:
                     memcpy(&hidden[row, 0], &self.hidden[0], self.neurons * sizeof(float))
 
-    def gradient(self, const int64_t[::1] order, const int32_t[::1] labels,
+    def gradient(self, const int64_t[::1] order, labels,
                  const float[::1] weights, float[:, ::1] gradient):
         """Add the gradient over some rows, and return their error.
 
         order: in, (steps,): the rows
-        labels, weights: in, (rows,)
+        labels: in, sparse (rows, classes): those whose target is +1
+        weights: in, (rows,)
         gradient: in and out, shaped like the network's weights
         """
         cdef double error = 0
         cdef Py_ssize_t step, row
+        self.label_indptr, self.label_indices = labels.indptr, labels.indices
         with nogil:
             for step in range(order.shape[0]):
                 row = order[step]
                 self.forward(row, 0)
-                error += self.backward(row, labels[row], weights[row], 1, &gradient[0, 0])
+                error += self.backward(row, weights[row], 1, &gradient[0, 0])
         return error
 
-    def adam(self, const int64_t[::1] order, const int32_t[::1] labels, const float[::1] weights,
+    def adam(self, const int64_t[::1] order, labels, const float[::1] weights,
              float[:, :, ::1] state, Py_ssize_t batch, float rate, float decay, float dropout,
              float damping):
         """Adam steps over some rows, which change the network's weights in place.
@@ -171,7 +176,8 @@ cdef class Pass:
         Only the weights of inputs that a batch uses are touched, so the cost follows the non-zeros.
 
         order: in, (steps,): the rows
-        labels, weights: in, (rows,)
+        labels: in, sparse (rows, classes): those whose target is +1
+        weights: in, (rows,)
         state: in and out, (3, *the weights' shape): the gradient and its two moments
         """
         cdef Py_ssize_t total = self.weights.shape[0], always = total - self.inputs
@@ -184,6 +190,7 @@ cdef class Pass:
         cdef float *mean
         cdef float *square
         cdef float shrink, tiny = 1e-20
+        self.label_indptr, self.label_indices = labels.indptr, labels.indices
         with nogil:
             for i in range(always):
                 touched[i] = <int32_t>(self.inputs + i)
@@ -192,7 +199,7 @@ cdef class Pass:
                 for step in range(start, min(start + batch, order.shape[0])):
                     row = order[step]
                     self.forward(row, dropout)
-                    self.backward(row, labels[row], weights[row] / batch, 0.9, &state[0, 0, 0])
+                    self.backward(row, weights[row] / batch, 0.9, &state[0, 0, 0])
                     for at in range(self.indptr[row], self.indptr[row + 1] if count < total else 0):
                         touched[count] = self.indices[at]
                         count += not used[self.indices[at]]

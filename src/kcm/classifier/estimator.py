@@ -44,6 +44,7 @@ class PatternClassifier(Saved):
     """
 
     _KIND = "pattern classifier"
+    _several: labels.Several | None
 
     def __init__(
         self,
@@ -80,7 +81,8 @@ class PatternClassifier(Saved):
 
         Args:
             X: A NumPy array, a data frame or a SciPy sparse matrix, with a row for each sample.
-            y: Each row's class, as strings or whole numbers.
+            y: Each row's class, as strings or whole numbers. For several classes a row, a list of
+                them for each, or a matrix of 0 and 1 with a column for each class.
 
         Returns:
             The model itself.
@@ -93,8 +95,8 @@ class PatternClassifier(Saved):
         X = checked_matrix(X, self, fitting=True)
         value_range(X, _LARGEST_VALUE)
         labels.check_merge(self.merge, y)
-        y = labels.checked_labels(y, X.shape[0], self.merge)
-        classes, numbers = np.unique(y, return_inverse=True)
+        classes, truth, several = labels.targets(y, X.shape[0], self.merge)
+        numbers = labels.rarest(truth)
         if not 2 <= len(classes) <= MOST_CLASSES:
             raise InputError(
                 f"y has {len(classes)} class(es), and a classifier needs from 2 to {MOST_CLASSES}"
@@ -103,9 +105,7 @@ class PatternClassifier(Saved):
         parts = split(numbers, share, np.random.default_rng(seed))
         scaling = Scaling.of(X, numbers, parts[0])
         weights = labels.row_weights(numbers, classes, self.class_weight)
-        task = Task(
-            scaling(X), numbers.astype(np.int32), weights, len(classes), *parts, scaling.sparse
-        )
+        task = Task(scaling(X), truth, weights, *parts, scaling.sparse, several is not None)
         on_training = scorer(task, task.training)
         sweep, best = [], None
         sizes = self._sizes(scaling.sparse)
@@ -136,9 +136,14 @@ class PatternClassifier(Saved):
         assert best
         chosen, held_out = best[1], len(task.training) < len(numbers)
         outputs = np.tanh(chosen.network.sums(task.rows.take(task.validation)))
-        self.validation_ = labels.report(y[task.validation], outputs, classes) | {
-            "held_out": held_out
-        }
+        held_truth, self._several = truth.take(task.validation), several
+        self.validation_ = {"held_out": held_out} | (
+            labels.report_of_several(
+                held_truth, outputs, classes, at_least_one=several.at_least_one
+            )
+            if several
+            else labels.report(classes[held_truth.indices], outputs, classes)
+        )
         self.sweep_, self.n_iter_ = sweep, chosen.epochs
         self._adopt(chosen.finish(), scaling, classes, names)
         self._remember_params()
@@ -195,10 +200,37 @@ class PatternClassifier(Saved):
             X: Rows with the columns that `fit` had. A data frame's are matched by name.
 
         Returns:
-            An array of each row's class: the one with the largest output.
+            An array of each row's class: the one with the largest output. After training on
+            several classes a row, those with positive outputs, in the form that `y` had.
         """
-        winners = self._sums(X).argmax(axis=1)
-        return self.classes_[winners]
+        return self._classes_for(self._sums(X))
+
+    def _classes_for(self, outputs: np.ndarray) -> np.ndarray:
+        if self._several is None:
+            return self.classes_[outputs.argmax(axis=1)]
+        said = labels.chosen(outputs, at_least_one=self._several.at_least_one)
+        if self._several.as_matrix:
+            return said.astype(np.int64)
+        ranks = np.argsort(-outputs, axis=1, kind="stable")
+        return np.fromiter(
+            (
+                self.classes_[row[: own.sum()]].tolist()
+                for row, own in zip(ranks, said, strict=True)
+            ),
+            object,
+        )
+
+    def _report(self, outputs: np.ndarray, y: Any) -> dict[str, Any]:
+        if self._several is None:
+            return labels.report(
+                labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_
+            )
+        classes, truth = labels.label_rows(
+            labels.as_lists(y), len(outputs), self.merge, self.classes_.tolist()
+        )
+        return labels.report_of_several(
+            truth, outputs, classes, at_least_one=self._several.at_least_one
+        )
 
     def verdicts(self, X: Any) -> np.ndarray:
         """Tell clear cases from doubtful ones.
@@ -218,10 +250,11 @@ class PatternClassifier(Saved):
             X: Rows with the columns that `fit` had. A data frame's are matched by name.
 
         Returns:
-            An array of rows by `classes_`, in which each row sums to 1.
+            An array of rows by `classes_`, in which each row sums to 1, unless a row may
+            have several classes.
         """
         shares = 1 / (1 + np.exp(-2 * np.clip(self._sums(X), -300, 300)))
-        return shares / shares.sum(axis=1, keepdims=True)
+        return shares if self._several else shares / shares.sum(axis=1, keepdims=True)
 
     def evaluate(self, X: Any, y: Any) -> dict[str, Any]:
         """Compare the predictions with the true classes.
@@ -232,12 +265,10 @@ class PatternClassifier(Saved):
 
         Returns:
             A dict of accuracy, classes, confusion (a row for each true class), recall and precision
-                by class, and how many rows had none_positive or several_positive outputs.
+                by class, and how many rows had none_positive or several_positive outputs. With
+                several classes a row, micro_f1, macro_f1 and support stand for the confusion.
         """
-        outputs = self.outputs(X)
-        return labels.report(
-            labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_
-        )
+        return self._report(self.outputs(X), y)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Measure the accuracy.
@@ -250,12 +281,21 @@ class PatternClassifier(Saved):
         Returns:
             The share of rows that are classified rightly.
         """
-        said = self.predict(X)
-        return float(
-            np.average(
-                said == labels.checked_labels(y, len(said), self.merge), weights=sample_weight
+        sums = self._sums(X)
+        if self._several is None:
+            right = self._classes_for(sums) == labels.checked_labels(y, len(sums), self.merge)
+        else:
+            truth = (
+                labels.label_rows(
+                    labels.as_lists(y), len(sums), self.merge, self.classes_.tolist()
+                )[1].to_dense()
+                > 0
             )
-        )
+            said = labels.chosen(sums, at_least_one=self._several.at_least_one)
+            right = (truth[:, : said.shape[1]] == said).all(axis=1) & ~truth[
+                :, said.shape[1] :
+            ].any(axis=1)
+        return float(np.average(right, weights=sample_weight))
 
     def relevance(self, X: Any) -> np.ndarray:
         """Measure how much each feature decides the outputs.
@@ -336,6 +376,7 @@ class PatternClassifier(Saved):
             if hasattr(self, "feature_names_in_")
             else None,
             "hidden": self.n_hidden_,
+            "several": self._several and list(self._several),
             "results": [self.n_iter_, self.sweep_, self.validation_],
         }
         return meta, {
@@ -369,6 +410,8 @@ class PatternClassifier(Saved):
             "network", np.float32, len(spreads) + 1 + len(classes), padded_width(neurons)
         )
         self.n_iter_, self.sweep_, self.validation_ = file.meta["results"]
+        several = file.meta.get("several")  # format 1 has none
+        self._several = labels.Several(*map(bool, several)) if several else None
         self._adopt(
             Network(weights, len(spreads), neurons),
             Scaling(

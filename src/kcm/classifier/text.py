@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -53,6 +54,14 @@ def _deciding(relevance: np.ndarray, vocabulary: Vocabulary, usual: Tokenizer) -
     tokens = usual([("", word) for word in vocabulary.spellings.get(best.indices)])
     whole = tokens.lengths >= np.maximum(vocabulary.terms.sizes[best.indices], 1)
     return top_per_row(best.where(whole), _KEYWORDS_KEPT)
+
+
+def _of_readable(y: Any, readable: np.ndarray) -> Any:
+    if labels.is_indicator(y) and y.shape[0] == len(readable):
+        return y[readable]
+    if (lists := labels.label_lists(y)) is not None and len(lists) == len(readable):
+        return list(compress(lists, readable))
+    return labels.checked_labels(y, len(readable), None)[readable]
 
 
 class TextClassifier(Saved):
@@ -113,7 +122,8 @@ class TextClassifier(Saved):
         Args:
             documents: Any iterable of strings, `Document`s, dicts or token lists; a pandas, Polars
                 or Arrow column or table; or what `kcm.read` returns.
-            y: A class for each document, or a function that gives a `Document`'s class.
+            y: A class or a list of classes for each document, or a function that gives a
+                `Document`'s.
 
         Returns:
             The model itself.
@@ -144,10 +154,13 @@ class TextClassifier(Saved):
         readable = np.concatenate(masks)
         if not callable(y):
             # Iterating a corpus skips what is unreadable, so labels drawn from it lack those.
-            skipped = isinstance(documents, Corpus) and len(y) == readable.sum()
-            found = y if skipped else labels.checked_labels(y, len(readable), None)[readable]
-        elif all(isinstance(label, str) for label in found):
-            found = labels.one_spelling(found)  # these were typed into files
+            skipped = (
+                isinstance(documents, Corpus)
+                and (y.shape[0] if hasattr(y, "shape") else len(y)) == readable.sum()
+            )
+            found = y if skipped or readable.all() else _of_readable(y, readable)
+        else:
+            found = labels.respelled(found)  # these were typed into files
         lexicon, vectors, _ = learn(
             Lexicon.blank(), corpus, int(readable.sum()), limits, boilerplate=False
         )
@@ -208,10 +221,10 @@ class TextClassifier(Saved):
             documents: As for `fit`.
 
         Returns:
-            An array of each one's class.
+            An array of each one's class, or of its classes, as from `PatternClassifier.predict`.
         """
-        winners = self.outputs(documents).argmax(axis=1)
-        return self.classes_[winners]
+        outputs = self.outputs(documents)
+        return self.network_._classes_for(outputs)
 
     def verdicts(self, documents: Any) -> np.ndarray:
         """Tell clear cases from doubtful ones.
@@ -235,9 +248,7 @@ class TextClassifier(Saved):
             As `PatternClassifier.evaluate`.
         """
         outputs = self.outputs(documents)
-        return labels.report(
-            labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_
-        )
+        return self.network_._report(outputs, y)
 
     def score(self, documents: Any, y: Any) -> float:
         """Measure the accuracy.

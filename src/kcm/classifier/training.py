@@ -53,12 +53,12 @@ def _hyperparameters(task: "Task") -> Hyperparameters:
 
 class Task(NamedTuple):
     rows: Rows
-    labels: np.ndarray  # int32
+    labels: Rows  # each row's classes
     weights: np.ndarray  # float32
-    classes: int
     training: np.ndarray  # positions
     validation: np.ndarray  # the same as `training` where there are too few rows to spare
     sparse: bool
+    several: bool  # whether a row may have several classes, or none
 
 
 class Score(NamedTuple):
@@ -81,14 +81,20 @@ def split(
 
 
 def scorer(task: Task, which: np.ndarray) -> Callable[[Network], Score]:
-    rows, labels, weights = task.rows.take(which), task.labels[which], task.weights[which]
-    targets = np.where(labels[:, None] == np.arange(task.classes), 1, -1)
+    rows, labels, weights = task.rows.take(which), task.labels.take(which), task.weights[which]
+    truth = labels.to_dense() > 0
+    targets = np.where(truth, 1, -1)
     weights = weights / max(weights.sum(), 1e-30)
 
     def score(network: Network) -> Score:
         sums = network.sums(rows)
         errors = ((np.tanh(sums) - targets) ** 2).mean(axis=1)
-        return Score(float(np.mean(sums.argmax(axis=1) == labels)), float((errors * weights).sum()))
+        right = (
+            ((sums > 0) == truth).all(axis=1)
+            if task.several
+            else sums.argmax(axis=1) == labels.indices
+        )
+        return Score(float(right.mean()), float((errors * weights).sum()))
 
     return score
 
@@ -172,7 +178,10 @@ class Trainer:
         self, task: Task, neurons: int, optimizer: str, max_epochs: int, seed: int
     ) -> None:
         rng = np.random.default_rng([seed, neurons])
-        priors = np.bincount(task.labels, task.weights, task.classes) / task.weights.sum()
+        priors = (
+            np.bincount(task.labels.indices, task.weights[task.labels.owners], task.labels.width)
+            / task.weights.sum()
+        )
         spread = 0.02 if task.sparse else 1 / np.sqrt(task.rows.width)
         self.network = Network.random(task.rows.width, neurons, priors, spread, rng)
         kind = _Adam if optimizer == "adam" else _Momentum

@@ -67,7 +67,9 @@ def _command(commands: Any, name: str, module: str, summary: str, example: str) 
         epilog=f"Example: {example}",
     )
     command.set_defaults(
-        command=lambda options: getattr(import_module(f"kcm.cli.{module}"), name)(options)
+        command=lambda options: getattr(import_module(f"kcm.cli.{module}"), name.replace("-", "_"))(
+            options
+        )
     )
     command.add_argument(
         "--jobs", type=int, metavar="N", help="cores to use (default: all allowed)"
@@ -191,12 +193,12 @@ def _filters(command: Any) -> None:
     )
 
 
-def _row_output(command: Any) -> None:
+def _row_output(command: Any, default: str = "JSON Lines") -> None:
     command.add_argument(
         "-o",
         "--output",
         metavar="FILE",
-        help=".jsonl, .csv, .tsv or .parquet (default: JSON Lines on standard output)",
+        help=f".jsonl, .csv, .tsv or .parquet (default: {default} on standard output)",
     )
     command.add_argument(
         "--output-format",
@@ -220,6 +222,11 @@ def _building(commands: Any) -> None:
         "--shape", type=_shape, metavar="RxC", help="such as 20x20 (default: grows with the corpus)"
     )
     add("--topics", type=int, metavar="K", help="how many topics (default: the map decides)")
+    add(
+        "--seed-topics",
+        metavar="FILE",
+        help="topics of your own: JSON, or lines such as `Oil: crude, OPEC`",
+    )
     add("--seed", type=int, metavar="N", help="(default: 0)")
     add(
         "--from",
@@ -256,6 +263,7 @@ def _changing(commands: Any) -> None:
     command = changing("update", "add new documents to a map, keeping its topic ids", "today.jsonl")
     _inputs(command)
     _run_options(command)
+    command.add_argument("--user-dict", metavar="FILE", help="more words for the map's dictionary")
 
     command = changing("refit", "train a map again on the documents that it holds", "--shape 30x30")
     command.add_argument("--shape", type=_shape, metavar="RxC", help="(default: as for the build)")
@@ -270,6 +278,43 @@ def _changing(commands: Any) -> None:
         "ids", nargs="+", metavar="ID", help="ids, or - to read one a line from standard input"
     )
     _result_options(command)
+
+
+def _edits(commands: Any) -> None:
+    summary = "correct a map's topics and keywords"
+    group = commands.add_parser("edit", help=summary, description=f"{summary.capitalize()}.")
+    group.add_argument("map", metavar="MAP")
+    edits = group.add_subparsers(required=True, metavar="EDIT")
+
+    def edit(name: str, summary: str, example: str) -> Any:
+        command = _command(edits, name, "editing", summary, f"kcm edit news.kcm {name} {example}")
+        command.add_argument("-o", "--output", metavar="MAP", help="(default: replace MAP)")
+        _force(command)
+        _json(command)
+        return command.add_argument
+
+    add = edit("rename", "name a topic or a subtopic", "3 'Oil prices'")
+    add("topic", type=int, metavar="ID")
+    add("name", metavar="NAME", help="an empty one brings the automatic name back")
+    add = edit("merge", "make one topic of several", "3 17")
+    add("topics", type=int, nargs="+", metavar="ID")
+    add = edit("split", "divide a topic", "3")
+    add("topic", type=int, metavar="ID")
+    add("--parts", type=int, default=2, metavar="N", help="(default: 2)")
+    add = edit("drop-keywords", "take words out of the map", "Reuter 'mln dlrs'")
+    add(
+        "words",
+        nargs="+",
+        metavar="WORD",
+        help="words, or - to read one a line from standard input",
+    )
+    add = edit("add-words", "add words to the map's dictionary", "石墨烯电池")
+    add(
+        "words",
+        nargs="+",
+        metavar="WORD",
+        help="words, or - to read one a line from standard input",
+    )
 
 
 def _queries(commands: Any) -> None:
@@ -342,6 +387,24 @@ def _outputs(commands: Any) -> None:
 
     command = _command(
         commands,
+        "trends",
+        "outputs",
+        "count each topic's documents over time",
+        "kcm trends news.kcm --by week -o weeks.csv --plot weeks.png",
+    )
+    add = command.add_argument
+    add("map", metavar="MAP")
+    add("--by", default="week", help="day, week, month or a stored field (default: week)")
+    add("--subtopics", action="store_true", help="count by subtopic")
+    add("--rising", action="store_true", help="only the topics that rose beyond chance")
+    add("--plot", metavar="FILE", help="draw a chart: .png, .svg or .pdf")
+    add("-n", type=int, default=8, help="topics in the chart (default: 8)")
+    _filters(command)
+    _row_output(command, "a table")
+    _json(command)
+
+    command = _command(
+        commands,
         "enrich",
         "outputs",
         "copy HTML pages, adding keywords and JSON-LD",
@@ -380,6 +443,11 @@ def _classifier(commands: Any) -> None:
             "--label",
             metavar="NAME",
             help="the column of classes (default: label, class, category or 类别)",
+        )
+        add(
+            "--label-separator",
+            metavar="SEP",
+            help="what stands between several labels in one cell",
         )
         add(
             "--features",
@@ -459,6 +527,6 @@ def parser() -> argparse.ArgumentParser:
     )
     top.add_argument("--version", action="version", version=f"kcm {kcm.__version__}")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
-    for add in (_building, _changing, _queries, _outputs, _classifier):
+    for add in (_building, _changing, _edits, _queries, _outputs, _classifier):
         add(commands)
     return top

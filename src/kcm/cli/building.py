@@ -1,18 +1,17 @@
 """`kcm build` and `kcm update`."""
 
-import os
-import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from kcm.cli import paths
-from kcm.cli.terminal import progress_bars, say, show, show_json
+from kcm.cli.terminal import described, progress_bars, say, show, show_json
+from kcm.corpus.seeds import read_seeds
 from kcm.errors import InputError
 from kcm.model import KeywordClusterMap
-from kcm.queries.annotating import FIELDS
+from kcm.queries import annotating
 from kcm.report.tables import write_rows
 
 _STORIES_SHOWN = 10
@@ -51,14 +50,15 @@ def _closing_line(path: str, summary: dict[str, Any]) -> str:
     )
 
 
-def _print_changes(changes: dict[str, Any], trained: int) -> None:
+def _print_changes(changes: dict[str, Any], trained: int, names: Mapping[int, str]) -> None:
     for kind in ("new", "growing", "fading", "retired"):
         for topic in changes[f"{kind}_topics"]:
             sizes = f"{topic['size']:,} documents, {topic['added']:,} new"
             if topic.get("successor") is not None:
                 sizes += f"; now topic {topic['successor']}"
             sizes += "; it has returned" * topic.get("returned", False)
-            show(f"{kind} topic {topic['id']} ({sizes}): {', '.join(topic['keywords'])}")
+            words = described(names.get(topic["id"]), ", ".join(topic["keywords"]))
+            show(f"{kind} topic {topic['id']} ({sizes}): {words}")
     stories = changes["new_subtopics"]
     for story in stories[:_STORIES_SHOWN]:
         place = f"{story['size']:,} documents, in topic {story['topic']}"
@@ -75,12 +75,16 @@ def _print_changes(changes: dict[str, Any], trained: int) -> None:
         show(f"advice: {changes['advice']}")
 
 
-def _finish(options: Namespace, summary: dict[str, Any], started: float) -> None:
+def _finish(
+    options: Namespace, model: KeywordClusterMap, summary: dict[str, Any], started: float
+) -> None:
     summary["seconds"]["total"] = round(time.perf_counter() - started, 4)
     if options.json:
         show_json(summary)
     elif "changes" in summary and getattr(options, "annotate", None) != "-":
-        _print_changes(summary["changes"], summary["counts"]["trained"])
+        _print_changes(
+            summary["changes"], summary["counts"]["trained"], model.state_.topics.edits.names
+        )
     if not options.quiet:
         say(_closing_line(options.output or options.map, summary))
 
@@ -96,21 +100,10 @@ def _run_arguments(options: Namespace, corpus: Any) -> Iterator[dict[str, Any]]:
         if options.annotate is not None:
             form = paths.row_format(options.annotate)
             stream = stack.enter_context(paths.other_output(options.annotate, options, corpus))
-            columns = {"id": str, **FIELDS, "error": str}
-            arguments["annotations"] = lambda rows: write_rows(stream, rows, columns, form)
+            arguments["annotations"] = lambda rows: write_rows(
+                stream, rows, annotating.columns(), form
+            )
         yield arguments
-
-
-@contextmanager
-def _changing(options: Namespace, corpus: Any = None) -> Iterator[KeywordClusterMap]:
-    """The map to change, which is saved if the block ends well."""
-    path = options.output or options.map
-    in_place = os.path.realpath(path) == os.path.realpath(options.map)
-    # The map is loaded only once it is ours to write, so a waiting run builds on this one.
-    with paths.model_output(path, options, corpus, force=options.force or in_place) as stream:
-        model = paths.open_map(options.map, options.jobs)
-        yield model
-        model.save(stream)
 
 
 def build(options: Namespace) -> None:
@@ -129,7 +122,12 @@ def build(options: Namespace) -> None:
     if options.no_index and options.fields:
         raise InputError("--fields are stored in the index, so they cannot go with --no-index")
     params = _given(
-        options, *names, n_topics=options.topics, random_state=options.seed, index=index
+        options,
+        *names,
+        n_topics=options.topics,
+        random_state=options.seed,
+        index=index,
+        seed_topics=options.seed_topics and read_seeds(options.seed_topics),
     )
     with paths.summary_output(options, corpus) as summary:
         with (
@@ -146,42 +144,39 @@ def build(options: Namespace) -> None:
         summary |= model.summary_
         if summary["counts"]["records"] == 1:
             say("kcm: the input was one document; if each line is one, add --format lines")
-        _finish(options, summary, started)
+        _finish(options, model, summary, started)
 
 
 def update(options: Namespace) -> None:
     started, corpus = time.perf_counter(), paths.open_inputs(options)
     with paths.summary_output(options, corpus) as summary:
-        with _run_arguments(options, corpus) as arguments, _changing(options, corpus) as model:
+        with _run_arguments(options, corpus) as arguments, paths.changing(options, corpus) as model:
             model.set_params(**_given(options, "half_life"))
+            model.add_words(options.user_dict)
             if options.fields:
                 model.fields = list(dict.fromkeys([*model.state_.index.fields, *options.fields]))
             with progress_bars(options.quiet) as watcher:
                 model.partial_fit(corpus, progress=watcher, **arguments)
         summary |= model.summary_
-        _finish(options, summary, started)
+        _finish(options, model, summary, started)
 
 
 def refit(options: Namespace) -> None:
     started = time.perf_counter()
     with paths.summary_output(options, None) as summary:
-        with _changing(options) as model, progress_bars(options.quiet) as watcher:
+        with paths.changing(options) as model, progress_bars(options.quiet) as watcher:
             model.set_params(**_given(options, n_topics=options.topics))
             model.refit(
                 options.shape, as_of=options.as_of, force_date=options.force_date, progress=watcher
             )
         summary |= model.summary_
-        _finish(options, summary, started)
+        _finish(options, model, summary, started)
 
 
 def remove(options: Namespace) -> None:
-    ids = (
-        [line.strip() for line in sys.stdin if line.strip()]
-        if options.ids == ["-"]
-        else options.ids
-    )
+    ids = paths.listed(options.ids)
     with paths.summary_output(options, None) as summary:
-        with _changing(options) as model:
+        with paths.changing(options) as model:
             model.remove(ids)
         summary |= model.summary_
         if options.json:

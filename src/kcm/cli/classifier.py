@@ -1,6 +1,6 @@
 """`kcm classifier train | predict | sweep | relevance`."""
 
-import os
+import re
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +11,7 @@ import numpy as np
 import kcm
 from kcm.base.checks import check_int
 from kcm.classifier.estimator import PatternClassifier
-from kcm.classifier.labels import one_spelling, verdicts
+from kcm.classifier.labels import respelled, verdicts
 from kcm.classifier.text import TextClassifier
 from kcm.cli import paths
 from kcm.cli.building import text_params
@@ -44,12 +44,27 @@ def _params(options: Namespace, hidden: Any) -> dict[str, Any]:
     } | ({} if hidden is None else {"n_hidden": hidden})
 
 
-def _label_of(name: str | None, document: Document) -> str:
-    """A record's label field, or the folder that a file is in."""
+def _split(value: Any, separator: str | None) -> list[str] | None:
+    """A cell's labels, if it is a list, is one written out, or is to be split."""
+    if isinstance(value, str) and re.fullmatch(r"\s*\[\s*(?:['\"].*['\"]\s*)?\]\s*", value):
+        value = [found[1] for found in re.findall(r"(['\"])(.*?)\1", value)]
+    elif separator and not isinstance(value, list):
+        value = (as_string(value) or "").split(separator)
+    return (
+        list(filter(None, ((as_string(item) or "").strip() for item in value)))
+        if isinstance(value, list)
+        else None
+    )
+
+
+def _label_of(options: Namespace, document: Document) -> str | list[str]:
+    """A record's label or labels, or the folder that a file is in."""
     if not document.fields and "/" in (document.origin or ""):
         return str(document.origin).split("/")[0]
-    fields = {plain(field): value for field, value in document.fields.items()}
+    fields, name = {plain(field): value for field, value in document.fields.items()}, options.label
     field = next((n for n in (LABELS if name is None else [plain(name)]) if n in fields), None)
+    if field and (several := _split(fields[field], options.label_separator)) is not None:
+        return several
     if not (label := field and (as_string(fields[field]) or "").strip()):
         raise InputError(f"{document.origin}: {'its label is empty' if field else _NO_LABEL}")
     return label
@@ -60,7 +75,7 @@ def _fitted(options: Namespace, corpus: Corpus, hidden: Any) -> tuple[Any, Any, 
     params = _params(options, hidden)
     if not options.features and holds_documents(corpus):
         model = TextClassifier(**params, **text_params(options))
-        return model.fit(corpus, partial(_label_of, options.label)), None, None
+        return model.fit(corpus, partial(_label_of, options)), None, None
     wanted = [name.strip() for name in options.features.split(",")] if options.features else []
     table = read_table(corpus, [*wanted, *filter(None, [options.label])])
     if (label := table.column(options.label, LABELS)) is None:
@@ -71,7 +86,11 @@ def _fitted(options: Namespace, corpus: Corpus, hidden: Any) -> tuple[Any, Any, 
     ]
     if label in columns:
         raise InputError("the column of classes cannot be a feature too")
-    X, y = table.numbers(columns, options.decimal), one_spelling(table.strings(label))
+    lists = [_split(row.cells.get(label), options.label_separator) for row in table.rows]
+    X, y = (
+        table.numbers(columns, options.decimal),
+        respelled(table.strings(label) if None in lists else lists),
+    )
     classifier = PatternClassifier(**params).fit(X, y)
     classifier.feature_names_in_ = np.array([table.columns[column] for column in columns], object)
     return classifier, X, y
@@ -89,12 +108,18 @@ def train(options: Namespace) -> None:
     report: dict[str, Any] = _network(model).validation_ | {"n_hidden": _network(model).n_hidden_}
     if options.json:
         return show_json(report)
-    rows = (
-        f"{np.sum(report['confusion']):,} {'held-out' if report['held_out'] else 'training'} rows"
-    )
+    count = report["rows"] if "rows" in report else np.sum(report["confusion"])
+    rows = f"{count:,} {'held-out' if report['held_out'] else 'training'} rows"
     show(f"{report['n_hidden']} hidden neurons; accuracy {report['accuracy']:.3f} on {rows}")
     show("no output positive: {none_positive}; more than one: {several_positive}".format(**report))
     show()
+    if "confusion" not in report:
+        show("micro-F1 {micro_f1:.3f}; macro-F1 {macro_f1:.3f}".format(**report))
+        names = "support", "recall", "precision", "classes"
+        return show_table(
+            [*names[:3], "class"],
+            list(map(list, zip(*map(report.__getitem__, names), strict=True))),
+        )
     lines = zip(
         report["confusion"], report["recall"], report["precision"], report["classes"], strict=True
     )
@@ -108,12 +133,7 @@ def sweep(options: Namespace) -> None:
     corpus = paths.open_inputs(options)
     network = _network(_fitted(options, corpus, options.sizes or "auto")[0])
     if options.plot:
-        figure = network.plot_sweep().figure
-        form = os.path.splitext(options.plot)[1][1:].lower() or "png"
-        if form not in figure.canvas.get_supported_filetypes():
-            raise InputError(f"cannot draw a .{form} file: use .png, .svg or .pdf")
-        with paths.other_output(options.plot, options, corpus) as stream:
-            figure.savefig(stream, format=form, dpi=150)
+        paths.save_figure(network.plot_sweep().figure, options.plot, options, corpus)
     if options.json:
         return show_json({"chosen": network.n_hidden_, "sweep": network.sweep_})
     show_table(
@@ -182,7 +202,8 @@ def predict(options: Namespace) -> None:
     model, corpus = kcm.load(options.model, n_jobs=options.jobs), paths.open_inputs(options)
     if not isinstance(model, PatternClassifier | TextClassifier):
         raise InputError(f"{options.model} holds a map, not a classifier: use `kcm annotate`")
-    classes, count = model.classes_.tolist(), 0
+    classes, count, network = model.classes_.tolist(), 0, _network(model)
+    several = "micro_f1" in network.validation_
 
     def rows() -> Iterator[dict[str, Any]]:
         nonlocal count
@@ -193,8 +214,10 @@ def predict(options: Namespace) -> None:
                 outputs.max(axis=1).round(4).tolist(),
                 verdicts(outputs).tolist(),
             )
-            for document, best, output, verdict in zip(documents, *columns, strict=True):
+            said = network._classes_for(outputs).tolist()
+            for document, best, output, verdict, own in zip(documents, *columns, said, strict=True):
                 answer = {"class": classes[best], "output": output, "positive": verdict}
+                answer |= {"classes": own} if several else {}
                 yield {"id": document.id} | (
                     dict.fromkeys(answer) | {"error": document.error} if document.error else answer
                 )
@@ -202,6 +225,6 @@ def predict(options: Namespace) -> None:
     columns = {"id": str, "class": type(classes[0]), "output": float, "positive": str, "error": str}
     form = paths.row_format(options.output, options.output_format)
     with paths.other_output(options.output, options, corpus) as stream:
-        write_rows(stream, rows(), columns, form)
+        write_rows(stream, rows(), columns | ({"classes": None} if several else {}), form)
     if not options.quiet:
         say(f"classified {count:,} rows")

@@ -8,9 +8,12 @@ from typing import Any
 from kcm.base.progress import Progress
 from kcm.cli import paths
 from kcm.cli.queries import filters
-from kcm.cli.terminal import progress_bars, say, show_json
-from kcm.queries.annotating import FIELDS, carried_name
+from kcm.cli.terminal import progress_bars, say, show_json, show_table
+from kcm.errors import InputError
+from kcm.mining.subtopics import FIRST_ID
+from kcm.queries import annotating
 from kcm.queries.listing import COLUMNS, field_column
+from kcm.queries.trends import PERIODS, trend_columns
 from kcm.report.tables import write_rows
 
 _LEFT_OUT = " ({unreadable:,} unreadable, {skipped_files:,} other files skipped)"
@@ -26,7 +29,7 @@ def _counted(rows: Iterator[Any], advance: Callable[[int], None]) -> Iterator[An
 def annotate(options: Namespace) -> None:
     model, corpus = paths.open_map(options.map, options.jobs), paths.open_inputs(options)
     keep = options.keep
-    columns = {"id": str, **FIELDS, **dict.fromkeys(map(carried_name, keep)), "error": str}
+    columns = annotating.columns(keep)
     form = paths.row_format(options.output, options.output_format)
     with paths.summary_output(options, corpus) as summary:
         with (
@@ -56,6 +59,36 @@ def documents(options: Namespace) -> None:
     form = paths.row_format(options.output, options.output_format)
     with paths.other_output(options.output, options, None) as stream:
         write_rows(stream, rows, columns, form)
+
+
+def trends(options: Namespace) -> None:
+    model, by = paths.open_map(options.map, options.jobs), options.by
+    if options.rising and by not in PERIODS:
+        raise InputError("--rising goes with --by day, week or month")
+    chosen = filters(options) | {"subtopics": options.subtopics}
+    rows = [row for row in model.trends(by, **chosen) if not options.rising or row["rising"]]
+    columns = trend_columns(
+        model.state_, by, subtopics=options.subtopics or (options.topic or 0) >= FIRST_ID
+    )
+    if options.plot:
+        paths.save_figure(
+            model.plot_trends(by, n=options.n, **chosen).figure, options.plot, options, None
+        )
+    if options.output or options.output_format:
+        form = paths.row_format(options.output, options.output_format)
+        with paths.other_output(options.output, options, None) as stream:
+            write_rows(stream, rows, columns, form)
+    elif options.json:
+        show_json(rows)
+    elif not options.plot:
+        names = [*(name for name in columns if name != "name"), "name"]
+        shown = (
+            row | {"share": f"{row['share']:.1%}", "rising": "yes" * row.get("rising", False)}
+            for row in rows
+        )
+        show_table(
+            names, [["-" if row[name] is None else row[name] for name in names] for row in shown]
+        )
 
 
 def enrich(options: Namespace) -> None:

@@ -43,7 +43,9 @@ def _guard(path: str, options: Namespace, corpus: "Corpus | None") -> None:
     """Refuse to write over anything that the command reads."""
     if not os.path.isfile(path):
         return
-    read: list[Any] = [getattr(options, name, None) for name in ("user_dict", "stop_words")]
+    read: list[Any] = [
+        getattr(options, name, None) for name in ("user_dict", "stop_words", "seed_topics")
+    ]
     read += [file.path or 0 for file in corpus.files] if corpus else []
     target = os.stat(path)
     for source in read:
@@ -130,3 +132,28 @@ def row_format(path: str | None, given: str | None = None) -> str:
     if suffix in ("", "jsonl", "ndjson", "json", "txt", "out"):
         return "jsonl"
     raise InputError(f"cannot write .{suffix}: use .jsonl, .csv, .tsv or .parquet")
+
+
+@contextmanager
+def changing(options: Namespace, corpus: Any = None) -> Iterator["KeywordClusterMap"]:
+    """The map to change, which is saved if the block ends well."""
+    path = options.output or options.map
+    in_place = os.path.realpath(path) == os.path.realpath(options.map)
+    # The map is loaded only once it is ours to write, so a waiting run builds on this one.
+    with model_output(path, options, corpus, force=options.force or in_place) as stream:
+        model = open_map(options.map, options.jobs)
+        yield model
+        model.save(stream)
+
+
+def listed(arguments: list[str]) -> list[str]:
+    """The arguments, or for a lone - the lines of standard input."""
+    return [line.strip() for line in sys.stdin if line.strip()] if arguments == ["-"] else arguments
+
+
+def save_figure(figure: Any, path: str, options: Namespace, corpus: "Corpus | None") -> None:
+    form = os.path.splitext(path)[1][1:].lower() or "png"
+    if form not in figure.canvas.get_supported_filetypes():
+        raise InputError(f"cannot draw a .{form} file: use .png, .svg or .pdf")
+    with other_output(path, options, corpus) as stream:
+        figure.savefig(stream, format=form, dpi=150)

@@ -9,7 +9,7 @@ from kcm.cli import terminal
 from kcm.cli.paths import open_map
 from kcm.errors import InputError
 from kcm.mining.keywords import unrepeated
-from kcm.mining.topics import Keywords
+from kcm.mining.topics import GENERAL, Keywords
 from kcm.model import KeywordClusterMap
 
 if TYPE_CHECKING:
@@ -21,6 +21,11 @@ _MOST_COLUMNS = 40
 def _words(keywords: Keywords, most: int) -> str:
     words = [word for word, _ in keywords]
     return ", ".join(words[n] for n in unrepeated(words, [score for _, score in keywords], most))
+
+
+def _titled(model: KeywordClusterMap, id: int | None, keywords: Keywords, most: int) -> str:
+    names = model.state_.topics.edits.names
+    return terminal.described(None if id is None else names.get(id), _words(keywords, most))
 
 
 def _caption(card: dict[str, Any]) -> str:
@@ -37,9 +42,10 @@ def _overview(model: KeywordClusterMap, options: Namespace) -> None:
         )
     terminal.show(f"{len(topics)} topics of {documents:,} documents, on {rows}x{columns} neurons")
     terminal.show()
-    terminal.show("topic  documents  keywords")
+    terminal.show("topic  documents  coherence  keywords")
     for topic in sorted(topics, key=lambda topic: -topic.size):
-        terminal.show(f"{topic.id:5}  {topic.size:9,}  {_words(topic.keywords, options.n)}")
+        words = _titled(model, topic.id, topic.keywords, options.n)
+        terminal.show(f"{topic.id:5}  {topic.size:9,}  {topic.coherence:9.2f}  {words}")
     terminal.show()
     step, width = -(-max(rows, columns) // _MOST_COLUMNS), len(str(topics[-1].id))
     terminal.show("where the topics lie:")
@@ -47,15 +53,25 @@ def _overview(model: KeywordClusterMap, options: Namespace) -> None:
         terminal.show(" ".join(f"{topic:{width}}" for topic in row))
 
 
-def _print_branch(branch: "Branch", lead: str, under: str, most: int) -> None:
+def _print_branch(
+    model: KeywordClusterMap, branch: "Branch", lead: str, under: str, most: int
+) -> None:
     identifier = branch.subtopic if branch.topic is None else branch.topic
     number = "" if identifier is None else f"[{identifier}] "
-    words = "the rest" if branch.name.endswith("(general)") else _words(branch.keywords, most)
+    words = (
+        "the rest"
+        if branch.name.endswith(GENERAL)
+        else _titled(model, identifier, branch.keywords, most)
+    )
     terminal.show(f"{lead}{number}{words} ({branch.size:,})")
     for child in branch.children:
         last = child is branch.children[-1]
         _print_branch(
-            child, under + ("└─ " if last else "├─ "), under + ("   " if last else "│  "), most
+            model,
+            child,
+            under + ("└─ " if last else "├─ "),
+            under + ("   " if last else "│  "),
+            most,
         )
 
 
@@ -84,12 +100,13 @@ def _neurons(
 
 
 def _topic(model: KeywordClusterMap, options: Namespace) -> None:
-    topic = next((topic for topic in model.topics_ if topic.id == options.topic), None)
-    if topic is None:
-        raise InputError(f"the map has no topic {options.topic}")
+    id = model.state_.living_topic(options.topic)
+    if (topic := next((topic for topic in model.topics_ if topic.id == id), None)) is None:
+        raise InputError(f"{id} is a subtopic: list it with `kcm documents --topic {id}`")
     if not options.json:
+        words = _titled(model, id, topic.keywords, options.n)
         terminal.show(
-            f"topic {topic.id}, {topic.size:,} documents: {_words(topic.keywords, options.n)}"
+            f"topic {id}, {topic.size:,} documents, coherence {topic.coherence:.2f}: {words}"
         )
         for card in model.lookup(topic.documents) if topic.documents else ():
             terminal.show(f"  {card['id']}  {_caption(card)}")
@@ -104,7 +121,7 @@ def show(options: Namespace) -> None:
         terminal.show_json({"sections": [asdict(section) for section in model.directory_]})
     elif options.tree:
         for section in model.directory_:
-            _print_branch(section, "", "", min(options.n, 6))
+            _print_branch(model, section, "", "", min(options.n, 6))
     elif options.neurons:
         _neurons(model, list(range(len(model.hits_))), options, {})
     elif options.keyword is not None:

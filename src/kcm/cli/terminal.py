@@ -73,3 +73,8 @@ def progress_bars(quiet: bool) -> Iterator[Watcher | None]:
     finally:
         for bar in bars.values():
             bar.close()
+
+
+def described(given_name: str | None, keywords: str) -> str:
+    """Keywords, after any name that an editor has given."""
+    return f"{given_name}: {keywords}" if given_name else keywords

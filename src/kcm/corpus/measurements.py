@@ -12,7 +12,21 @@ from kcm.corpus.fields import USUAL, as_string, is_missing, plain
 from kcm.corpus.reader import Corpus
 from kcm.errors import InputError
 
-LABELS = ("label", "class", "category", "target", "类别", "類別", "标签", "標籤", "分类", "分類")
+LABELS = (
+    "label",
+    "class",
+    "category",
+    "target",
+    "类别",
+    "類別",
+    "标签",
+    "標籤",
+    "分类",
+    "分類",
+    "labels",
+    "classes",
+    "categories",
+)
 # For each decimal mark, a number whose thousands may be grouped by the other mark.
 _NUMBERS = {
     mark: re.compile(

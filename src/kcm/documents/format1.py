@@ -93,6 +93,7 @@ def _index(file: Container, count: int, extra: int) -> Index:
         titles=strings("titles"),
         urls=strings("urls"),
         dates=np.full(size, UNDATED, np.int32),
+        arrivals=np.full(size, UNDATED, np.int32),
         fields={},
         neurons=column("neurons", np.int32, -1),
         fits=column("fits", np.float32, 0),

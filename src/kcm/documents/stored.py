@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from kcm.base.checks import check_int
 from kcm.corpus.dates import UNDATED
+from kcm.documents.archive import Archive
 from kcm.documents.segments import AllWords, Segment, TopTerms
 from kcm.documents.table import DocumentTable, Index
 from kcm.storage.container import Arrays, Container, expect, strings_arrays
@@ -36,6 +38,7 @@ def contents(table: DocumentTable) -> tuple[dict[str, Any], Arrays]:
         **strings_arrays("documents.titles", index.titles),
         **strings_arrays("documents.urls", index.urls),
         "documents.dates": index.dates,
+        "documents.arrivals": index.arrivals,
         "documents.neurons": index.neurons,
         "documents.fits": index.fits,
         "documents.summed_on": index.summed_on,
@@ -66,6 +69,14 @@ def _segment(file: Container, number: int, name: str) -> Segment:
     )
 
 
+def _check_days(*columns: np.ndarray) -> None:
+    for days in columns:
+        expect(
+            ((days >= DAYS[0]) & (days <= DAYS[1]) | (days == UNDATED)).all(),
+            "a date is out of range",
+        )
+
+
 def _index(
     file: Container, meta: dict[str, Any], count: int, neurons: int, dimensions: int
 ) -> Index:
@@ -78,7 +89,8 @@ def _index(
         id_keys=column("id_keys", np.uint64),
         titles=file.strings("documents.titles", count, mapped=True),
         urls=file.strings("documents.urls", count, mapped=True),
-        dates=column("dates", np.int32, (UNDATED, DAYS[1])),
+        dates=column("dates", np.int32),
+        arrivals=column("arrivals", np.int32),
         fields={
             name: file.strings(f"fields.{number}", count, mapped=True)
             for number, name in enumerate(meta["fields"])
@@ -94,7 +106,7 @@ def _index(
         segments=tuple(_segment(file, *entry) for entry in enumerate(meta["segments"])),
     )
     expect(index.bounds[-1] == count, "its words and its documents disagree")
-    expect(((index.dates >= DAYS[0]) | (index.dates == UNDATED)).all(), "a date is out of range")
+    _check_days(index.dates, index.arrivals)
     return index
 
 
@@ -117,4 +129,35 @@ def restore(
         if meta["index"] is None
         else _index(file, meta["index"], count, neurons, dimensions),
         ambiguous_ids=file.array("documents.ambiguous_ids", np.uint64),
+    )
+
+
+def archive_contents(archive: Archive) -> tuple[dict[str, Any], Arrays]:
+    arrays = {
+        "archive.days": archive.days,
+        "archive.topics": archive.topics,
+        "archive.subtopics": archive.subtopics,
+        "archive.counts": archive.counts,
+    }
+    for number, values in enumerate(archive.fields.values()):
+        arrays |= strings_arrays(f"archive.fields.{number}", values)
+    return {"fields": list(archive.fields), "names": list(archive.names.items())}, arrays
+
+
+def restore_archive(file: Container, meta: dict[str, Any]) -> Archive:
+    days, names = file.array("archive.days", np.int32), dict(meta["names"])
+    _check_days(days)
+    expect(
+        all(isinstance(name, str) for name in (*meta["fields"], *names.values())), "a name is wrong"
+    )
+    return Archive(
+        days=days,
+        topics=file.array("archive.topics", np.int32, len(days), within=(-1, 2**31)),
+        subtopics=file.array("archive.subtopics", np.int32, len(days), within=(-1, 2**31)),
+        counts=file.array("archive.counts", np.int32, len(days), within=(0, 2**31)),
+        fields={
+            name: file.strings(f"archive.fields.{number}", len(days))
+            for number, name in enumerate(meta["fields"])
+        },
+        names={check_int("id", id, -1): name for id, name in names.items()},
     )

@@ -51,6 +51,7 @@ class Index:
     titles: Strings  # or else the opening words
     urls: Strings
     dates: np.ndarray  # int32: its own day, or UNDATED
+    arrivals: np.ndarray  # int32: the date of the run that first had it, or UNDATED
     fields: dict[str, Strings]  # each value as JSON; empty where it is missing
     neurons: np.ndarray  # int32: its best neuron, or -1 if it holds no term
     fits: np.ndarray  # float32
@@ -82,6 +83,7 @@ class Index:
             titles=titles,
             urls=urls,
             dates=dates,
+            arrivals=np.full(len(ids), UNDATED, np.int32),
             fields=fields,
             neurons=nowhere,
             fits=zeros,
@@ -109,6 +111,11 @@ class Index:
     def listed(self) -> np.ndarray:
         """A mask of the rows that have an id."""
         return self.ids.lengths > 0
+
+    @property
+    def days(self) -> np.ndarray:
+        """The day on which each counts in trends: its own, or else the one on which it came."""
+        return np.where(self.dates == UNDATED, self.arrivals, self.dates)
 
     @cached_property
     def by_id(self) -> KeySet:

@@ -273,3 +273,32 @@ def top_per_row(rows, int32_t[:, ::1] columns, float[:, ::1] best, Py_ssize_t st
             for at in range(x.indptr[row], x.indptr[row + 1]):
                 if x.values[at] > best[row, most - 1]:
                     insert(&best[row, 0], &columns[row, 0], most, x.values[at], x.indices[at])
+
+
+def non_negative_least_squares(const float[:, ::1] gram, const float[:, ::1] products, int steps):
+    """For each row x, the amounts a >= 0 that bring a @ B nearest to x, by coordinate descent.
+
+    The longest step goes first, so that of several like rows of B the best one takes the amount.
+
+    gram: in, (parts, parts): B @ B.T, with ones on its diagonal
+    products: in, (rows, parts): x @ B.T
+    Returns (rows, parts).
+    """
+    cdef Py_ssize_t parts = gram.shape[0], row, part, best, _step
+    result = np.zeros((products.shape[0], parts), np.float32)
+    cdef float[:, ::1] amounts = result
+    cdef float[::1] slopes = np.empty(parts, np.float32)  # (x - a @ B) @ B.T
+    cdef float step, longest
+    with nogil:
+        for row in range(products.shape[0]):
+            slopes[:] = products[row]
+            for _step in range(steps):
+                best, longest = 0, 0
+                for part in range(parts):
+                    step = max(slopes[part], -amounts[row, part])
+                    if step * step > longest * longest:
+                        best, longest = part, step
+                amounts[row, best] += longest
+                for part in range(parts):
+                    slopes[part] -= longest * gram[best, part]
+    return result

@@ -1,5 +1,6 @@
 """A map's state in the container, and back."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,13 @@ import numpy as np
 from kcm.base.checks import check_choice, check_int, check_positive
 from kcm.documents import format1
 from kcm.documents import stored as stored_table
+from kcm.documents.archive import Archive
 from kcm.maps.state import History, State
 from kcm.mining.cooccurrence import Pairs
+from kcm.mining.edits import Edits, checked_name
 from kcm.mining.labelling import Labelling
 from kcm.mining.lineage import NOBODY, PROFILE_TERMS, Lineage, Profiles
+from kcm.mining.seeds import checked_seeds
 from kcm.mining.subtopics import FIRST_ID, Subtopics
 from kcm.mining.term_vectors import Quantized, TermVectors
 from kcm.mining.topics import NAME_WORDS, Topics
@@ -64,12 +68,44 @@ def _subtopics_arrays(subtopics: Subtopics) -> Arrays:
     }
 
 
+def _edits_meta(edits: Edits) -> dict[str, Any]:
+    return {
+        "names": list(edits.names.items()),
+        "merged": list(edits.merged.items()),
+        "seeds": list(edits.seeds.items()),
+        "seeded": list(edits.seeded.items()),
+    }
+
+
+def _edits(stored: dict[str, Any], next_id: int) -> Edits:
+    def checked(id: Any) -> int:
+        expect(
+            not next_id <= check_int("id", id, 0, 2**31 - 1) < FIRST_ID, "an edit names no topic"
+        )
+        return id
+
+    edits = Edits(
+        names={checked(id): checked_name(name) for id, name in stored["names"]},
+        merged={checked(old): checked(new) for old, new in stored["merged"]},
+        seeds=checked_seeds(dict(stored["seeds"])),
+        seeded={checked_name(name): checked(id) for name, id in stored["seeded"]},
+    )
+    expect(
+        all((old < FIRST_ID) == (new < FIRST_ID) for old, new in edits.merged.items()),
+        "a merge is wrong",
+    )
+    return edits
+
+
 def contents(state: State) -> tuple[dict[str, Any], Arrays]:
     """The JSON and the arrays to store. Every stored name is spelled out here."""
     topics, history, limits = state.topics, state.history, state.limits
     text_meta, text_arrays = stored.contents(state.tokenizer, state.lexicon)
     table_meta, table_arrays = stored_table.contents(state.documents)
+    archive_meta, archive_arrays = stored_table.archive_contents(state.archive)
     meta = {
+        "archive": archive_meta,
+        "edits": _edits_meta(topics.edits),
         "documents": table_meta,
         "text": text_meta,
         "limits": {
@@ -103,8 +139,8 @@ def contents(state: State) -> tuple[dict[str, Any], Arrays]:
         "weights": state.term_weights,
         "hits": state.hits,
         **rows_arrays("labels", state.neuron_keywords),
-        "topics.ids": topics.ids,
-        "topics.groups": topics.groups,
+        "topics.ids": topics.clusters.ids,
+        "topics.groups": topics.clusters.groups,
         **rows_arrays("topics.keywords", topics.keywords),
         "topics.pairs.keys": topics.pairs.keys,
         "topics.pairs.values": topics.pairs.values,
@@ -112,6 +148,7 @@ def contents(state: State) -> tuple[dict[str, Any], Arrays]:
         **_lineage_arrays(state.lineage),
         **_subtopics_arrays(state.subtopics),
         **table_arrays,
+        **archive_arrays,
     }
     meta["term_vectors"] = state.term_vectors is not None
     meta["recent"] = state.recent is not None
@@ -143,12 +180,12 @@ def _topics(file: Container, grid: Grid, terms: int) -> Topics:
     )
     keys = file.array("topics.pairs.keys", np.uint64)
     pairs = Pairs(keys, file.array("topics.pairs.values", np.float32, len(keys), within=(-1, 1)))
-    return Topics(
-        ids,
-        groups,
-        file.rows("topics.keywords", len(ids), terms),
-        file.rows("topics.names", len(ids), terms),
-        pairs,
+    edits = _edits(file.meta["edits"], next_id)
+    topics = replace(Topics.blank(), edits=edits, pairs=pairs).regrouped(ids[groups])
+    return replace(
+        topics,
+        keywords=file.rows("topics.keywords", len(topics.ids), terms),
+        names=file.rows("topics.names", len(topics.ids), terms),
     )
 
 
@@ -158,7 +195,10 @@ def _lineage(file: Container, topics: Topics) -> Lineage:
         file.array(f"lineage.{name}", np.int32, count, within=(NOBODY, count - 1))
         for name in ("successors", "parents")
     )
-    expect((successors[topics.ids] == topics.ids).all(), "a living topic has a successor")
+    expect(
+        (successors[topics.clusters.ids] == topics.clusters.ids).all(),
+        "a living topic has a successor",
+    )
     anchors = Profiles(
         keys=file.array("lineage.anchors.keys", np.uint64, count, PROFILE_TERMS),
         shares=file.array(
@@ -281,6 +321,7 @@ def read(file: Container, *, segmenter: Any) -> State:
         documents=stored_table.restore(
             file, meta["documents"], neurons=grid.size, dimensions=dimensions
         ),
+        archive=stored_table.restore_archive(file, meta["archive"]),
         history=_history(meta["history"]),
         seed=check_int("seed", meta["seed"], 0),
     )
@@ -307,7 +348,9 @@ def upgrade_from_1(file: Container) -> None:
     _upgrade_topics_from_1(file)
     # Format 1 stored parameters that were set after the build, and that the map never had.
     meta, params = file.meta, file.meta["params"]
-    meta["history"]["recent_weight"] = 1
+    meta["history"]["recent_weight"], meta["edits"] = 1, _edits_meta(Edits())
+    meta["archive"], arrays = stored_table.archive_contents(Archive())
+    file.put(arrays)
     params["shape"] = params["shape"] and meta["shape"]
     if (params["metric"], meta["metric"]) != ("auto", "idf-cosine"):
         params["metric"] = meta["metric"]

@@ -1,25 +1,31 @@
 """Everything that a fitted map knows. A state never changes: an update makes a new one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from kcm.base.checks import check_int
 from kcm.corpus.dates import iso
+from kcm.documents.archive import Archive
 from kcm.documents.table import DocumentTable, Index
 from kcm.errors import InputError
-from kcm.kernels.linalg import top_per_row
+from kcm.kernels.keys import KeySet
+from kcm.kernels.linalg import top_per_row, transposed
 from kcm.kernels.rows import Rows
 from kcm.mining.assignment import Held, Matcher
 from kcm.mining.clustering import TOPIC_BLEND
-from kcm.mining.keywords import unrepeated_rows
+from kcm.mining.cooccurrence import Cooccurrence, coherences
+from kcm.mining.keywords import CORE_KEYWORDS, unrepeated_rows
 from kcm.mining.labelling import MOST_KEYWORDS, Labelling, corpus_shares
 from kcm.mining.lineage import Lineage
+from kcm.mining.mixtures import Mixture
 from kcm.mining.subtopics import Subtopics
 from kcm.mining.term_vectors import NEURON_BLEND, TermVectors
-from kcm.mining.topics import Topic, Topics, describe
+from kcm.mining.topics import Partition, Topic, Topics, describe
+from kcm.som.batch import SAMPLE_ROWS
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
@@ -74,10 +80,15 @@ class State:
     seed: int
     # For a map without an index: the part of `sums` and `hits` that its latest updates brought.
     recent: Tally | None = None
+    archive: Archive = field(default_factory=Archive)
 
     @property
     def vocabulary(self) -> Vocabulary:
         return self.lexicon.vocabulary
+
+    @property
+    def clusters(self) -> Partition:
+        return self.topics.clusters
 
     @property
     def index(self) -> Index:
@@ -102,13 +113,13 @@ class State:
             self.grid,
             self.smoothing,
             squares=self.squared_norms,
-            groups=self.topics.groups,
+            groups=self.clusters.groups,
         )
 
     @cached_property
-    def topic_sums(self) -> Sums:
-        """The sums of each topic's neurons."""
-        return self.sums.grouped(self.topics.groups, len(self.topics.ids))
+    def cluster_sums(self) -> Sums:
+        """The sums of each cluster's neurons."""
+        return self.sums.grouped(self.clusters.groups, len(self.clusters.ids))
 
     @cached_property
     def regions(self) -> Regions | None:
@@ -116,13 +127,13 @@ class State:
         if not self.term_vectors:
             return None
         metric = Metric(cosine=True, term_weights=self.topic_term_weights, blend=TOPIC_BLEND)
-        return Regions(self.topics.groups, centres_of(self.topic_sums, metric))
+        return Regions(self.clusters.groups, centres_of(self.cluster_sums, metric))
 
     @cached_property
     def held(self) -> Held | None:
         if (index := self.documents.index) is None or not index.size:
             return None
-        return Held(self.documents.by_digest, self.topics.of(index.neurons), index.subtopics)
+        return Held(self.documents.by_digest, self.clusters.of(index.neurons), index.subtopics)
 
     @property
     def matcher(self) -> Matcher:
@@ -161,7 +172,65 @@ class State:
 
     @cached_property
     def described(self) -> list[Topic]:
-        return describe(self.topics, self.hits, self.vocabulary, self.documents.index)
+        keywords, index = self.topics.keywords.firsts(CORE_KEYWORDS), self.documents.index
+        npmi_of = Cooccurrence(
+            self.sums,
+            self.vocabulary.terms.keys,
+            self.topics.pairs,
+            self.term_sample(keywords.indices),
+        )
+        return describe(
+            self.topics, self.hits, self.vocabulary, index, coherences(keywords, npmi_of)
+        )
+
+    def term_sample(self, terms: np.ndarray | None = None, threads: int = 1) -> Rows | None:
+        """For each term, or only for some, a row of the sampled documents that hold it.
+
+        It is None unless the table has the words of all its documents.
+        """
+        table, keys = self.documents, self.vocabulary.terms.keys
+        rows = np.flatnonzero(table.trained)
+        if not table.has_words.all() or not len(rows):
+            return None
+        terms = np.arange(len(keys)) if terms is None else np.unique(terms)
+        parts = self.index.counts(
+            rows[:: -(-len(rows) // SAMPLE_ROWS)], KeySet(keys[terms]), boilerplate=False
+        )
+        held = Rows.stack([counts.binary() for _, counts in parts])
+        return transposed(
+            held._replace(indices=terms[held.indices].astype(np.int32), width=len(keys)), threads
+        )
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        weights = self.idf * self.topic_term_weights if self.term_vectors else self.idf
+        owners = np.searchsorted(self.topics.ids, self.topics.edits.resolved(self.clusters.ids))
+        return Mixture(self.cluster_sums, weights, owners, self.topics.ids)
+
+    def current_topic(self, id: int) -> int | None:
+        """The id that stands for a topic or a subtopic today, if any."""
+        for _ in range(self.lineage.next_id + 1):
+            if (
+                own := self.topics.edits.merged.get(id, id)
+            ) in self.topics.ids or own in self.subtopics.ids:
+                return own
+            if not 0 <= id < self.lineage.next_id:
+                break
+            id = int(self.lineage.successors[id])
+        return None
+
+    @cached_property
+    def topic_names(self) -> dict[int, str]:
+        return {
+            id: self.topics.name(group, self.vocabulary)
+            for group, id in enumerate(self.topics.ids.tolist())
+        }
+
+    def living_topic(self, id: Any) -> int:
+        """`current_topic` of a user's id. It is an error if there is none."""
+        if (current := self.current_topic(check_int("a topic's id", id, -1))) is None:
+            raise InputError(f"the map has no topic {id}")
+        return current
 
     @property
     def overview(self) -> dict[str, Any]:
@@ -215,8 +284,10 @@ class State:
             neuron_keywords=narrowed(self.neuron_keywords),
             term_vectors=self.term_vectors and self.term_vectors.with_terms(kept),
             topic_term_weights=self.topic_term_weights[kept[: len(self.topic_term_weights)]],
-            topics=self.topics._replace(
-                keywords=narrowed(self.topics.keywords), names=narrowed(self.topics.names)
+            topics=replace(
+                self.topics,
+                keywords=narrowed(self.topics.keywords),
+                names=narrowed(self.topics.names),
             ),
             subtopics=self.subtopics.with_profiles(narrowed(self.subtopics.profiles)),
         )
@@ -227,7 +298,7 @@ class State:
     def _with_same_codebook(self, **changes: Any) -> "State":
         """A changed map that keeps what was computed from its sums, vocabulary and topics."""
         changed = replace(self, **changes)
-        for name in ("codebook", "topic_sums", "regions", "idf", "shares"):
+        for name in ("codebook", "cluster_sums", "regions", "idf", "shares"):
             if name in vars(self):
                 vars(changed)[name] = vars(self)[name]
         return changed
@@ -256,6 +327,7 @@ class State:
         state = replace(
             self,
             documents=replace(self.documents, index=None),
+            archive=Archive(),
             lexicon=self.lexicon._replace(candidates=candidates.take(candidates.counts > 1)),
             lineage=self.lineage.only_words(self.vocabulary.terms.keys[shared]),
         ).with_terms(shared)

@@ -31,7 +31,7 @@ def table_vectors(state: State, rows: np.ndarray) -> Vectors:
                 table.trained[some] & (held.lengths > 0),
                 table.weights[some],
                 dense=index.dense[some] if state.term_vectors else None,
-                topics=state.topics.of(index.neurons[some]),
+                topics=state.clusters.of(index.neurons[some]),
             )
         )
     return Vectors.stack(parts)

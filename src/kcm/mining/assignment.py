@@ -44,7 +44,7 @@ class Held(NamedTuple):
     """The texts that a map holds, by their digests, with where it has them."""
 
     digests: KeySet
-    topics: np.ndarray
+    clusters: np.ndarray
     subtopics: np.ndarray
 
 
@@ -73,11 +73,11 @@ class Matcher(NamedTuple):
         Args:
             previous: The neurons that hold these documents, which are then scored as if new.
         """
-        rows = None
+        rows, clusters = None, self.topics.clusters
         if self.held and self.regions and vectors.digests is not None and previous is None:
             rows = self.held.digests.first(vectors.digests)
-            vectors = vectors._replace(topics=np.where(rows >= 0, self.held.topics[rows], -1))
-        codebook, part = self.codebook, as_part(vectors, self.term_vectors, self.topics.ids)
+            vectors = vectors._replace(topics=np.where(rows >= 0, self.held.clusters[rows], -1))
+        codebook, part = self.codebook, as_part(vectors, self.term_vectors, clusters.ids)
         squares = squared_lengths(part.rows, codebook.squared_weights)
         inverse_norms = codebook.metric.inverse_norms(squares)
         weighted = story_rows(vectors.rows, self.idf)
@@ -97,7 +97,7 @@ class Matcher(NamedTuple):
         neurons = np.where(part.rows.lengths > 0, winners, np.int32(-1))
         within = self.subtopics.assign(weighted, self.topics.of(neurons), stories)
         if self.held and rows is not None:
-            stays = (rows >= 0) & (self.held.topics[rows] == self.topics.of(neurons))
+            stays = (rows >= 0) & (self.held.clusters[rows] == clusters.of(neurons))
             within = np.where(stays, self.held.subtopics[rows], within)
         dense = np.empty((len(neurons), 0), np.int8) if part.dense is None else part.dense
         return Assigned(neurons, fits.astype(np.float32), inverse_norms, within, dense)
@@ -106,18 +106,17 @@ class Matcher(NamedTuple):
         """What is added to each document's cosines with each topic's neurons."""
         if self.regions is None:
             return None
-        preferences = self.regions.preferences(part)
-        members = np.flatnonzero(np.isin(stories.topics, self.topics.ids))
-        groups = np.searchsorted(self.topics.ids, stories.topics[members])
-        preferences[members, groups] += CENTRE_WEIGHT * STORY_WEIGHT * stories.cosines[members]
-        return preferences
+        in_topic = stories.topics[:, None] == self.topics.edits.resolved(self.topics.clusters.ids)
+        bonus = np.float32(CENTRE_WEIGHT * STORY_WEIGHT) * stories.cosines[:, None]
+        return self.regions.preferences(part) + in_topic * bonus
 
     def nearest_topics(self, vectors: Vectors) -> np.ndarray:
         """The topic ids of documents, by the centres alone where the map has them. It is quick."""
         if self.regions is None:
             return self.topics.of(self.assign(vectors).neurons)
-        part = as_part(vectors, self.term_vectors, self.topics.ids)
-        return self.topics.ids[self.regions.preferences(part).argmax(axis=1)]
+        ids = self.topics.clusters.ids
+        preferences = self.regions.preferences(as_part(vectors, self.term_vectors, ids))
+        return self.topics.edits.resolved(ids)[preferences.argmax(axis=1)]
 
     def prepare(self, threads: int) -> None:
         """Build the dense rows now, so that several threads do not each build them."""

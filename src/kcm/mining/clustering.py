@@ -36,7 +36,7 @@ MAX_AUTOMATIC_TOPICS, MIN_NEURONS_PER_TOPIC = 120, 4
 # Rounds of k-means before merging and after it. More gain little.
 FIRST_ROUNDS, LAST_ROUNDS = 2, 5
 
-_COMPARED_TERMS = 30_000
+_COMPARED_TERMS, _COMPARED_CELLS = 30_000, 5_000_000
 
 
 def smallest_topic(documents: float) -> float:
@@ -63,13 +63,16 @@ def renumbered(groups: np.ndarray) -> np.ndarray:
 def k_means(
     block: Block, groups: np.ndarray, metric: Metric, rounds: int, threads: int
 ) -> np.ndarray:
-    """Move each row to its nearest centre, of which it is first left out. No cluster is emptied."""
+    """Move each row to its nearest centre, of which it is first left out. No cluster is emptied.
+
+    A row of group -1 is in none to begin with.
+    """
     count = int(groups.max()) + 1
     for _ in range(rounds):
         moved = block.winners(
             centres_of(block.sums(groups, count, threads), metric, threads), groups, threads
         )
-        while len(emptied := np.setdiff1d(groups, moved)):
+        while len(emptied := np.setdiff1d(groups[groups >= 0], moved)):
             moved = np.where(np.isin(groups, emptied), groups, moved)
         settled, groups = np.mean(moved != groups) < 0.002, moved
         if settled:
@@ -78,10 +81,16 @@ def k_means(
 
 
 class Clusters:
-    """The inner products of clusters' sums, on which they can be compared and merged."""
+    """The inner products of clusters' sums, on which they can be compared and merged.
 
-    def __init__(self, sums: Sums, sizes: np.ndarray, metric: Metric, threads: int) -> None:
-        shared = top_k(sums.totals.lengths, _COMPARED_TERMS)
+    They are taken over the terms that most clusters share, and over more of those if `thorough`.
+    """
+
+    def __init__(
+        self, sums: Sums, sizes: np.ndarray, metric: Metric, threads: int, *, thorough: bool = False
+    ) -> None:
+        terms = max(_COMPARED_TERMS, thorough * _COMPARED_CELLS // len(sizes))
+        shared = top_k(sums.totals.lengths, terms)
         totals = scaled(sums.totals.take(shared), metric.term_weights[shared])
         self.products = product(transposed(totals), totals.to_dense(), threads).astype(np.float64)
         np.fill_diagonal(self.products, centres_of(sums, metric, threads).squared_norms)
@@ -107,9 +116,13 @@ class Clusters:
         lengths = np.sqrt(np.maximum(corrected, least_shared * squares) + 1e-12)
         return self.products / lengths / lengths[:, None]
 
-    def _ward_costs(self) -> np.ndarray:
+    def plain_cosines(self) -> np.ndarray:
+        """Between the centres as they are."""
         lengths = np.sqrt(self.products.diagonal() + 1e-12)
-        a, cosines = lengths, self.products / lengths / lengths[:, None]
+        return self.products / lengths / lengths[:, None]
+
+    def _ward_costs(self) -> np.ndarray:
+        a, cosines = np.sqrt(self.products.diagonal() + 1e-12), self.plain_cosines()
         b = a[:, None]
         return a + b - np.sqrt(np.maximum(a * a + b * b + 2 * a * b * cosines, 0))
 

@@ -1,5 +1,6 @@
 """How much terms occur together: the normalized pointwise mutual information (NPMI) of pairs."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -83,3 +84,9 @@ class Cooccurrence:
         keys, values = map(np.concatenate, zip(*self._parts, strict=True))
         firsts = factorize(keys)[1]
         return Pairs(keys[firsts], values[firsts])
+
+
+def coherences(keywords: Rows, npmi_of: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """The mean NPMI of the pairs in each row of terms."""
+    totals = [npmi_of(keywords.row(number)[0]).sum() for number in range(keywords.height)]
+    return safe_divide(np.array(totals), keywords.lengths * (keywords.lengths - 1))

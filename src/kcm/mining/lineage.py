@@ -40,6 +40,10 @@ class Profiles(NamedTuple):
     def take(self, which: np.ndarray) -> "Profiles":
         return Profiles(self.keys[which], self.shares[which])
 
+    def only_words(self, words: KeySet) -> "Profiles":
+        kept = words.has(self.keys.ravel()).reshape(self.keys.shape)
+        return Profiles(self.keys * kept, self.shares * kept)
+
     def cosines(self, other: "Profiles", vocabulary: Vocabulary) -> np.ndarray:
         """Between each of these and each of the others, under today's idf."""
         words = KeySet(other.keys.ravel())
@@ -72,14 +76,6 @@ class Lineage(NamedTuple):
     def next_id(self) -> int:
         return len(self.successors)
 
-    def current(self, topic: int) -> int | None:
-        """The id that stands for a topic today, if any."""
-        for _ in range(self.next_id):
-            if topic == NOBODY or self.successors[topic] == topic:
-                break
-            topic = int(self.successors[topic])
-        return topic if topic != NOBODY and self.successors[topic] == topic else None
-
     def with_topics(
         self, ids: np.ndarray, profiles: Profiles, parents: np.ndarray | int = NOBODY
     ) -> "Lineage":
@@ -94,6 +90,11 @@ class Lineage(NamedTuple):
         successors[ids] = ids
         return Lineage(anchors, successors, all_parents)
 
+    def with_anchors(self, ids: np.ndarray, profiles: Profiles) -> "Lineage":
+        anchors = Profiles(*map(np.copy, self.anchors))
+        anchors.keys[ids], anchors.shares[ids] = profiles
+        return self._replace(anchors=anchors)
+
     def with_retired(self, ids: np.ndarray, successors: np.ndarray | int = NOBODY) -> "Lineage":
         changed = self.successors.copy()
         changed[ids] = successors
@@ -101,5 +102,4 @@ class Lineage(NamedTuple):
 
     def only_words(self, keys: np.ndarray) -> "Lineage":
         """The anchors with no trace of any terms but these."""
-        kept = KeySet(keys).has(self.anchors.keys.ravel()).reshape(self.anchors.keys.shape)
-        return self._replace(anchors=Profiles(self.anchors.keys * kept, self.anchors.shares * kept))
+        return self._replace(anchors=self.anchors.only_words(KeySet(keys)))

@@ -37,7 +37,7 @@ MIN_EXCESS, MIN_DEVIATIONS = 2.0, 4.0
 MIN_EARLIER_DOCUMENTS, FAMILIAR_COSINE = 5, 0.5
 # Whatever the test says, a candidate with this cosine to a topic is that topic. Lower would miss
 # subjects that resemble an old one.
-SAME_CENTRE_COSINE = 0.85
+SAME_CENTRE_COSINE = 0.95
 # The same where only sums are at hand, and so no test is possible. Higher finds more subjects, and
 # gives ids to parts of old ones.
 SAME_SUMS_COSINE = 0.75

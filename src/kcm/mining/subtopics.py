@@ -147,10 +147,23 @@ class Subtopics:
         return Subtopics(
             np.append(self.ids, ids).astype(np.int32),
             np.append(self.parents, parents).astype(np.int32),
-            Rows.stack([self.profiles, profiles]),
+            Rows.stack([self.profiles, profiles])._replace(
+                width=max(self.profiles.width, profiles.width)
+            ),
             np.pad(self.sizes, (0, len(ids))),
             self.next_id + len(ids),
         )
+
+    def merged(self, mask: np.ndarray, survivor: int) -> "Subtopics":
+        """With those under a mask as one, under the id of one of them."""
+        own, profiles = self.ids == survivor, self.profiles
+        if self.is_story[own].any():
+            joined = _profiles(profiles.take(mask), np.zeros(np.count_nonzero(mask), np.int32))
+            profiles = Rows.stack([profiles, joined]).take(
+                np.where(own, len(own), np.arange(len(own)))
+            )
+        sizes = np.where(own, self.sizes[mask].sum(), self.sizes)
+        return replace(self, profiles=profiles, sizes=sizes).keep(own | ~mask)
 
     def for_topics(self, topics: np.ndarray) -> "Subtopics":
         """Only those of these topics, with exactly one general subtopic for each."""

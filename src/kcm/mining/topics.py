@@ -1,6 +1,6 @@
 """A map's topics: their ids, where they lie, and their keywords and names."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from kcm.documents.query import Query
 from kcm.documents.table import Index
 from kcm.kernels.rows import Rows, offsets
 from kcm.mining.cooccurrence import Cooccurrence, Pairs
+from kcm.mining.edits import Edits
 from kcm.mining.keywords import region_keywords
 from kcm.som.sums import Sums
 from kcm.text.vocabulary import Vocabulary
@@ -18,8 +19,15 @@ REPRESENTATIVES, REPRESENTATIVE_CANDIDATES = 5, 2000
 # A topic's name is so many keywords. Each stays in it while it is among the topic's first so many.
 # More keep names steadier, and further from what the topic is today.
 NAME_WORDS, NAME_STAYS_WITHIN = 3, 15
+NAME_SEPARATOR, GENERAL = " · ", " (general)"
 
-Keywords = list[tuple[str, float]]
+
+class Keyword(NamedTuple):
+    keyword: str
+    score: float
+
+
+Keywords = list[Keyword]
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,8 @@ class Topic:
         size: Its documents, faded by any half-life.
         neurons: Where it lies on the map.
         documents: The ids of a few typical documents, if the map has an index.
-        name: Three of its keywords, which change only when the topic does.
+        name: An editor's, or else three of its keywords, which change only when the topic does.
+        coherence: How much its first ten keywords occur together: their mean NPMI, from -1 to 1.
     """
 
     id: int
@@ -41,48 +50,85 @@ class Topic:
     neurons: list[int] = field(repr=False)
     documents: list[str] = field(repr=False)
     name: str
+    coherence: float
 
 
 def name_from(keywords: Keywords) -> str:
-    return " · ".join(word for word, _ in keywords[:NAME_WORDS])
+    return NAME_SEPARATOR.join(word for word, _ in keywords[:NAME_WORDS])
 
 
-class Topics(NamedTuple):
-    """A map's living topics, as arrays."""
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """A division of the neurons into parts that have ids."""
 
     ids: np.ndarray  # int32, ascending
     groups: np.ndarray  # int32: each neuron's position in `ids`
-    keywords: Rows
-    names: Rows  # the terms of each one's name
-    pairs: Pairs
 
-    @classmethod
-    def blank(cls) -> "Topics":
-        none = np.empty(0, np.int32)
-        return cls(none, none, Rows.empty(0, 0), Rows.empty(0, 0), Pairs())
+    @staticmethod
+    def by_ids(neuron_ids: np.ndarray) -> "Partition":
+        return Partition(
+            *(part.astype(np.int32) for part in np.unique(neuron_ids, return_inverse=True))
+        )
 
     @property
     def of_neurons(self) -> np.ndarray:
         return self.ids[self.groups]
 
     def of(self, neurons: np.ndarray) -> np.ndarray:
-        """The topic ids of some neurons. Neuron -1 has topic -1."""
+        """The ids of some neurons. Neuron -1 has id -1."""
         return np.append(self.of_neurons, np.int32(-1))[neurons]
 
     def sizes(self, hits: np.ndarray) -> np.ndarray:
         return np.bincount(self.groups, hits, len(self.ids))
 
-    def name(self, group: int, vocabulary: Vocabulary) -> str:
-        return name_from(spelled(self.names, group, vocabulary))
 
-    def regrouped(self, neuron_topics: np.ndarray) -> "Topics":
-        """The topics with each neuron given a topic id. A new one has no keywords or name yet."""
-        ids, groups = np.unique(neuron_topics, return_inverse=True)
-        rows = np.where(np.isin(ids, self.ids), np.searchsorted(self.ids, ids), len(self.ids))
+@dataclass(frozen=True, eq=False)
+class Topics(Partition):
+    """A map's living topics, as arrays.
+
+    A topic is one cluster of documents, under the same id, until an editor merges it with others.
+    Each cluster keeps its own centre, so a merged topic draws what its parts did.
+    """
+
+    clusters: Partition
+    keywords: Rows
+    names: Rows  # the terms of each one's automatic name
+    pairs: Pairs
+    edits: Edits
+
+    @classmethod
+    def blank(cls) -> "Topics":
+        none, no_rows = np.empty(0, np.int32), Rows.empty(0, 0)
+        return cls(none, none, Partition(none, none), no_rows, no_rows, Pairs(), Edits())
+
+    def name(self, group: int, vocabulary: Vocabulary) -> str:
+        given = self.edits.names.get(int(self.ids[group]))
+        return given or name_from(spelled(self.names, group, vocabulary))
+
+    def regrouped(self, neuron_clusters: np.ndarray) -> "Topics":
+        """The topics with each neuron given a cluster's id.
+
+        A new one has no keywords or name yet.
+        """
+        new = Partition.by_ids(self.edits.resolved(neuron_clusters))
+        rows = np.where(
+            np.isin(new.ids, self.ids), np.searchsorted(self.ids, new.ids), len(self.ids)
+        )
         keywords, names = (
             Rows.stack([old, Rows.empty(1, 0)]).take(rows) for old in (self.keywords, self.names)
         )
-        return Topics(ids.astype(np.int32), groups.astype(np.int32), keywords, names, self.pairs)
+        return Topics(
+            new.ids,
+            new.groups,
+            Partition.by_ids(neuron_clusters),
+            keywords,
+            names,
+            self.pairs,
+            self.edits,
+        )
+
+    def edited(self, edits: Edits) -> "Topics":
+        return replace(self, edits=edits).regrouped(self.clusters.of_neurons)
 
 
 def _names(keywords: Rows, old: Rows, vocabulary: Vocabulary) -> Rows:
@@ -110,13 +156,13 @@ def label_topics(
     """The topics with their keywords chosen again, and their names brought up to date."""
     keywords = region_keywords(sums, topics.groups, vocabulary, shares, cooccurrence, threads)
     names = _names(keywords, topics.names, vocabulary)
-    return topics._replace(keywords=keywords, names=names, pairs=cooccurrence.pairs)
+    return replace(topics, keywords=keywords, names=names, pairs=cooccurrence.pairs)
 
 
 def spelled(rows: Rows, number: int, vocabulary: Vocabulary, most: int | None = None) -> Keywords:
     """One row of scored terms, as pairs of keyword and score."""
     terms, scores = rows.row(number)
-    return list(zip(vocabulary.spellings.get(terms[:most]), scores[:most].tolist(), strict=True))
+    return list(map(Keyword, vocabulary.spellings.get(terms[:most]), scores[:most].tolist()))
 
 
 def representatives(topics: Topics, index: Index, vocabulary: Vocabulary) -> list[np.ndarray]:
@@ -137,7 +183,11 @@ def representatives(topics: Topics, index: Index, vocabulary: Vocabulary) -> lis
 
 
 def describe(
-    topics: Topics, hits: np.ndarray, vocabulary: Vocabulary, index: Index | None
+    topics: Topics,
+    hits: np.ndarray,
+    vocabulary: Vocabulary,
+    index: Index | None,
+    coherences: np.ndarray,
 ) -> list[Topic]:
     sizes = topics.sizes(hits)
     chosen = None if index is None else representatives(topics, index, vocabulary)
@@ -149,6 +199,7 @@ def describe(
             np.flatnonzero(topics.groups == group).tolist(),
             index.ids.get(chosen[group]) if index and chosen else [],
             topics.name(group, vocabulary),
+            round(float(coherences[group]), 3),
         )
         for group in range(len(topics.ids))
     ]

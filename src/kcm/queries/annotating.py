@@ -13,6 +13,7 @@ from kcm.documents.records import Records
 from kcm.kernels.strings import Strings
 from kcm.maps.state import State
 from kcm.mining.assignment import Matcher
+from kcm.mining.mixtures import Share
 from kcm.parallel.chunks import Sequential
 from kcm.queries.annotator import Annotator
 from kcm.text.batches import BatchTokenizer, TokenizedChunk
@@ -20,32 +21,51 @@ from kcm.text.embeddings import Embedder
 from kcm.text.tokens import Tokens
 from kcm.text.vectors import Vectors
 
-FIELDS = {
+# Kept fields and any error stand between these two, where programs that count columns expect them.
+FIRST_FIELDS = {
     "neuron": int,
     "topic": int,
     "score": float,
-    "keywords": list,
-    "related_keywords": list,
-    "subtopic": int,
+    "keywords": list[str],
+    "related_keywords": list[str],
 }
+LAST_FIELDS = {
+    "topic_name": str,
+    "subtopic": int,
+    "topics": list[Share],
+    "keyword_scores": list[float],
+    "outlier": bool,
+}
+FIELDS = FIRST_FIELDS | LAST_FIELDS
 N_KEYWORDS = 10
+# A document fits nothing if it scores below this share of a poor fit. Higher marks more strangers,
+# and more short documents of the map's own subjects.
+OUTLIER_SHARE = 0.75
 
 
 def annotate_tokens(
     state: State, matcher: Matcher, annotator: Annotator, tokens: Tokens
-) -> list[list[Any]]:
+) -> dict[str, list[Any]]:
     """A column for each of `FIELDS`."""
     boilerplate = state.lexicon.boilerplate.find(tokens)
     vectors = Vectors.of_tokens(state.vocabulary, tokens.where(boilerplate < 0))
     neurons, fits, _, subtopics, _ = matcher.assign(vectors)
-    return [
-        neurons.tolist(),
-        state.topics.of(neurons).tolist(),
-        fits.astype(np.float64).round(4).tolist(),
+    topics, (keywords, scores) = (
+        state.topics.of(neurons),
         annotator.own_keywords(tokens, boilerplate, neurons),
-        annotator.related_keywords(vectors.rows, neurons),
-        subtopics.tolist(),
-    ]
+    )
+    return {
+        "neuron": neurons.tolist(),
+        "topic": topics.tolist(),
+        "score": fits.astype(np.float64).round(4).tolist(),
+        "keywords": keywords,
+        "related_keywords": annotator.related_keywords(vectors.rows, neurons),
+        "topic_name": list(map(state.topic_names.get, topics.tolist())),
+        "subtopic": subtopics.tolist(),
+        "topics": state.mixture.shares(vectors.rows.binary(), topics),
+        "keyword_scores": scores,
+        "outlier": ((neurons < 0) | (fits < OUTLIER_SHARE * state.history.poor_fit)).tolist(),
+    }
 
 
 def carried_name(name: str) -> str:
@@ -53,9 +73,32 @@ def carried_name(name: str) -> str:
     return f"input_{name}" if name in ("id", "error", *FIELDS) else name
 
 
-def _rows(ids: list[str], columns: list[list[Any]]) -> Iterator[dict[str, Any]]:
-    names = ("id", *FIELDS)
-    return (dict(zip(names, values, strict=True)) for values in zip(ids, *columns, strict=True))
+def columns(keep: Sequence[str] = ()) -> dict[str, Any]:
+    """The columns of a table of annotations, each with its type if that is known."""
+    return {
+        "id": str,
+        **FIRST_FIELDS,
+        **dict.fromkeys(map(carried_name, keep)),
+        "error": str,
+        **LAST_FIELDS,
+    }
+
+
+def _rows(
+    ids: list[str],
+    results: dict[str, list[Any]],
+    kept: dict[str, list[Any]],
+    errors: list[str | None],
+) -> Iterator[dict[str, Any]]:
+    every = {
+        "id": ids,
+        **{name: results[name] for name in FIRST_FIELDS},
+        **kept,
+        **{name: results[name] for name in LAST_FIELDS},
+    }
+    for values, error in zip(zip(*every.values(), strict=True), errors, strict=True):
+        row = dict(zip(every, values, strict=True))
+        yield row if error is None else row | {"error": error}
 
 
 def _ids(state: State, folders: Folders, chunk: TokenizedChunk) -> list[str]:
@@ -85,17 +128,16 @@ def annotations(
     )
 
     def rows() -> Iterator[dict[str, Any]]:
-        for number, (chunk, columns) in enumerate(chunks.finished(finish)):
+        for number, (chunk, results) in enumerate(chunks.finished(finish)):
             if keep and not number and any(d.error is None for d in chunk.documents):
                 check_present(keep, (name for d in chunk.documents for name in d.fields), "keep")
-            for document, row in zip(
-                chunk.documents, _rows(_ids(state, folders, chunk), columns), strict=True
-            ):
-                for name, shown in names.items():
-                    row[shown] = field_value(document, name)
-                if document.error is not None:
-                    row["error"] = document.error
-                yield row
+            kept = {
+                shown: [field_value(d, name) for d in chunk.documents]
+                for name, shown in names.items()
+            }
+            yield from _rows(
+                _ids(state, folders, chunk), results, kept, [d.error for d in chunk.documents]
+            )
 
     return rows()
 
@@ -106,9 +148,8 @@ def annotate_tokenized(
     """`annotations` for documents that a build or an update has tokenized already."""
     state.matcher.prepare(chunks.threads)
     start = 0
-    for columns in chunks.results(
+    for results in chunks.results(
         partial(annotate_tokens, state, state.matcher, Annotator(state, N_KEYWORDS))
     ):
-        positions = range(start, start := start + len(columns[0]))
-        for position, row in zip(positions, _rows(ids.get(positions), columns), strict=True):
-            yield row | {"error": errors[position]} if position in errors else row
+        positions = range(start, start := start + len(results["neuron"]))
+        yield from _rows(ids.get(positions), results, {}, list(map(errors.get, positions)))

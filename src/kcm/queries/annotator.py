@@ -139,8 +139,8 @@ class Annotator:
 
     def own_keywords(
         self, tokens: Tokens, boilerplate: np.ndarray, neurons: np.ndarray
-    ) -> list[list[str]]:
-        """Each document's best words and phrases.
+    ) -> tuple[list[list[str]], list[list[float]]]:
+        """Each document's best words and phrases, and their scores as shares of its best one's.
 
         `boilerplate` is what `Boilerplate.find` gives.
         """
@@ -157,7 +157,11 @@ class Annotator:
         keys = tokens.keys.take(tokens.words)
         best = best.where(_terms.unrepeated_runs(keys, best.indptr, starts, sizes, self._count))
         words = self._spell(tokens, found, terms, best.indices)
-        return [words[start:stop] for start, stop in pairwise(best.indptr.tolist())]
+        scores = (
+            (best.data / best.data[best.indptr[best.owners]]).astype(np.float64).round(3).tolist()
+        )
+        spans = [slice(*span) for span in pairwise(best.indptr.tolist())]
+        return [words[span] for span in spans], [scores[span] for span in spans]
 
     def related_keywords(self, rows: Rows, neurons: np.ndarray) -> list[list[str]]:
         """The keywords of each document's neuron, then of its topic, that it lacks."""

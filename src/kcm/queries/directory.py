@@ -13,7 +13,7 @@ from kcm.mining.embedding import embed
 from kcm.mining.keywords import region_keywords, unrepeated_rows
 from kcm.mining.labelling import keyword_priors
 from kcm.mining.subtopics import STORY_TERMS, story_rows
-from kcm.mining.topics import Keywords, describe, name_from, spelled
+from kcm.mining.topics import GENERAL, Keywords, describe, name_from, spelled
 
 # For a map of format 1, which has no subtopics of its own, and is shown parts of its topics.
 # Smaller ones are more specific, but their keywords rest on fewer documents.
@@ -76,7 +76,8 @@ def describe_subtopics(state: State, which: np.ndarray | None = None) -> list[Su
         name, general = name_from(keywords), not subtopics.is_story[number]
         if general:
             keywords = spelled(state.topics.keywords, group, vocabulary, _KEYWORDS)
-            name = f"{state.topics.name(group, vocabulary)} (general)"
+            name = state.topics.name(group, vocabulary) + GENERAL
+        name = state.topics.edits.names.get(int(subtopics.ids[number]), name)
         size = round(subtopics.sizes[number])
         result.append(
             Subtopic(
@@ -89,6 +90,14 @@ def describe_subtopics(state: State, which: np.ndarray | None = None) -> list[Su
             )
         )
     return result
+
+
+def names_of(state: State, ids: np.ndarray) -> dict[int, str]:
+    """The names of the living topics and subtopics among some ids."""
+    names = {id: name for id, name in state.topic_names.items() if id in ids}
+    return names | {
+        each.id: each.name for each in describe_subtopics(state, np.isin(state.subtopics.ids, ids))
+    }
 
 
 def _neuron_subtopics(state: State) -> np.ndarray:
@@ -142,7 +151,7 @@ def directory(state: State, threads: int) -> list[Branch]:
 
     topics = {
         t.id: Branch(t.keywords[:_KEYWORDS], t.size, list(t.neurons), t.name, t.id)
-        for t in describe(state.topics, state.hits, state.vocabulary, None)
+        for t in describe(state.topics, state.hits, state.vocabulary, None, np.zeros(count))
     }
     if len(state.subtopics.ids):
         homes = _neuron_subtopics(state)

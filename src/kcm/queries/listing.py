@@ -9,7 +9,6 @@ import numpy as np
 from kcm.base.checks import check_int
 from kcm.corpus.dates import UNDATED, day_of, iso
 from kcm.corpus.fields import as_string, is_missing, plain
-from kcm.documents.table import Index
 from kcm.errors import InputError
 from kcm.kernels.keys import factorize
 from kcm.kernels.strings import Strings
@@ -24,16 +23,10 @@ COLUMNS = {
     "topic": int,
     "subtopic": int,
     "score": float,
+    "topic_name": str,
 }
 _ROWS_PER_PAGE = 2000
 _TERMS_SHOWN = 6
-
-
-def current_topic(state: State, topic: int) -> int | None:
-    """The id that stands for a topic or a subtopic today, if any."""
-    if topic in state.subtopics.ids:
-        return int(topic)
-    return state.lineage.current(int(topic)) if 0 <= topic < state.lineage.next_id else None
 
 
 def _decoded(stored: str) -> Any:
@@ -52,20 +45,51 @@ def _texts(value: Any) -> set[str | None]:
     return {plain(value if isinstance(value, dict | bytes) else as_string(value))}
 
 
+def label_of(value: Any) -> str | None:
+    """A field's value as the text under which it is counted."""
+    if is_missing(value) or value == "":
+        return None
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def distinct_values(values: Strings) -> tuple[np.ndarray, list[Any]]:
+    """The number of each row's value, and the values."""
+    numbers, firsts = factorize(values.hashes(np.arange(values.size)))
+    return numbers, list(map(_decoded, values.get(firsts)))
+
+
 def _matching(values: Strings, wanted: Any) -> np.ndarray:
     """A mask of the rows whose value, or one of whose list of values, is among those wanted."""
-    numbers, firsts = factorize(values.hashes(np.arange(values.size)))
-    texts = _texts(wanted)
-    return np.array([bool(_texts(_decoded(v)) & texts) for v in values.get(firsts)], bool)[numbers]
+    (numbers, distinct), texts = distinct_values(values), _texts(wanted)
+    return np.array([bool(_texts(value) & texts) for value in distinct], bool)[numbers]
 
 
-def stored_field(index: Index, name: str) -> Strings:
-    """The values of a stored field, whose name may be in any letter case."""
-    for stored, values in index.fields.items():
+def stored_field(fields: Mapping[str, Strings], name: str, *, also: str = "") -> Strings:
+    """The values of a stored field, whose name may be in any letter case. `also` would do too."""
+    for stored, values in fields.items():
         if plain(stored) == plain(name):
             return values
-    listing = f"only {', '.join(map(repr, index.fields))}" if index.fields else "no fields"
-    raise InputError(f"the map stores {listing}, and not {name!r}: name it with --fields (fields=)")
+    listing = f"only {', '.join(map(repr, fields))}" if fields else "no fields"
+    raise InputError(
+        f"the map stores {listing}, and not {name!r}: name it with --fields (fields=)"
+        + (also and f", or use {also}")
+    )
+
+
+def passing(
+    days: np.ndarray, fields: Mapping[str, Strings], *, since: Any, until: Any, where: Any
+) -> np.ndarray:
+    """A mask of the rows with these days and fields that pass the filters."""
+    mask = np.ones(len(days), bool)
+    if since is not None or until is not None:
+        mask &= days > (UNDATED if since is None else day_of(since) - 1)
+    if until is not None:
+        mask &= days <= day_of(until)
+    if not isinstance(where, Mapping | None):
+        raise InputError('where takes fields and their values, as {"source": "AP"}')
+    for name, wanted in (where or {}).items():
+        mask &= _matching(stored_field(fields, name), wanted)
+    return mask
 
 
 def selected(
@@ -75,9 +99,7 @@ def selected(
     index = state.index
     mask = index.listed.copy()
     if topic is not None:
-        current = -1 if check_int("topic", topic, -1) == -1 else current_topic(state, topic)
-        if current is None:
-            raise InputError(f"the map has no topic {topic}")
+        current = -1 if check_int("topic", topic, -1) == -1 else state.living_topic(topic)
         mask &= (
             index.subtopics if current >= FIRST_ID else state.topics.of(index.neurons)
         ) == current
@@ -85,14 +107,7 @@ def selected(
         index.check_has_words(
             "a filter by date", np.flatnonzero(index.dates == UNDATED), lack="dates"
         )
-        mask &= index.dates > (UNDATED if since is None else day_of(since) - 1)
-        if until is not None:
-            mask &= index.dates <= day_of(until)
-    if not isinstance(where, Mapping | None):
-        raise InputError('where takes fields and their values, as {"source": "AP"}')
-    for name, wanted in (where or {}).items():
-        mask &= _matching(stored_field(index, name), wanted)
-    return mask
+    return mask & passing(index.dates, index.fields, since=since, until=until, where=where)
 
 
 def field_column(name: str) -> str:
@@ -102,7 +117,7 @@ def field_column(name: str) -> str:
 
 def _described(state: State, rows: np.ndarray) -> Iterator[dict[str, Any]]:
     index = state.index
-    columns = {
+    columns: dict[str, list[Any]] = {
         "id": index.ids.get(rows),
         "title": [title or None for title in index.titles.get(rows)],
         "url": [url or None for url in index.urls.get(rows)],
@@ -111,6 +126,7 @@ def _described(state: State, rows: np.ndarray) -> Iterator[dict[str, Any]]:
         "subtopic": index.subtopics[rows].tolist(),
         "score": index.fits[rows].astype(np.float64).round(4).tolist(),
     }
+    columns["topic_name"] = list(map(state.topic_names.get, columns["topic"]))
     for name, values in index.fields.items():
         columns[field_column(name)] = list(map(_decoded, values.get(rows)))
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))

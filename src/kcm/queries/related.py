@@ -6,7 +6,7 @@ from kcm.kernels.linalg import safe_divide, unit_rows
 from kcm.maps.state import State
 from kcm.mining.keywords import is_part
 from kcm.mining.labelling import distinctiveness
-from kcm.mining.topics import Keywords
+from kcm.mining.topics import Keyword, Keywords
 from kcm.som.grid import Neighbourhood
 
 # How far a term's presence is spread, in cells. Wider relates more terms, and looser ones.
@@ -68,6 +68,6 @@ def related(state: State, words: list[str], count: int) -> Keywords:
     if not count or not len(terms):
         return []
     found, scores = _related_terms(state, terms, count + _SPARE)
-    ranked = zip(state.vocabulary.spellings.get(found), scores.tolist(), strict=True)
+    ranked = map(Keyword, state.vocabulary.spellings.get(found), scores.tolist())
     asked = state.vocabulary.spellings.get(terms)
     return [pair for pair in ranked if not any(is_part(pair[0], word) for word in asked)][:count]

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,7 +33,13 @@ SEARCH_BLEND = Blend(term_vectors=1.5, length_power=0.5, embedding=1.5)
 # What that blend is multiplied by for a text query, whose very words matter more.
 QUERY_MEANING_SHARE = 0.2
 
-Found = list[tuple[str, float]]
+
+class Hit(NamedTuple):
+    id: str
+    score: float
+
+
+Found = list[Hit]
 
 
 def _nearness(state: State, query: Query) -> np.ndarray:
@@ -80,7 +86,7 @@ def _best(rows: np.ndarray, scores: np.ndarray, count: int | None) -> tuple[np.n
 
 
 def _named(state: State, rows: np.ndarray, scores: np.ndarray) -> Found:
-    return list(zip(state.index.ids.get(rows), scores.tolist(), strict=True))
+    return list(map(Hit, state.index.ids.get(rows), scores.tolist()))
 
 
 def query_of(state: State, vectors: Vectors, number: int = 0) -> Query:

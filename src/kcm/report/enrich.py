@@ -116,12 +116,8 @@ class _Describer:
         self._state, self._annotator = state, Annotator(state, KEYWORDS)
         self._by_neuron = state.index.by_neuron(state.grid.size) if state.documents.index else None
         self._about = {
-            topic: {
-                "@type": "DefinedTerm",
-                "termCode": str(topic),
-                "name": state.topics.name(group, state.vocabulary),
-            }
-            for group, topic in enumerate(state.topics.ids.tolist())
+            topic: {"@type": "DefinedTerm", "termCode": str(topic), "name": name}
+            for topic, name in state.topic_names.items()
         }
 
     def _most_similar(self, tokens: Tokens) -> Iterator[list[tuple[str, str]]]:
@@ -147,9 +143,18 @@ class _Describer:
 
     def __call__(self, tokens: Tokens) -> list[tuple[list[str], Any, list[tuple[str, str]]]]:
         state = self._state
-        _, topics, _, keywords, *_ = annotate_tokens(state, state.matcher, self._annotator, tokens)
+        results = annotate_tokens(state, state.matcher, self._annotator, tokens)
+        topics = [
+            -1 if outlier else topic
+            for topic, outlier in zip(results["topic"], results["outlier"], strict=True)
+        ]
         return list(
-            zip(keywords, map(self._about.get, topics), self._most_similar(tokens), strict=True)
+            zip(
+                results["keywords"],
+                map(self._about.get, topics),
+                self._most_similar(tokens),
+                strict=True,
+            )
         )
 
 

@@ -43,6 +43,7 @@ def _documents(state: State) -> list[list[list[str]]]:
 def _branch(branch: Branch) -> dict[str, Any]:
     return {
         "keywords": [word for word, _ in branch.keywords],
+        "name": branch.name,
         "size": branch.size,
         "neurons": branch.neurons,
         "topic": branch.topic,

@@ -7,6 +7,7 @@ import numpy as np
 
 from kcm.errors import require
 from kcm.maps.state import State
+from kcm.mining.topics import NAME_SEPARATOR
 from kcm.queries.directory import directory
 from kcm.report import layout
 
@@ -79,7 +80,7 @@ def plot_map(state: State, ax: Any) -> Any:
     ax.vlines(column[beside], row[beside], row[beside] + 1, "white", linewidth=2)
     ax.hlines(row[~beside], column[~beside], column[~beside] + 1, "white", linewidth=2)
 
-    names = ["\n".join(word for word, _ in topic.keywords[:3]) for topic in topics]
+    names = [topic.name.replace(NAME_SEPARATOR, "\n") for topic in topics]
     font = font_for("".join(names))
     for topic, name in zip(topics, names, strict=True):
         x, y, _ = layout.anchor(topic.neurons, grid)

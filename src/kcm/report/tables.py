@@ -5,10 +5,11 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from typing import IO, Any
+from typing import IO, Any, get_args, get_origin
 
 from kcm.base.encoding import json_bytes
 from kcm.errors import InputError, require
+from kcm.mining.mixtures import Share
 
 Row = dict[str, Any]
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
@@ -20,9 +21,13 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else json_bytes(value).decode()
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: Any, kind: Any = None) -> Any:
     """A spreadsheet runs a cell that looks like a formula, unless an apostrophe leads it."""
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+    if kind in (list[float], list[Share]) and value is not None:
+        value = "; ".join(
+            ":".join(map(str, item)) if isinstance(item, tuple) else str(item) for item in value
+        )
+    elif isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = "; ".join(value)
     elif isinstance(value, list | dict):
         value = _text(value)
@@ -32,29 +37,37 @@ def _cell(value: Any) -> Any:
 
 
 def _write_delimited(
-    stream: IO[bytes], rows: Iterable[Row], names: list[str], separator: str
+    stream: IO[bytes], rows: Iterable[Row], columns: dict[str, Any], separator: str
 ) -> None:
     # Excel needs the BOM to read Chinese.
     stream.write("\ufeff".encode())
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator)
-    for row in chain([dict(zip(names, names, strict=True))], rows):
-        writer.writerow(_cell(row.get(name)) for name in names)
+    cells = ([_cell(row.get(name), kind) for name, kind in columns.items()] for row in rows)
+    for line in chain([list(map(_cell, columns))], cells):
+        writer.writerow(line)
         stream.write(text.getvalue().encode(errors="backslashreplace"))
         text.seek(0)
         text.truncate()
 
 
+def arrow_type(kind: Any) -> Any:
+    """The Arrow type of a column whose Python type is plain, a named tuple, or a list of either."""
+    arrow = require("pyarrow", "pyarrow", "writing Parquet")
+    if get_origin(kind) is list:
+        return arrow.list_(arrow_type(get_args(kind)[0]))
+    if issubclass(kind, tuple):
+        return arrow.struct(
+            (name, arrow_type(member)) for name, member in kind.__annotations__.items()
+        )
+    return {str: arrow.string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_()}[
+        kind
+    ]
+
+
 def _write_parquet(stream: IO[bytes], rows: Iterator[Row], columns: dict[str, Any]) -> None:
     arrow = require("pyarrow", "pyarrow", "writing Parquet")
     parquet = require("pyarrow.parquet", "pyarrow", "writing Parquet")
-    known = {
-        str: arrow.string(),
-        int: arrow.int64(),
-        float: arrow.float64(),
-        bool: arrow.bool_(),
-        list: arrow.list_(arrow.string()),
-    }
     misfits = (arrow.ArrowException, OverflowError, UnicodeError)
 
     def inferred(values: list[Any]) -> Any:
@@ -70,6 +83,8 @@ def _write_parquet(stream: IO[bytes], rows: Iterator[Row], columns: dict[str, An
                 None if v is None else _text(v).encode(errors="backslashreplace") for v in values
             ]
             return arrow.array(encoded, field.type)
+        if columns[field.name]:
+            return arrow.array(values, field.type)
         try:
             return arrow.array(values).cast(field.type)  # a cast refuses to drop a fraction
         except misfits as error:
@@ -79,7 +94,7 @@ def _write_parquet(stream: IO[bytes], rows: Iterator[Row], columns: dict[str, An
 
     batch = list(islice(rows, _PARQUET_ROWS))
     schema = arrow.schema(
-        (name, known.get(kind) or inferred([row.get(name) for row in batch]))
+        (name, arrow_type(kind) if kind else inferred([row.get(name) for row in batch]))
         for name, kind in columns.items()
     )
     with parquet.ParquetWriter(stream, schema) as writer:
@@ -99,4 +114,4 @@ def write_rows(
         for row in rows:
             stream.write(json_bytes(row) + b"\n")
     else:
-        _write_delimited(stream, rows, list(columns), "," if format == "csv" else "\t")
+        _write_delimited(stream, rows, columns, "," if format == "csv" else "\t")

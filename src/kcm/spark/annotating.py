@@ -7,17 +7,27 @@ from typing import Any
 
 import pyarrow as arrow
 from pyspark.sql import types
+from pyspark.sql.pandas.types import from_arrow_type
 
 from kcm.base.checks import check_int
 from kcm.corpus.fields import Names, plain
+from kcm.documents.archive import Archive
 from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
 from kcm.model import KeywordClusterMap
-from kcm.queries.annotating import FIELDS, annotate_tokens
+from kcm.queries import annotating
+from kcm.queries.annotating import annotate_tokens
 from kcm.queries.annotator import Annotator
+from kcm.report.tables import arrow_type
 from kcm.spark.frames import batches_of, columns_of, portable
 from kcm.text.embeddings import Embedder
 from kcm.text.learning import Candidates
+
+_COLUMNS = {
+    name: arrow.int32() if kind is int else arrow_type(kind)
+    for name, kind in annotating.columns().items()
+    if name != "id"
+}
 
 
 def _annotate_batches(
@@ -28,22 +38,21 @@ def _annotate_batches(
     finish = partial(
         annotate_tokens, state, state.matcher._replace(held=held), Annotator(state, count)
     )
-    kinds = {int: arrow.int32(), float: arrow.float64(), list: arrow.list_(arrow.string())}
     for batch in batches:
         nothing = [None] * batch.num_rows
         texts, titles, vectors = (
             nothing if name is None else batch.column(name).to_pylist()
             for name in (names.text, names.title, names.embedding)
         )
-        columns: list[list[Any]] = [[] for _ in added]
+        columns: dict[str, list[Any]] = {name: [] for name in _COLUMNS}
         tokenized = batches_of(
             zip(texts, titles, nothing, vectors, strict=True), state.tokenizer, embedder=embedder
         )
         for chunk, results in tokenized.finished(finish):
-            errors = [document.error for document in chunk.documents]
-            for column, values in zip(columns, [*results, errors], strict=True):
-                column += values
-        arrays = map(arrow.array, columns, [*map(kinds.get, FIELDS.values()), arrow.string()])
+            results["error"] = [document.error for document in chunk.documents]
+            for name, column in columns.items():
+                column += results[name]
+        arrays = map(arrow.array, columns.values(), _COLUMNS.values())
         yield arrow.RecordBatch.from_arrays(
             [*batch.columns, *arrays], [*batch.schema.names, *added]
         )
@@ -69,27 +78,21 @@ def annotate(
         prefix: Put before the names of the new columns.
 
     Returns:
-        The frame, with the columns neuron, topic, score, keywords, related_keywords, subtopic and
-        error.
+        The frame, with the columns of `KeywordClusterMap.annotate` but for the id.
     """
     state, names = model.state_, columns_of(frame, text, title, None, embedding)
-    added = [prefix + name for name in (*FIELDS, "error")]
+    added = [prefix + name for name in _COLUMNS]
     if clashes := [name for name in added if plain(name) in map(plain, frame.columns)]:
         raise InputError(f"the frame already has a column {clashes[0]!r}: pass a prefix")
     lean = replace(
         state,
         tokenizer=portable(state.tokenizer),
         documents=DocumentTable(),
+        archive=Archive(),
+        recent=None,
         lexicon=state.lexicon._replace(candidates=Candidates()),
     )
-    kinds: dict[type, Any] = {
-        int: types.IntegerType(),
-        float: types.DoubleType(),
-        list: types.ArrayType(types.StringType()),
-    }
-    fields = map(
-        types.StructField, added, [*(kinds[kind] for kind in FIELDS.values()), types.StringType()]
-    )
+    fields = map(types.StructField, added, map(from_arrow_type, _COLUMNS.values()))
     shared = frame.sparkSession.sparkContext.broadcast(
         (lean, state.held, Embedder(model.encoder, state.embedding_dimensions))
     )

@@ -38,6 +38,8 @@ def contents(tokenizer: Tokenizer, lexicon: Lexicon) -> tuple[dict[str, Any], Ar
         "folded_words": settings.folded_words,
         "singular": settings.singular,
         "particles": settings.particles,
+        "dropped_words": settings.dropped_words,
+        "added_words": settings.added_words,
     }
     arrays = {
         **_folds_arrays(settings.han_folds),
@@ -78,6 +80,8 @@ def _settings(file: Container, stored: dict[str, Any], segmenter: Any) -> Settin
         folded_words=words("folded_words"),
         singular=bool(stored["singular"]),
         particles=words("particles"),
+        dropped_words=words("dropped_words"),
+        added_words=words("added_words"),
     )
 
 
@@ -119,6 +123,12 @@ def _format_1_folds(file: Container) -> HanFolds:
 
 def upgrade_from_1(file: Container) -> None:
     """Store the folding that the model had. How common its boilerplate was is not known."""
-    file.meta["text"]["settings"] |= {"folded_words": [], "singular": False, "particles": []}
+    file.meta["text"]["settings"] |= {
+        "folded_words": [],
+        "singular": False,
+        "particles": [],
+        "dropped_words": [],
+        "added_words": [],
+    }
     counts = np.zeros(len(file.array("notices", np.uint64)), np.float32)
     file.put(_folds_arrays(_format_1_folds(file)) | {"notices.counts": counts})

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +55,9 @@ class Settings(NamedTuple):
     singular: bool = False  # whether an English plural is the same term as its singular
     # Words such as "up", which say little alone but end phrases. They count like a lone character.
     particles: tuple[str, ...] = ()
+    # What editors have done since the build: words and phrases to leave out, and dictionary lines.
+    dropped_words: tuple[str, ...] = ()
+    added_words: tuple[str, ...] = ()
 
     def as_params(self) -> dict[str, Any]:
         lists = {"user_dict": self.user_dict, "stop_words": self.stop_words}
@@ -92,12 +96,24 @@ class Tokenizer:
             )
         )
 
+    def edited(self, *, dropped: Sequence[str] = (), added: Sequence[str] = ()) -> "Tokenizer":
+        """With more words dropped, or more added. A word that is added is no longer dropped."""
+        own, keys = self.settings, self.alphabet.keys
+        back = np.isin(
+            keys(list(own.dropped_words)), keys([parse_entry(line)[0] for line in added])
+        )
+        settings = own._replace(
+            dropped_words=tuple(dict.fromkeys([*compress(own.dropped_words, ~back), *dropped])),
+            added_words=tuple(dict.fromkeys([*own.added_words, *added])),
+        )
+        return self if settings == own else Tokenizer(settings)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer, (self.settings,)
 
     @cached_property
     def _entries(self) -> list[tuple[str, int | None]]:
-        entries = map(parse_entry, self.settings.user_dict)
+        entries = map(parse_entry, self.settings.user_dict + self.settings.added_words)
         return [(self.alphabet.fold(word), frequency) for word, frequency in entries]
 
     @cached_property
@@ -145,7 +161,11 @@ class Tokenizer:
     @cached_property
     def _own_stop_keys(self) -> KeySet:
         """A user's stop word takes its plural or singular with it."""
-        return KeySet(self.alphabet.keys(list(self.settings.stop_words)))
+        return KeySet(self.alphabet.keys([*self.settings.stop_words, *self.settings.dropped_words]))
+
+    @cached_property
+    def _dropped_keys(self) -> KeySet:
+        return KeySet(self.alphabet.keys(list(self.settings.dropped_words)))
 
     @cached_property
     def _quantity_marks(self) -> np.ndarray:
@@ -182,7 +202,7 @@ class Tokenizer:
         title_ends = np.searchsorted(starts, piece_starts[first_pieces[:-1] + 1])
         flags[title_ends[title_ends < len(flags)]] = OPENS
         flags[spans(indptr[:-1], title_ends - indptr[:-1])] |= IN_TITLE
-        return Tokens(
+        tokens = Tokens(
             indptr,
             words,
             flags,
@@ -192,6 +212,7 @@ class Tokenizer:
             minor & ~listed,
             _spelled(codes, lows, highs),
         )
+        return tokens.without_phrases(self._dropped_keys) if self.settings.dropped_words else tokens
 
     def _spans(
         self,

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcm.kernels.keys import KeySet
 from kcm.kernels.rows import Rows
 from kcm.text import _terms
 
@@ -43,6 +44,18 @@ class Tokens(NamedTuple):
         kept = np.flatnonzero(keep)
         indptr = np.searchsorted(kept, self.indptr).astype(np.int64)
         return self._replace(indptr=indptr, words=self.words[kept], flags=self.flags[kept])
+
+    def without_phrases(self, keys: KeySet) -> "Tokens":
+        """The same documents without the runs of tokens that have these keys."""
+        keep = np.ones(len(self.words), bool)
+        for size in range(2, LONGEST_PHRASE + 1):
+            starts, found = self.phrases(size)
+            keep[starts[keys.has(found)][:, None] + np.arange(size)] = False
+        # A token after a gap is joined to nothing, and opens the sentence if the gap did.
+        flags, opened = self.flags.copy(), np.cumsum(self.flags & OPENS > 0)
+        flags[1:] &= np.where(keep[:-1], np.uint8(255), np.uint8(255 - JOINED))
+        flags[np.flatnonzero(keep)[np.diff(opened[keep], prepend=0) > 0]] |= OPENS
+        return self._replace(flags=flags).where(keep)
 
     def only(self, documents: np.ndarray) -> "Tokens":
         """The same documents, with those outside a mask emptied."""

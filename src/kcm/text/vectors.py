@@ -68,7 +68,7 @@ class Vectors(NamedTuple):
     characters: Rows | None = None  # the Han code points of each one's words that are no term
     embeddings: np.ndarray | None = None
     digests: np.ndarray | None = None
-    # For documents from a map's table: the dense vectors and the topic ids that it has for them.
+    # For documents from a map's table: the dense vectors and the cluster ids that it has for them.
     dense: np.ndarray | None = None
     topics: np.ndarray | None = None
 

@@ -30,7 +30,7 @@ function button(text, className, action) {
 }
 
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const nameOf = (branch, length = 3) => branch.keywords.slice(0, length).join(" · ");
+const nameOf = (branch, length = 3) => branch.name.split(" · ").slice(0, length).join(" · ");
 const cellOf = (neuron) => [neuron % columns, Math.floor(neuron / columns)];
 
 // Geometry, in cells
@@ -173,7 +173,7 @@ function drawNames(branches, largest) {
     const x = view.x + branch.x * view.scale, y = view.y + branch.y * view.scale;
     if (!branch.size || x < -200 || y < -100 || x > view.width + 200 || y > view.height + 100) continue;
     const room = Math.max(branch.width * view.scale - 10, 56);
-    const [first = "", ...rest] = branch.keywords;
+    const [first = "", ...rest] = branch.name.split(" · ");
     let size = Math.min(Math.max(0.14 * Math.sqrt(branch.neurons.length) * view.scale, 13), largest);
     setFont(size, 700);
     size = Math.max(Math.min(size, (size * room) / pen.measureText(first).width), 11);
