@@ -48,6 +48,7 @@ extensions = [
         "kcm.kernels._keys",
         "kcm.documents._words",
         "kcm.mining._linkage",
+        "kcm.queries._keyphrases",
         "kcm.text._terms",
     )
 ]

@@ -20,6 +20,7 @@ PARTS = (
     "updates",
     "streams",
     "editing",
+    "keywords",
     "classifier",
     "stages",
     "scale",

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 import opencc
 from sklearn.decomposition import NMF
-from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 import kcm
@@ -21,7 +21,6 @@ from benchmarks.common import (
     corpus,
     duration,
     heading,
-    records,
     row,
     spread,
     timed,
@@ -162,44 +161,6 @@ def similar(fitted):
         )
 
 
-def keywords(data):
-    import jieba.analyse
-
-    def f1(found, rows):
-        sets = [
-            [{" ".join(w.lower().split()) for w in words} for words in (mine, r["keywords"])]
-            for mine, r in zip(found, rows, strict=True)
-        ]
-        return np.mean(
-            [2 * len(mine & theirs) / (len(mine) + len(theirs)) for mine, theirs in sets]
-        )
-
-    heading("Document keywords, F1@5", "Corpus", "kcm", "Peer", "Its score")
-    for name in ("zh_abstracts", "en_abstracts"):
-        (documents, _, cut), rows = corpus(data, name), records(data, name)
-        models = [kcm.KeywordClusterMap(random_state=seed).fit(documents[:cut]) for seed in SEEDS]
-        own = spread(
-            [
-                f1([a["keywords"] for a in m.annotate(documents[cut:], n_keywords=5)], rows[cut:])
-                for m in models
-            ]
-        )
-        texts = [f"{d.title or ''}\n{d.text}" for d in documents]
-        if name == "zh_abstracts":
-            row(
-                name,
-                own,
-                "`extract_tags`",
-                f1([jieba.analyse.extract_tags(t, 5) for t in texts[cut:]], rows[cut:]),
-            )
-            continue
-        for longest in (1, 3):
-            tfidf = TfidfVectorizer(stop_words="english", ngram_range=(1, longest)).fit(texts[:cut])
-            names = tfidf.get_feature_names_out()
-            best = [names[r.indices[np.argsort(-r.data)[:5]]] for r in tfidf.transform(texts[cut:])]
-            row(name, own, f"tf-idf, up to {longest}-grams", f1(best, rows[cut:]))
-
-
 def pages(data, scratch):
     with tarfile.open(data / "web_pages.tar.xz") as archive:
         archive.extractall(scratch, filter="data")
@@ -218,5 +179,4 @@ def run(data, scratch):
     fitted = maps(data)
     topics(fitted)
     similar(fitted)
-    keywords(data)
     pages(data, scratch)

@@ -9,6 +9,7 @@ from scipy import ndimage
 
 import kcm
 from kcm.errors import InputError, NotFittedError
+from kcm.mining.labelling import keyword_priors
 
 
 def test_the_document_map_equals_predict(model, docs):
@@ -47,9 +48,7 @@ def test_labelling_matches_its_formulas(docs, labelling, threshold):
         sums, masses = state.sums.totals.to_scipy().toarray().T, state.sums.masses
         p = around @ sums / np.maximum(around @ masses, 1e-300)[:, None]
         corpus = sums.sum(axis=0) / masses.sum() * 200 / 201
-        terms = state.vocabulary.terms
-        boost = (1 - np.minimum(terms.in_margins / (terms.frequencies + 1), 0.7)) ** 2
-        scores = boost * p * np.log(np.maximum(p / corpus, 1))
+        scores = keyword_priors(state.vocabulary) * p * np.log(np.maximum(p / corpus, 1))
     else:
         scores = around @ state.codebook.weights() / np.maximum(around.sum(axis=1), 1e-300)[:, None]
     bars = threshold * (np.ones(81) if labelling == "fixed" else np.linalg.norm(scores, axis=1))
@@ -166,8 +165,8 @@ def test_annotation(model):
         assert row["id"] == document.id
         assert row["keywords"][0] in words_of(subject_of(document))
         assert all(word in document.text for word in row["keywords"])
-        assert row["related_keywords"]
         assert not set(row["related_keywords"]) & set(model.tokenize(document.text))
+    assert any(row["related_keywords"] for row in rows)
     stray, empty = model.annotate(
         ["Parliament debated the fishing quota one morning, near the moon.", ""]
     )

@@ -520,10 +520,11 @@ class KeywordClusterMap(Saved):
             text: Any text.
 
         Returns:
-            The words as the text spells them, without stop words.
+            The words as the text spells them, without stop words. A fitted model joins the pieces
+            of the new Chinese words that it has learned.
         """
         if hasattr(self, "_state"):
-            return self._state.tokenizer.words(text)
+            return self._state.vocabulary.words(self._state.tokenizer([("", text)]))
         return Tokenizer.of(self.segmenter, self.user_dict, self.stop_words).words(text)
 
     def _each_chunk(

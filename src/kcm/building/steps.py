@@ -92,8 +92,9 @@ def label(state: State, *, sample: Rows | None = None, threads: int, progress: P
         sample: Documents on which to measure co-occurrence, a row a term. Without it, the
             state's earlier measurements serve.
     """
-    sums, vocabulary = state.sums, state.vocabulary
     with progress.stage("labelling"):
+        sums, vocabulary = state.sums, state.vocabulary.tagged(state.tokenizer)
+        state = replace(state, lexicon=state.lexicon._replace(vocabulary=vocabulary))
         neuron_keywords = label_neurons(
             sums,
             state.grid,

@@ -1,9 +1,9 @@
 """Everything that a fitted map knows. A state never changes: an update makes a new one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -35,6 +35,8 @@ from kcm.text.learning import VocabularyLimits
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.vectors import Lexicon
 from kcm.text.vocabulary import Vocabulary
+
+Derived = TypeVar("Derived")
 
 
 class History(NamedTuple):
@@ -225,6 +227,19 @@ class State:
             id: self.topics.name(group, self.vocabulary)
             for group, id in enumerate(self.topics.ids.tolist())
         }
+
+    @cached_property
+    def _derived(self) -> dict[Any, Any]:
+        return {}
+
+    def derived(self, make: Callable[["State"], Derived]) -> Derived:
+        """What a later layer computes from this state, kept for its next call."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        return self._derived[make]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_derived"}
 
     def living_topic(self, id: Any) -> int:
         """`current_topic` of a user's id. It is an error if there is none."""

@@ -36,14 +36,18 @@ def unrepeated(words: Sequence[str], scores: Sequence[float], most: int) -> list
     for position, stem in enumerate(map(_stem, words)):
         clashes = [other for other in chosen if other in stem or stem in other]
         if clashes:
-            replaces = all(
-                len(other) < len(stem) and scores[position] >= PHRASE_SHARE * scores[chosen[other]]
+            parts = [
+                other
                 for other in clashes
-            )
-            if not replaces:
-                continue
-            for other in clashes:
+                if len(other) < len(stem)
+                and scores[position] >= PHRASE_SHARE * scores[chosen[other]]
+            ]
+            # Such a part goes even if the phrase cannot come in: "White" is nothing without
+            # "House".
+            for other in parts:
                 del chosen[other]
+            if len(parts) < len(clashes):
+                continue
         elif len(chosen) == most:
             break
         chosen[stem] = position

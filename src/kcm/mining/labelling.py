@@ -11,6 +11,7 @@ from kcm.kernels.rows import Rows
 from kcm.parallel.threads import parallel_for
 from kcm.som.grid import Grid, Neighbourhood
 from kcm.som.sums import Sums
+from kcm.text import parts_of_speech as tag
 from kcm.text.vocabulary import Vocabulary
 
 # Each method, and its default threshold. A higher one gives fewer, surer keywords.
@@ -22,9 +23,18 @@ MOST_PAPER_KEYWORDS = 500
 AGGREGATION_SIGMA = 0.5
 # A lone Han character's score is multiplied by this. Higher lets more fragments through.
 LONE_CHARACTER = 0.3
-# The most that standing in documents' first and last words can count against a term. Higher
-# removes more datelines and signatures, and with them real words that stand there.
-MAX_MARGIN_SHARE = 0.7
+# A term counts in full up to the first share of its uses in the margins, and hardly at all from the
+# second. Lower removes more bylines and signatures, and with them real words that stand there.
+MARGIN_SHARES = 0.3, 0.75
+# What a term's score is multiplied by for its part of speech. Nouns and names have 1.
+TAG_PRIORS = {
+    tag.VERB: 0.4,
+    tag.PARTICIPLE: 0.3,
+    tag.ADJECTIVE: 0.6,
+    tag.UNLISTED: 0.8,
+    tag.OTHER: 0.15,
+    tag.ORGANIZATION: 0.4,
+}
 
 
 class Labelling(NamedTuple):
@@ -40,11 +50,22 @@ class Labelling(NamedTuple):
         )
 
 
+def furniture_factors(vocabulary: Vocabulary) -> np.ndarray:
+    """A factor for each term that is near 0 for a source's own words, such as its name or a
+    unit."""
+    shares = vocabulary.terms.in_margins / (vocabulary.terms.frequencies + 2)
+    return np.interp(shares, MARGIN_SHARES, (1, 0.1)).astype(np.float32) ** 2
+
+
 def keyword_priors(vocabulary: Vocabulary) -> np.ndarray:
-    """A factor for each term's keyword score. It is low for lone characters and for bylines."""
-    terms = vocabulary.terms
-    in_body = 1 - np.minimum(terms.in_margins / (terms.frequencies + 1), MAX_MARGIN_SHARE)
-    return (np.where(terms.sizes == 0, LONE_CHARACTER, 1) * in_body**2).astype(np.float32)
+    """A factor for each term's keyword score. It is low for furniture, and for all but nouns."""
+    terms, by_tag = (
+        vocabulary.terms,
+        np.array([TAG_PRIORS.get(n, 1) for n in range(tag.TAG_COUNT)], np.float32),
+    )
+    return np.where(
+        terms.sizes == 0, np.float32(LONE_CHARACTER), by_tag[terms.tags]
+    ) * furniture_factors(vocabulary)
 
 
 def corpus_shares(sums: Sums, documents: float) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The rows that `annotate` yields."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,8 @@ from kcm.maps.state import State
 from kcm.mining.assignment import Matcher
 from kcm.mining.mixtures import Share
 from kcm.parallel.chunks import Sequential
-from kcm.queries.annotator import Annotator
+from kcm.queries.keyphrases import KeyphraseFinder
+from kcm.queries.suggestions import RelatedFinder
 from kcm.text.batches import BatchTokenizer, TokenizedChunk
 from kcm.text.embeddings import Embedder
 from kcm.text.tokens import Tokens
@@ -43,29 +43,44 @@ N_KEYWORDS = 10
 OUTLIER_SHARE = 0.75
 
 
-def annotate_tokens(
-    state: State, matcher: Matcher, annotator: Annotator, tokens: Tokens
-) -> dict[str, list[Any]]:
-    """A column for each of `FIELDS`."""
-    boilerplate = state.lexicon.boilerplate.find(tokens)
-    vectors = Vectors.of_tokens(state.vocabulary, tokens.where(boilerplate < 0))
-    neurons, fits, _, subtopics, _ = matcher.assign(vectors)
-    topics, (keywords, scores) = (
-        state.topics.of(neurons),
-        annotator.own_keywords(tokens, boilerplate, neurons),
-    )
-    return {
-        "neuron": neurons.tolist(),
-        "topic": topics.tolist(),
-        "score": fits.astype(np.float64).round(4).tolist(),
-        "keywords": keywords,
-        "related_keywords": annotator.related_keywords(vectors.rows, neurons),
-        "topic_name": list(map(state.topic_names.get, topics.tolist())),
-        "subtopic": subtopics.tolist(),
-        "topics": state.mixture.shares(vectors.rows.binary(), topics),
-        "keyword_scores": scores,
-        "outlier": ((neurons < 0) | (fits < OUTLIER_SHARE * state.history.poor_fit)).tolist(),
-    }
+class Annotator:
+    """Gives up to `count` keywords of each kind. Threads may share one."""
+
+    def __init__(self, state: State, count: int, matcher: Matcher | None = None) -> None:
+        self._state, self._count, self._matcher = state, count, matcher or state.matcher
+        self._keyphrases, self._related = (
+            state.derived(KeyphraseFinder),
+            state.derived(RelatedFinder),
+        )
+
+    def __call__(self, tokens: Tokens) -> dict[str, list[Any]]:
+        """A column for each of `FIELDS`."""
+        state = self._state
+        boilerplate = state.lexicon.boilerplate.find(tokens)
+        vectors = Vectors.of_tokens(state.vocabulary, tokens.where(boilerplate < 0))
+        assigned = self._matcher.assign(vectors)
+        neurons, fits = assigned.neurons, assigned.fits
+        topics, keywords = (
+            state.topics.of(neurons),
+            self._keyphrases(tokens, boilerplate, self._count),
+        )
+        outliers = (neurons < 0) | (fits < OUTLIER_SHARE * state.history.poor_fit)
+        return {
+            "neuron": neurons.tolist(),
+            "topic": topics.tolist(),
+            "score": fits.astype(np.float64).round(4).tolist(),
+            "keywords": keywords.words,
+            "related_keywords": self._related(
+                vectors.rows,
+                assigned._replace(neurons=np.where(outliers, -1, neurons)),
+                self._count,
+            ),
+            "topic_name": list(map(state.topic_names.get, topics.tolist())),
+            "subtopic": assigned.subtopics.tolist(),
+            "topics": state.mixture.shares(vectors.rows.binary(), topics),
+            "keyword_scores": keywords.scores,
+            "outlier": outliers.tolist(),
+        }
 
 
 def carried_name(name: str) -> str:
@@ -116,7 +131,7 @@ def annotations(
     """A row for each of any input's documents, with `count` keywords and the fields to `keep`."""
     keep = [keep] if isinstance(keep, str) else list(keep)
     names = {name: carried_name(name) for name in keep}
-    finish = partial(annotate_tokens, state, state.matcher, Annotator(state, count))
+    finish = Annotator(state, count)
     chunks, folders = (
         BatchTokenizer(
             documents,
@@ -148,8 +163,6 @@ def annotate_tokenized(
     """`annotations` for documents that a build or an update has tokenized already."""
     state.matcher.prepare(chunks.threads)
     start = 0
-    for results in chunks.results(
-        partial(annotate_tokens, state, state.matcher, Annotator(state, N_KEYWORDS))
-    ):
+    for results in chunks.results(Annotator(state, N_KEYWORDS)):
         positions = range(start, start := start + len(results["neuron"]))
         yield from _rows(ids.get(positions), results, {}, list(map(errors.get, positions)))

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 
@@ -13,14 +15,22 @@ from kcm.mining.embedding import embed
 from kcm.mining.keywords import region_keywords, unrepeated_rows
 from kcm.mining.labelling import keyword_priors
 from kcm.mining.subtopics import STORY_TERMS, story_rows
-from kcm.mining.topics import GENERAL, Keywords, describe, name_from, spelled
+from kcm.mining.topics import (
+    GENERAL,
+    NAME_SEPARATOR,
+    NAME_WORDS,
+    Keywords,
+    describe,
+    name_from,
+    spelled,
+)
 
 # For a map of format 1, which has no subtopics of its own, and is shown parts of its topics.
 # Smaller ones are more specific, but their keywords rest on fewer documents.
 _NEURONS_A_SUBTOPIC, _MOST_SUBTOPICS = 6, 6
 # Sections for each square root of the topics. More are purer, but give less of an overview.
 _SECTIONS_FACTOR = 1.3
-_KEYWORDS = 10
+_KEYWORDS, _LONGEST_SECTION_NAME = 10, 5
 
 
 @dataclass(frozen=True)
@@ -125,6 +135,25 @@ def _parts(state: State, vectors: np.ndarray) -> np.ndarray:
     return parts
 
 
+def _section(topics: list[Branch]) -> Branch:
+    """Its topics, largest first, take turns to give it keywords, so that its name covers them."""
+
+    def in_turns(lists: list[list[Any]]) -> list[Any]:
+        return [item for turn in zip_longest(*lists) for item in turn if item is not None]
+
+    keywords = {
+        keyword.keyword: keyword for keyword in in_turns([topic.keywords for topic in topics])
+    }
+    words = list(dict.fromkeys(in_turns([topic.name.split(NAME_SEPARATOR) for topic in topics])))
+    return Branch(
+        list(keywords.values())[:_KEYWORDS],
+        sum(topic.size for topic in topics),
+        sorted(neuron for topic in topics for neuron in topic.neurons),
+        NAME_SEPARATOR.join(words[: min(max(len(topics), NAME_WORDS), _LONGEST_SECTION_NAME)]),
+        children=topics,
+    )
+
+
 def directory(state: State, threads: int) -> list[Branch]:
     groups, count = state.topics.groups, len(state.topics.ids)
     vectors = embed(state.sums, state.grid, state.hits, 2 * count, threads)
@@ -135,7 +164,7 @@ def directory(state: State, threads: int) -> list[Branch]:
 
     cooccurrence = Cooccurrence(state.sums, state.vocabulary.terms.keys, state.topics.pairs)
 
-    def level(parts: np.ndarray, parents: np.ndarray | None = None) -> list[Branch]:
+    def level(parts: np.ndarray, parents: np.ndarray) -> list[Branch]:
         rows = region_keywords(
             state.sums, parts, state.vocabulary, state.shares, cooccurrence, threads, parents
         )
@@ -165,8 +194,8 @@ def directory(state: State, threads: int) -> list[Branch]:
             topics[int(state.topics.of_neurons[branch.neurons[0]])].children.extend(
                 [branch] * bool(branch.size)
             )
-    top = level(sections)
+    members: list[list[Branch]] = [[] for _ in range(sections.max() + 1)]
     for topic in _by_size(list(topics.values())):
         topic.children[:] = _by_size(topic.children) if len(topic.children) > 1 else []
-        top[sections[topic.neurons[0]]].children.append(topic)
-    return _by_size(top)
+        members[sections[topic.neurons[0]]].append(topic)
+    return _by_size(list(map(_section, members)))

@@ -16,8 +16,7 @@ from kcm.documents.folders import Folders
 from kcm.errors import InputError
 from kcm.kernels.keys import isin, string_keys
 from kcm.maps.state import State
-from kcm.queries.annotating import annotate_tokens
-from kcm.queries.annotator import Annotator
+from kcm.queries.annotating import Annotator
 from kcm.queries.search import query_of, similar_nearby
 from kcm.report.links import web_url
 from kcm.report.metadata import enriched, is_enriched
@@ -142,8 +141,7 @@ class _Describer:
             yield list(zip(state.index.ids.get(rows), state.index.urls.get(rows), strict=True))
 
     def __call__(self, tokens: Tokens) -> list[tuple[list[str], Any, list[tuple[str, str]]]]:
-        state = self._state
-        results = annotate_tokens(state, state.matcher, self._annotator, tokens)
+        results = self._annotator(tokens)
         topics = [
             -1 if outlier else topic
             for topic, outlier in zip(results["topic"], results["outlier"], strict=True)

@@ -16,8 +16,6 @@ from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
 from kcm.model import KeywordClusterMap
 from kcm.queries import annotating
-from kcm.queries.annotating import annotate_tokens
-from kcm.queries.annotator import Annotator
 from kcm.report.tables import arrow_type
 from kcm.spark.frames import batches_of, columns_of, portable
 from kcm.text.embeddings import Embedder
@@ -35,9 +33,7 @@ def _annotate_batches(
 ) -> Iterator[Any]:
     # A worker keeps these, and the dense rows that it builds, between tasks.
     state, held, embedder = shared.value
-    finish = partial(
-        annotate_tokens, state, state.matcher._replace(held=held), Annotator(state, count)
-    )
+    finish = annotating.Annotator(state, count, state.matcher._replace(held=held))
     for batch in batches:
         nothing = [None] * batch.num_rows
         texts, titles, vectors = (

@@ -19,6 +19,26 @@ _ADDRESS_MARKS = [
 _ADDRESS_HEAD = re.compile(r"[\w.+%-]*", re.ASCII)
 _ADDRESS_TAIL = re.compile(r"[\w.+%@/:?=&#~-]*", re.ASCII)
 _LONGEST_HEAD = 256
+# What microblogs add to a post, each under a string without which it cannot match. A hashtag's
+# words are the post's own, and stay.
+_POST_MARKUP = {
+    "RT @": re.compile(r"\bRT (?=@)"),
+    "复@": re.compile(r"回复(?=@)"),
+    "覆@": re.compile(r"回覆(?=@)"),
+    "@": re.compile(r"@(?<![A-Za-z0-9]@)(?:[\w\-·]{1,20}(?![\w\-·])|[A-Za-z0-9_]{1,30})"),
+    "[": re.compile(
+        r"\[(?:[\u4e00-\u9fff]{1,5}|[A-Za-z]{1,5}[\u4e00-\u9fff]{1,4}|[\u4e00-\u9fff]{1,3}[a-z]{1,4}|(?i:doge|good|ok|no|haha|cry|smile))\]"
+    ),
+    "微博": re.compile(
+        r"[转轉][发發]微博|(?:L[\w-]{1,20})?的微博(?:视频|視頻|直播|投票)|[来來]自\S{0,8}微博\S{0,12}"
+    ),
+    "链接": re.compile(r"O?网页链接"),
+    "連結": re.compile(r"O?網頁連結"),
+    "全文": re.compile(r"(?:展[开開]|收起)全文[cd]?"),
+    "图片": re.compile(r"(?:查看|分享)图片(?!\w)|图片评论(?!\w)"),
+    "视频": re.compile(r"(?:L[\w-]{0,20})?秒拍视频|分享视频(?!\w)"),
+    "客户端": re.compile(r"(?<!\w)来自\s?[\w ]{1,16}客户端"),
+}
 
 
 def _without(mark: re.Pattern[str], text: str) -> str:
@@ -33,7 +53,15 @@ def _without(mark: re.Pattern[str], text: str) -> str:
     return ",".join([*pieces, text[position:]])
 
 
-def clean(text: str) -> str:
+def _without_markup(text: str) -> str:
+    for mark, pattern in _POST_MARKUP.items():
+        if mark[-1] in text and mark in text:  # one character is found much faster
+            text = pattern.sub(",", text)
+    return text
+
+
+def clean(text: str, *, posts: bool = False) -> str:
+    """The text without what is not prose, and without the markup of `posts` if asked."""
     if "\x1b" in text:
         text = _TERMINAL_CODE.sub("", text)
     if "&" in text:
@@ -42,4 +70,4 @@ def clean(text: str) -> str:
     if "." in text or "/" in text:
         for mark in _ADDRESS_MARKS:
             text = _without(mark, text)
-    return text
+    return _without_markup(text) if posts else text

@@ -9,7 +9,7 @@ from kcm.base.checks import check_int, check_positive
 from kcm.kernels.keys import NO_KEYS, KeyCounter, KeySet, factorize, top_k
 from kcm.kernels.strings import Strings
 from kcm.parallel.chunks import Chunks
-from kcm.text.spellings import Spellings
+from kcm.text.spellings import SHOUTED_SAY, Spellings
 from kcm.text.tokens import LONGEST_PHRASE, Tokens, TrainingTokens
 from kcm.text.vocabulary import Terms, Vocabulary
 
@@ -122,7 +122,8 @@ def _new_spellings(levels: list[_Level], known: KeySet, chunk: TrainingTokens) -
     """The spellings of the new words, and of the new phrases that hold together."""
     tokens = chunk.for_runs_of(1)
     new_words = levels[0].frequent.has(tokens.keys) & ~known.has(tokens.keys)
-    found = Spellings.of_words(tokens, new_words)
+    say = np.where(tokens.cases()[1], SHOUTED_SAY, 1)
+    found = Spellings.of_words(tokens, new_words, say)
     # At each token, the count of the run of the latest size that starts there, if it is frequent.
     counts_at = levels[0].count_of(tokens.keys).take(tokens.words)
     for size, level in enumerate(levels[1:], 2):
@@ -144,7 +145,7 @@ def _new_spellings(levels: list[_Level], known: KeySet, chunk: TrainingTokens) -
             cohesive = counts >= TRIPLE_COHESION * np.maximum(left, right)
         repeated = tokens.keys[tokens.words[starts]] == tokens.keys[tokens.words[starts + 1]]
         keep = np.flatnonzero(cohesive & ~repeated)
-        found.merge(Spellings.of_phrases(tokens, starts[keep], keys[keep], size))
+        found.merge(Spellings.of_phrases(tokens, starts[keep], keys[keep], size, say))
     return found
 
 
@@ -214,7 +215,9 @@ def grow(
         Spellings.compacted,
     )
     earlier = waiting.values(candidates.counts, keys)
-    terms = vocabulary.terms.plus(Terms(keys, earlier, np.zeros_like(earlier), sizes))
+    terms = vocabulary.terms.plus(
+        Terms(keys, earlier, np.zeros_like(earlier), sizes, np.zeros_like(sizes))
+    )
     grown = Vocabulary(terms, Strings.join([vocabulary.spellings, spellings]), total)
     candidates = _still_waiting(candidates, sightings, grown.known)
     # The hash of a short word could be reversed by trying them all.

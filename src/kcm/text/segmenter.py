@@ -21,23 +21,11 @@ def _teach_folded(engine: Any, folded_words: list[tuple[str, str]]) -> None:
         engine.add_word(folded, max(frequency, engine.suggest_freq(folded)), None)
 
 
-def make_cut(
-    segmenter: Any, words: list[tuple[str, int | None]], folded_words: list[tuple[str, str]]
-) -> Cut:
-    """A function that cuts folded text. No dictionary that others share is changed.
-
-    Args:
-        words: More words, with any frequencies.
-        folded_words: Words of the dictionary, each with its folded form.
-    """
-    if not isinstance(segmenter, str):
-        if hasattr(segmenter, "FREQ"):
-            segmenter.check_initialized()
-            segmenter = copy(segmenter)
-            segmenter.FREQ = dict(segmenter.FREQ)
-            _teach_folded(segmenter, [pair for pair in folded_words if segmenter.FREQ.get(pair[0])])
-        return lambda text: list(segmenter.cut(text))
-    if segmenter == "rjieba":
+def make_engine(
+    name: str, words: list[tuple[str, int | None]], folded_words: list[tuple[str, str]]
+) -> Any:
+    """A segmenter of kcm's own. The arguments are as for `make_cut`."""
+    if name == "rjieba":
         import rjieba
 
         # The module's own instance would carry words that other code has added to it.
@@ -51,7 +39,27 @@ def make_cut(
     for word, frequency in words:
         # A listed frequency may favour a word further, but never leave it too rare to be cut.
         engine.add_word(word, max(frequency or 0, engine.suggest_freq(word)), None)
-    return engine.cut if segmenter == "rjieba" else engine.lcut
+    return engine
+
+
+def make_cut(
+    segmenter: Any, words: list[tuple[str, int | None]], folded_words: list[tuple[str, str]]
+) -> Cut:
+    """A function that cuts folded text with jieba itself. No dictionary that others share is
+    changed.
+
+    Args:
+        words: More words, with any frequencies.
+        folded_words: Words of the dictionary, each with its folded form.
+    """
+    if not isinstance(segmenter, str):
+        if hasattr(segmenter, "FREQ"):
+            segmenter.check_initialized()
+            segmenter = copy(segmenter)
+            segmenter.FREQ = dict(segmenter.FREQ)
+            _teach_folded(segmenter, [pair for pair in folded_words if segmenter.FREQ.get(pair[0])])
+        return lambda text: list(segmenter.cut(text))
+    return make_engine(segmenter, words, folded_words).lcut
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Which spelling of each term the corpus uses most."""
 
+import re
 import unicodedata
 from typing import NamedTuple
 
@@ -12,6 +13,19 @@ from kcm.text.characters import from_code_points
 from kcm.text.tokens import Tokens
 
 _COMPACT_AT = 2_000_000
+
+
+# What a word in a heading in capitals counts for in the choice of a spelling. It is a power of
+# two, so that sums are the same in any order.
+SHOUTED_SAY = 2.0**-24
+_ACRONYM = re.compile(r"[A-Z]{1,3}|[^AEIOUY]+|.*[\d.&].*")
+
+
+def calmed(text: str) -> str:
+    """Words that were seen only in a heading in capitals. Those that may be acronyms stay so."""
+    return " ".join(
+        word if _ACRONYM.fullmatch(word) else word.capitalize() for word in text.split(" ")
+    )
 
 
 def readable(spelled: Rows) -> list[str]:
@@ -41,7 +55,11 @@ class Spelled(NamedTuple):
         )
 
     def texts(self, which: np.ndarray) -> list[str]:
-        return readable(self.codes.take(which))
+        texts, shouted = readable(self.codes.take(which)), self.counts[which] < 0.5
+        return [
+            calmed(text) if only else text
+            for text, only in zip(texts, shouted.tolist(), strict=True)
+        ]
 
 
 class Spellings:
@@ -51,8 +69,9 @@ class Spellings:
         self._parts = [part]
 
     @classmethod
-    def of_words(cls, tokens: Tokens, wanted: np.ndarray) -> "Spellings":
-        counts = np.bincount(tokens.words, minlength=len(wanted))
+    def of_words(cls, tokens: Tokens, wanted: np.ndarray, say: np.ndarray) -> "Spellings":
+        """`say` is what each token counts for."""
+        counts = np.bincount(tokens.words, say, len(wanted))
         words = np.flatnonzero(wanted & (counts > 0))
         sizes = (~tokens.minor[words]).astype(np.uint8)
         codes = tokens.spelled.take(words)
@@ -62,7 +81,7 @@ class Spellings:
 
     @classmethod
     def of_phrases(
-        cls, tokens: Tokens, starts: np.ndarray, keys: np.ndarray, size: int
+        cls, tokens: Tokens, starts: np.ndarray, keys: np.ndarray, size: int, say: np.ndarray
     ) -> "Spellings":
         words = tokens.phrase_words(starts, size)
         bounds = np.arange(len(starts) + 1) * size
@@ -73,7 +92,7 @@ class Spellings:
                 spelling_keys[firsts],
                 keys[firsts],
                 np.full(len(firsts), size, np.uint8),
-                np.bincount(numbers),
+                np.bincount(numbers, say[starts]),
                 tokens.spell(words[firsts]),
             )
         )

@@ -13,6 +13,7 @@ from kcm.text.boilerplate import Boilerplate
 from kcm.text.characters import Alphabet, code_points, from_code_points
 from kcm.text.folding import OPENCC_1_4_0, OPENCC_1_4_2, HanFolds, opencc_folds
 from kcm.text.learning import Candidates
+from kcm.text.parts_of_speech import TAG_COUNT
 from kcm.text.segmenter import NAMES
 from kcm.text.tokenizer import Settings, Tokenizer
 from kcm.text.vectors import Lexicon
@@ -38,6 +39,7 @@ def contents(tokenizer: Tokenizer, lexicon: Lexicon) -> tuple[dict[str, Any], Ar
         "folded_words": settings.folded_words,
         "singular": settings.singular,
         "particles": settings.particles,
+        "posts": settings.posts,
         "dropped_words": settings.dropped_words,
         "added_words": settings.added_words,
     }
@@ -49,6 +51,7 @@ def contents(tokenizer: Tokenizer, lexicon: Lexicon) -> tuple[dict[str, Any], Ar
         "terms.frequencies": vocabulary.terms.frequencies,
         "terms.marginal": vocabulary.terms.in_margins,
         "terms.sizes": vocabulary.terms.sizes,
+        "terms.tags": vocabulary.terms.tags,
         **strings_arrays("spellings", vocabulary.spellings),
         "candidates.keys": candidates.keys,
         "candidates.counts": candidates.counts,
@@ -80,6 +83,7 @@ def _settings(file: Container, stored: dict[str, Any], segmenter: Any) -> Settin
         folded_words=words("folded_words"),
         singular=bool(stored["singular"]),
         particles=words("particles"),
+        posts=bool(stored["posts"]),
         dropped_words=words("dropped_words"),
         added_words=words("added_words"),
     )
@@ -92,6 +96,7 @@ def restore(file: Container, meta: dict[str, Any], segmenter: Any) -> tuple[Toke
         frequencies=file.array("terms.frequencies", np.float32, len(keys), within=(0, 1e18)),
         in_margins=file.array("terms.marginal", np.float32, len(keys), within=(0, 1e18)),
         sizes=file.array("terms.sizes", np.uint8, len(keys)),
+        tags=file.array("terms.tags", np.uint8, len(keys), within=(0, TAG_COUNT - 1)),
     )
     documents = check_positive("documents", meta["documents"], 1e18)
     vocabulary = Vocabulary(terms, file.strings("spellings", len(keys)), documents)
@@ -126,9 +131,11 @@ def upgrade_from_1(file: Container) -> None:
     file.meta["text"]["settings"] |= {
         "folded_words": [],
         "singular": False,
+        "posts": False,
         "particles": [],
         "dropped_words": [],
         "added_words": [],
     }
     counts = np.zeros(len(file.array("notices", np.uint64)), np.float32)
-    file.put(_folds_arrays(_format_1_folds(file)) | {"notices.counts": counts})
+    tags = np.zeros(len(file.array("terms.keys", np.uint64)), np.uint8)
+    file.put(_folds_arrays(_format_1_folds(file)) | {"notices.counts": counts, "terms.tags": tags})

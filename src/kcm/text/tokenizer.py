@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,11 +23,13 @@ from kcm.text.characters import (
     Alphabet,
 )
 from kcm.text.cleaning import clean
+from kcm.text.contexts import Cues, negated, of_kept, title_tail
 from kcm.text.dictionary import WholeWords, WordSource, listed_lines, packaged_words, parse_entry
 from kcm.text.folding import HanFolds, current_folds
-from kcm.text.segmenter import NAMES, Cut, han_spans, make_cut
+from kcm.text.parts_of_speech import Tagger
+from kcm.text.segmenter import NAMES, Cut, han_spans, make_cut, make_engine
 from kcm.text.spellings import readable
-from kcm.text.tokens import IN_TITLE, JOINED, OPENS, Tokens
+from kcm.text.tokens import IN_TITLE, IN_TITLE_TAIL, JOINED, OPENS, Tokens
 
 # A title, and either a text or its ready-made tokens.
 Content = tuple[str, str | Sequence[str]]
@@ -55,6 +57,8 @@ class Settings(NamedTuple):
     singular: bool = False  # whether an English plural is the same term as its singular
     # Words such as "up", which say little alone but end phrases. They count like a lone character.
     particles: tuple[str, ...] = ()
+    # Whether the markup of posts is dropped, and a negation is one word with what it negates.
+    posts: bool = False
     # What editors have done since the build: words and phrases to leave out, and dictionary lines.
     dropped_words: tuple[str, ...] = ()
     added_words: tuple[str, ...] = ()
@@ -92,6 +96,7 @@ class Tokenizer:
                 packaged_dictionary=tuple(packaged_words("taiwan_words.txt")),
                 folded_words=tuple(packaged_words("folded_words.txt")),
                 singular=True,
+                posts=True,
                 particles=PARTICLES,
             )
         )
@@ -116,16 +121,28 @@ class Tokenizer:
         entries = map(parse_entry, self.settings.user_dict + self.settings.added_words)
         return [(self.alphabet.fold(word), frequency) for word, frequency in entries]
 
-    @cached_property
-    def _cut(self) -> Cut:
+    @property
+    def _taught(self) -> tuple[list[tuple[str, int | None]], list[tuple[str, str]]]:
+        """What a segmenter is taught: more words, and the folded forms of its own."""
         packaged = self.alphabet.fold(" ".join(self.settings.packaged_dictionary)).split()
-        entries = [*((word, None) for word in packaged), *self._entries]
-        words = self.settings.folded_words
-        return make_cut(
-            self.settings.segmenter,
+        entries, words = (
+            [*((word, None) for word in packaged), *self._entries],
+            self.settings.folded_words,
+        )
+        return (
             [entry for entry in entries if self._is_cut(entry[0])],
             list(zip(words, self.alphabet.fold(" ".join(words)).split(), strict=False)),
         )
+
+    @cached_property
+    def _rjieba(self) -> Any:
+        """It gives the parts of speech, whichever segmenter cuts."""
+        return make_engine("rjieba", *self._taught)
+
+    @cached_property
+    def _cut(self) -> Cut:
+        segmenter = self.settings.segmenter
+        return self._rjieba.cut if segmenter == "rjieba" else make_cut(segmenter, *self._taught)
 
     def _is_cut(self, entry: str) -> bool:
         """Whether the segmenter is taught an entry. A user's own one is never changed."""
@@ -168,6 +185,14 @@ class Tokenizer:
         return KeySet(self.alphabet.keys(list(self.settings.dropped_words)))
 
     @cached_property
+    def _cues(self) -> Cues:
+        return Cues(self.alphabet)
+
+    @cached_property
+    def tagger(self) -> Tagger:
+        return Tagger(self.alphabet, lambda: self._rjieba, {word for word, _ in self._entries})
+
+    @cached_property
     def _quantity_marks(self) -> np.ndarray:
         marks = np.zeros(0x110000, np.uint8)
         marks[[ord(character) for character in _MEASURE]] = 1
@@ -175,19 +200,24 @@ class Tokenizer:
         return marks
 
     def __call__(self, contents: Sequence[Content]) -> Tokens:
-        pieces, given, piece_counts = _pieces(contents)
+        pieces, given, piece_counts = _pieces(contents, posts=self.settings.posts)
         pieces, codes, folded, kinds = self.alphabet.read_all(pieces)
         piece_starts = offsets([len(piece) + 1 for piece in pieces]) + 1
         first_pieces = offsets(piece_counts)
 
         starts, stops = self._spans(codes, folded, kinds, piece_starts, np.array(given, np.int64))
+        if self.settings.posts:
+            starts, stops = self._with_negations(folded, starts, stops)
         spelling_keys = _terms.hash_spans(codes, starts, stops)[0]
         words, firsts = factorize(spelling_keys)
 
         # From here on each distinct spelling is judged once, however often it occurs.
         lows, highs = starts[firsts], stops[firsts]
         keys, shifts = _terms.hash_spans(folded, lows, highs)
-        listed = self._entry_keys.has(keys)
+        listed, cues = (
+            self._entry_keys.has(keys),
+            self._cues.flags(keys, words, (starts, stops), (folded, kinds), piece_starts),
+        )
         dropped = self._stop_keys.has(keys) | self._is_quantity(folded, lows, highs) & ~listed
         minor = (highs - lows == 1) & (folded[lows] >= 0x3400) | self._particle_keys.has(keys)
         if self.settings.singular:
@@ -201,7 +231,10 @@ class Tokenizer:
         flags[indptr[:-1][indptr[:-1] < len(flags)]] = OPENS
         title_ends = np.searchsorted(starts, piece_starts[first_pieces[:-1] + 1])
         flags[title_ends[title_ends < len(flags)]] = OPENS
+        flags |= of_kept(cues, kept, flags)
         flags[spans(indptr[:-1], title_ends - indptr[:-1])] |= IN_TITLE
+        tails = np.searchsorted(starts, _title_tails(pieces, piece_starts, first_pieces))
+        flags[spans(tails[0], tails[1] - tails[0])] |= IN_TITLE_TAIL
         tokens = Tokens(
             indptr,
             words,
@@ -213,6 +246,23 @@ class Tokenizer:
             _spelled(codes, lows, highs),
         )
         return tokens.without_phrases(self._dropped_keys) if self.settings.dropped_words else tokens
+
+    def _with_negations(
+        self, folded: np.ndarray, starts: np.ndarray, stops: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The tokens with 不 and 好吃 as one, since the second alone says the opposite."""
+        tokens, firsts = negated(folded, starts)
+
+        def are_stop_words(which: np.ndarray) -> np.ndarray:
+            return self._stop_keys.has(_terms.hash_spans(folded, starts[which], stops[which])[0])
+
+        holders = np.searchsorted(starts, firsts, "right") - 1
+        joined = ~are_stop_words(tokens) & ((starts[holders] == firsts) | are_stop_words(holders))
+        tokens, firsts, holders = tokens[joined], firsts[joined], holders[joined]
+        keep, starts = np.ones(len(starts), bool), starts.copy()
+        keep[spans(holders, tokens - holders)] = False
+        starts[tokens] = firsts
+        return starts[keep], stops[keep]
 
     def _spans(
         self,
@@ -272,21 +322,33 @@ def _spelled(codes: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> Rows:
     return Rows(indptr, spelled, None, 0)
 
 
-def _pieces(contents: Sequence[Content]) -> tuple[list[str], list[int], list[int]]:
+def _pieces(contents: Sequence[Content], *, posts: bool) -> tuple[list[str], list[int], list[int]]:
     """The strings to lay end to end, which of them are ready-made tokens, and each one's count."""
     pieces: list[str] = []
     given: list[int] = []
     counts = []
     for title, body in contents:
         first = len(pieces)
-        pieces.append(clean(title))
+        pieces.append(clean(title, posts=posts))
         if isinstance(body, str):
-            pieces.append(clean(body))
+            pieces.append(clean(body, posts=posts))
         else:
             pieces += [token.strip() for token in body if any(map(str.isalnum, token))]
             given += range(first + 1, len(pieces))
         counts.append(len(pieces) - first)
     return pieces, given, counts
+
+
+def _title_tails(
+    pieces: list[str], piece_starts: np.ndarray, first_pieces: np.ndarray
+) -> np.ndarray:
+    """The starts and the stops of the site names after titles.
+
+    A text of one short line is a title.
+    """
+    titles = [n + (not pieces[n] and n + 1 < stop) for n, stop in pairwise(first_pieces.tolist())]
+    stops = piece_starts[np.array(titles, np.int64) + 1] - 1
+    return np.stack([stops - np.array([title_tail(pieces[n]) for n in titles], np.int64), stops])
 
 
 def _flags(kinds: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:

@@ -12,6 +12,11 @@ from kcm.text import _terms
 JOINED = 1  # it follows the previous token directly, so that the two may form a phrase
 OPENS = 2  # it opens a sentence or a line
 IN_TITLE = 4
+# Three bits say what stands before it. The last four are all that lies after the previous token.
+AFTER, AFTER_NOUN_CUE, AFTER_VERB_CUE, AFTER_NUMBER = 56, 8, 16, 24
+LINKED_BY_OF, LINKED_BY_AND, LINKED_BY_DOT, LINKED_BY_AMPERSAND = 32, 40, 48, 56
+BEFORE_OBJECT = 64  # what follows it usually follows a verb
+IN_TITLE_TAIL = 128
 LONGEST_PHRASE = 3
 
 
@@ -36,6 +41,41 @@ class Tokens(NamedTuple):
     @property
     def lengths(self) -> np.ndarray:
         return self.indptr[1:] - self.indptr[:-1]
+
+    @property
+    def is_han(self) -> np.ndarray:
+        """A mask of the words that start with a Han character."""
+        return self.spelled.indices.take(self.spelled.indptr[:-1]) >= 0x3400
+
+    def cases(self) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the tokens whose capital marks a name, and of those in a heading in capitals.
+
+        A sentence or a line whose words all have capitals is a heading.
+        """
+        codes, firsts = self.spelled.indices, self.spelled.indptr[:-1]
+        capital = (
+            (codes >= ord("A")) & (codes <= ord("Z")) | (codes >= 0xC0) & (codes <= 0xDE)
+        ).take(firsts)
+        if not capital.any() or not len(self.words):
+            return np.zeros(len(self.words), bool), np.zeros(len(self.words), bool)
+        upper = capital & ~np.logical_or.reduceat((codes >= ord("a")) & (codes <= ord("z")), firsts)
+        capital, upper, opens = (
+            capital.take(self.words),
+            upper.take(self.words),
+            self.flags & OPENS > 0,
+        )
+        opens[0] = True
+        starts = np.flatnonzero(opens)
+        lengths = np.diff(starts, append=len(opens))
+        in_title = self.flags[starts] & IN_TITLE > 0
+
+        def throughout(mask: np.ndarray, least: int) -> np.ndarray:
+            counts = np.add.reduceat(mask, starts, dtype=np.int32)
+            return np.repeat(
+                (counts >= 0.85 * lengths) & (lengths >= np.where(in_title, 2, least)), lengths
+            )
+
+        return capital & ~throughout(capital, 6), upper & throughout(upper, 3)
 
     def where(self, keep: np.ndarray) -> "Tokens":
         """The same documents with only some tokens. Flags stay true if whole passages go."""

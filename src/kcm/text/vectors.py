@@ -13,12 +13,26 @@ from kcm.kernels.rows import Rows, spans
 from kcm.parallel.chunks import Chunks
 from kcm.text.boilerplate import Boilerplate, find_boilerplate
 from kcm.text.learning import Candidates, VocabularyLimits, grow
-from kcm.text.tokens import IN_TITLE, LONGEST_PHRASE, Tokens, TrainingTokens, Words
+from kcm.text.tokens import (
+    AFTER,
+    AFTER_NUMBER,
+    IN_TITLE,
+    IN_TITLE_TAIL,
+    JOINED,
+    LONGEST_PHRASE,
+    Tokens,
+    TrainingTokens,
+    Words,
+)
 from kcm.text.vocabulary import Vocabulary, match
 
 # Datelines, bylines, signatures and footers with a changing word in them stand in these margins.
 # Wider ones catch more of them, but also mark the words with which texts open and close.
 HEAD_TOKENS, TAIL_TOKENS = 5, 20
+# A text's subject is in its first words too, so they count for less than the other margins.
+HEAD_SCORE = 0.62
+# For a phrase within a longer name. Higher also hides names that usually have a title or a suffix.
+PIECE_SCORE = np.float32(0.55)
 # What a use in the title counts for in search and classification. The map itself is binary.
 # Higher ranks a passing word in a title above a subject of the body.
 TITLE_COUNT = np.float32(5)
@@ -27,18 +41,45 @@ BOILERPLATE_COUNT = 0.5
 FIRST_HAN = 0x3400
 
 
-def _margin_scores(tokens: Tokens, rows: Rows, firsts: np.ndarray) -> np.ndarray:
-    """1 for an entry first used in a body's last words, 0.5 for one used only in its first."""
-    tails = np.where(
-        tokens.lengths < HEAD_TOKENS + TAIL_TOKENS, 0, np.minimum(tokens.lengths // 4, TAIL_TOKENS)
+def token_margins(tokens: Tokens) -> np.ndarray:
+    """How far each token stands where a source puts its own words, from 0 to 1.
+
+    That is the end of a title, a body's first and last words, and after a number, as units do.
+    """
+    lengths, flags = tokens.lengths, tokens.flags
+    titles = np.diff(np.searchsorted(np.flatnonzero(flags & IN_TITLE > 0), tokens.indptr))
+    tails = np.minimum((lengths - titles) // 8, TAIL_TOKENS)
+    tails = np.where(tails > 2, np.minimum(2 * tails, TAIL_TOKENS), tails)
+    scores, counted = np.zeros(len(flags), np.float32), flags & AFTER == AFTER_NUMBER
+    scores[spans(tokens.indptr[:-1] + titles, HEAD_TOKENS * (tails > 2))] = HEAD_SCORE
+    scores[spans(tokens.indptr[1:] - tails, tails)] = 1
+    counted[1:] |= counted[:-1] & (flags[1:] & JOINED > 0)
+    scores[counted | (flags & IN_TITLE_TAIL > 0)] = 1
+    return scores
+
+
+def _margin_scores(tokens: Tokens, terms: np.ndarray, rows: Rows) -> np.ndarray:
+    """For each entry, how far this chunk has its term in the margins, beyond chance.
+
+    A phrase that is a piece of a longer name counts as standing there too.
+    """
+    scores, names = token_margins(tokens), tokens.cases()[0]
+    chance, longer = (
+        min(scores.mean() if len(scores) else 0, 0.5),
+        np.zeros(len(names) + LONGEST_PHRASE, bool),
     )
-    titles = np.diff(np.searchsorted(np.flatnonzero(tokens.flags & IN_TITLE > 0), tokens.indptr))
-    margins = np.zeros(len(tokens.words), np.uint8)
-    heads = np.clip(np.minimum(tails, tokens.lengths - titles), 0, HEAD_TOKENS)
-    margins[spans(tokens.indptr[:-1] + titles, heads)] = 1
-    margins[spans(tokens.indptr[1:] - tails, tails)] = 2
-    found = np.tile(margins, LONGEST_PHRASE).take(firsts)
-    return np.float32(0.5) * (found * ((found == 2) | (rows.data == 1)))
+    longer[1 : len(names)] = names[1:] & names[:-1] & (tokens.flags[1:] & JOINED > 0)
+    starts = [np.flatnonzero(row >= 0) for row in terms]
+    found = np.concatenate([row.take(own) for row, own in zip(terms, starts, strict=True)])
+    uses = [scores.take(starts[0])]
+    uses += [
+        np.maximum(scores.take(own), PIECE_SCORE * (longer.take(own) | longer.take(own + size)))
+        for size, own in enumerate(starts[1:], 2)
+    ]
+    totals, counts = np.bincount(found, np.concatenate(uses)), np.bincount(found)
+    return ((totals.take(rows.indices) / counts.take(rows.indices) - chance) / (1 - chance)).astype(
+        np.float32
+    )
 
 
 def _token_counts(tokens: Tokens) -> np.ndarray:
@@ -84,7 +125,7 @@ class Vectors(NamedTuple):
         """The keyword arguments ask for the parts that only learning and the index need."""
         tokens = chunk.tokens
         terms = match(tokens, vocabulary.known)
-        rows, firsts = tokens.rows(terms, len(vocabulary), _token_counts(tokens))
+        rows, _ = tokens.rows(terms, len(vocabulary), _token_counts(tokens))
         others = tokens.where(terms[0] < 0)
         spelled = others.spelled.take(others.words)
         characters = spelled._replace(indptr=spelled.indptr[others.indptr])
@@ -93,7 +134,7 @@ class Vectors(NamedTuple):
             others.lengths.astype(np.float32),
             chunk.train_mask & (rows.lengths > 0),
             chunk.sample_weight,
-            _margin_scores(tokens, rows, firsts) if margins else None,
+            _margin_scores(tokens, terms, rows) if margins else None,
             _other_words(others, chunk.boilerplate) if other_words else None,
             characters.where(characters.indices >= FIRST_HAN),
             tokens.embeddings,
