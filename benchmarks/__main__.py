@@ -21,6 +21,7 @@ PARTS = (
     "streams",
     "editing",
     "keywords",
+    "pages",
     "classifier",
     "stages",
     "scale",

@@ -1,10 +1,6 @@
-"""Maps, topics, keywords, similar documents and page extraction, on held-out documents."""
+"""Maps, topics and similar documents, on held-out documents."""
 
-import json
-import re
-import tarfile
 import warnings
-from collections import Counter
 
 import numpy as np
 import opencc
@@ -161,22 +157,7 @@ def similar(fitted):
         )
 
 
-def pages(data, scratch):
-    with tarfile.open(data / "web_pages.tar.xz") as archive:
-        archive.extractall(scratch, filter="data")
-    truth = json.loads((scratch / "en_with_truth/ground-truth.json").read_text())
-    seconds, documents = timed(lambda: list(kcm.read(scratch / "en_with_truth/pages")), repeats=3)
-    scores = []
-    for document in documents:
-        texts = document.text, truth[document.id.removesuffix(".html")]["articleBody"]
-        mine, theirs = (Counter(re.findall(r"\w+", text)) for text in texts)
-        scores.append([(mine & theirs).total() / max(words.total(), 1) for words in (mine, theirs)])
-    heading("Main content of pages", "Word precision", "Word recall", "Pages a second, one core")
-    row(*np.mean(scores, axis=0), round(len(documents) / seconds))
-
-
 def run(data, scratch):
     fitted = maps(data)
     topics(fitted)
     similar(fitted)
-    pages(data, scratch)

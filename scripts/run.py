@@ -38,7 +38,9 @@ def demo():
 
 def test(*arguments):
     install("pip>=25.1")  # for dependency groups
-    install("--editable", ".[spark]" if shutil.which("java") else ".", "--group", "test")
+    install("--editable", ".", "--group", "test")
+    if shutil.which("java"):
+        install("pyspark[connect]>=4.0")
     python("-m", "pytest", *arguments)
 
 

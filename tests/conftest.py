@@ -71,3 +71,12 @@ def pytest_addoption(parser):
 @pytest.fixture
 def fuzz_rounds(request):
     return request.config.getoption("--fuzz-rounds")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def saved(name, content, **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return list(kcm.read(tmp_path / name, **options))
+
+    return saved

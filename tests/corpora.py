@@ -26,7 +26,7 @@ SUBJECTS = {
     "赛季 奖杯 足球 篮球 积分 犯规 替补 战术",
 }
 USUAL = ("travel", "phones", "health", "space", "cooking")
-GENERAL = "时间 问题 社会 生活 地方 朋友 城市 工作 people world morning story".split()  # noqa: SIM905
+GENERAL = "时间 问题 社会 生活 地方 朋友 城市 工作 people world morning story".split()
 
 
 def words_of(subject):

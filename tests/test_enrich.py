@@ -151,3 +151,10 @@ def test_a_copy_inside_the_site_gets_the_same_links(site, tmp_path):
     page = next((site / "copy/travel").iterdir())
     assert b"relatedLink" in page.read_bytes()
     assert (tmp_path / "again/travel" / page.name).read_bytes() == page.read_bytes()
+
+
+def test_the_charset_stays_put_when_something_precedes_the_head():
+    page = b"Notice: a warning<br><html><head><meta charset='utf-8'></head><body>moon"
+    result = enriched(page, ["moon"] * 300, {}, None)
+    assert result.startswith(page.partition(b"</head>")[0])
+    assert enriched(result, ["moon"] * 300, {}, None) == result

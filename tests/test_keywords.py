@@ -97,7 +97,7 @@ def test_a_new_chinese_word_is_learned_over_the_nights(docs):
     model, rng = kcm.KeywordClusterMap().fit(docs), random.Random(0)
     assert model.tokenize("睪固酮") != ["睪固酮"]
     for _ in range(12):
-        model.partial_fit([corpora.text_on("health", rng) + "睪固酮。"])
+        model.partial_fit(["睪固酮。".join(corpora.text_on("health", rng) for _ in range(2))])
     assert model.tokenize("医生说睪固酮和睡眠") == ["医生", "睪固酮", "睡眠"]
     assert set(keywords(model, "睪固酮，医生，睪固酮")) == {"睪固酮", "医生"}
 

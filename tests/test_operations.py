@@ -272,3 +272,29 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch, model):
         monkeypatch.setitem(sys.modules, module, None)
         with pytest.raises(ImportError, match=f"pip install {module.split('.')[0]}"):
             call("中文" if module == "jieba" else None)
+
+
+@pytest.mark.parametrize(
+    ("own", "limits"),
+    [
+        (
+            "0::/jobs/7/task",
+            {"jobs/cpu.max": "100000 100000", "jobs/7/memory.max": "5000", "memory.max": "max"},
+        ),
+        (
+            "4:memory:/jobs\n3:cpu,cpuacct:/jobs",
+            {
+                "memory/jobs/memory.limit_in_bytes": "5000",
+                "cpu/jobs/cpu.cfs_quota_us": "5",
+                "cpu/jobs/cpu.cfs_period_us": "9",
+            },
+        ),
+    ],
+)
+def test_limits_come_from_any_cgroup_above_the_process(tmp_path, monkeypatch, own, limits):
+    for name, text in (limits | {"own": own}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path)
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
+    assert (machine.usable_cores(), machine.usable_memory()) == (1, 5000)

@@ -33,15 +33,6 @@ def table(separator):
     return "\n".join(rows).replace(",", separator) + '"He said ""hi"",\nthen left"\n'
 
 
-@pytest.fixture
-def read(tmp_path):
-    def saved(name, content, **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return list(kcm.read(tmp_path / name, **options))
-
-    return saved
-
-
 def triples(documents):
     return [(d.id, d.title, d.text) for d in documents]
 

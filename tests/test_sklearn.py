@@ -1,12 +1,14 @@
 import pickle
 
 import corpora
+import numpy as np
 import pytest
+import sklearn
 from conftest import python
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import kcm
@@ -52,3 +54,11 @@ def test_a_not_fitted_error_survives_pickling():
     assert isinstance(copy, NotFittedError)
     assert isinstance(copy, kcm.errors.NotFittedError)
     assert str(copy) == str(caught.value)
+
+
+def test_a_pipeline_scores_with_metadata_routing():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    with sklearn.config_context(enable_metadata_routing=True):
+        pipeline = Pipeline([("network", kcm.PatternClassifier(4))]).fit(X, X[:, 0] > 0)
+        assert pipeline.score(X, X[:, 0] > 0) > 0.9
+        assert pipeline.score(X, X[:, 0] > 1, sample_weight=X[:, 0] > 1) == 1

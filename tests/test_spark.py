@@ -7,7 +7,7 @@ from pathlib import Path
 
 import corpora
 import pytest
-from conftest import need
+from conftest import need, python
 from pages import ROOT, run_page
 
 import kcm
@@ -59,6 +59,7 @@ def test_annotations_equal_the_local_ones(spark, model):
     rows = [row.asDict() for row in kcm.spark.annotate(model, frame_of(spark, new, 3)).collect()]
     for n, (row, local, document) in enumerate(zip(rows, model.annotate(new), new, strict=True)):
         del local["id"]
+        row["topics"] = list(map(tuple, row["topics"]))
         assert row == {
             "n": n,
             "Title": document.title,
@@ -68,6 +69,44 @@ def test_annotations_equal_the_local_ones(spark, model):
         }
     with pytest.raises(InputError, match="pass a prefix"):
         kcm.spark.annotate(model, frame_of(spark, new, 1).withColumnRenamed("n", "topic"))
+
+
+def test_awkward_columns_pass_through(spark, model):
+    frame = spark.sql(
+        "select 1 as `a.b`, 2 as n, 3 as n, collate(text, 'UTF8_LCASE') as text from values "
+        "('Moon orbit'), (cast(x'ff6d6f6f6e' as string)) as t(text)"
+    )
+    result = kcm.spark.annotate(model, frame)
+    assert result.columns[:5] == ["a.b", "n", "n", "text", "neuron"]
+    good, bad = result.select("`a.b`", "topic", "error").collect()
+    assert tuple(good) == (1, next(model.annotate(["moon orbit"]))["topic"], None)
+    assert "not UTF-8" in bad["error"]
+
+
+def test_dates_are_in_sparks_time_zone(spark, docs):
+    zone = spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", "Pacific/Kiritimati")
+    frame = frame_of(spark, docs, 1).selectExpr("text", "timestamp'2026-03-05 01:00:00' as date")
+    fitted = kcm.spark.fit(kcm.KeywordClusterMap((3, 3), half_life=9, epochs=1), frame)
+    spark.conf.set("spark.sql.session.timeZone", zone)
+    assert fitted.summary_["map"]["as_of"] == "2026-03-05"
+
+
+def test_annotate_works_on_spark_connect(spark, map_file, model):
+    script = f"""
+import kcm, pytest
+from pyspark.sql import SparkSession
+session = SparkSession.builder.remote("local[1]").config("spark.ui.enabled", "false").getOrCreate()
+frame = session.createDataFrame([("moon orbit",)], "text string")
+model = kcm.load({str(map_file)!r})
+print(kcm.spark.annotate(model, frame).first()["topic_name"].encode())
+with pytest.raises(kcm.KcmError, match="Connect lacks"):
+    kcm.spark.fit(model, frame)
+session.stop()
+"""
+    result = python("-c", script)
+    assert result.returncode == 0, result.stderr
+    assert str(next(model.annotate(["moon orbit"]))["topic_name"].encode()) in result.stdout
 
 
 def test_a_fit_matches_the_local_one_and_updates_once(spark, docs, model, tmp_path):

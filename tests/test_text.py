@@ -265,3 +265,16 @@ def test_a_model_keeps_its_folding_when_opencc_changes(model, map_file, monkeypa
     monkeypatch.setitem(sys.modules, "opencc", None)
     monkeypatch.setattr("kcm.text.stored.opencc_folds", None)
     assert kcm.load(map_file).search("旅遊") == model.search("旅游") != []
+
+
+@pytest.mark.parametrize("segmenter", ["rjieba", "jieba"])
+def test_a_dictionary_takes_any_tag_and_splits_at_frequency_zero(segmenter):
+    model = kcm.KeywordClusterMap(
+        segmenter=segmenter, user_dict=["石墨烯电池 product", "汽车尾气 0", "hard disk"]
+    )
+    assert model.tokenize("石墨烯电池的汽车尾气, a hard disk") == [
+        "石墨烯电池",
+        "汽车",
+        "尾气",
+        "hard disk",
+    ]

@@ -62,6 +62,20 @@ class Estimator:
         )
         return f"{type(self).__name__}({', '.join(shown)})"
 
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn which arguments of a pipeline's call are for this step.
+
+        Returns:
+            A request for `score`'s sample weights, if it takes any.
+        """
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        if hasattr(self, "score"):
+            takes = "sample_weight" in inspect.signature(self.score).parameters
+            request.score.add_request(param="sample_weight", alias=True if takes else None)
+        return request
+
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags
 

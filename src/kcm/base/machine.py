@@ -3,19 +3,32 @@
 import math
 import mmap
 import os
+from contextlib import suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from kcm.errors import InputError, TooLargeError
 
-_CGROUP = Path("/sys/fs/cgroup")
+_CGROUP, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
-def _numbers(*names: str) -> list[int]:
+def _cgroups(controller: str) -> list[Path]:
+    """The folders of this process's cgroup and of those above it, any of which may set a limit."""
+    folders = [_CGROUP, _CGROUP / controller]
+    with suppress(OSError, ValueError):
+        for line in _OWN_CGROUPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            if not controllers or controller in controllers.split(","):
+                own, root = Path(path.lstrip("/")), _CGROUP / (controllers and controller)
+                folders += [root / above for above in (own, *own.parents)]
+    return list(dict.fromkeys(folders))
+
+
+def _numbers(folder: Path, *names: str) -> list[int]:
     """The numbers in some cgroup files; none if a file is absent or says "no limit"."""
     try:
-        numbers = [int(word) for name in names for word in (_CGROUP / name).read_text().split()]
+        numbers = [int(word) for name in names for word in (folder / name).read_text().split()]
     except (OSError, ValueError):
         return []
     return numbers if min(numbers, default=0) > 0 else []
@@ -25,8 +38,11 @@ def usable_cores() -> int:
     """The cores that CPU affinity and the container's quota allow."""
     affinity = getattr(os, "sched_getaffinity", None)
     cores = len(affinity(0)) if affinity else os.cpu_count() or 1
-    quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
-    return min(cores, math.ceil(quota[0] / quota[1])) if quota else cores
+    quotas = (
+        _numbers(f, "cpu.max") or _numbers(f, "cpu.cfs_quota_us", "cpu.cfs_period_us")
+        for f in _cgroups("cpu")
+    )
+    return min([cores, *(math.ceil(quota[0] / quota[1]) for quota in quotas if quota)])
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -40,7 +56,12 @@ def thread_count(n_jobs: int | None) -> int:
 
 def usable_memory() -> float:
     """Bytes of physical memory within the container's limit; infinite where unknown."""
-    limits = _numbers("memory.max") + _numbers("memory/memory.limit_in_bytes")
+    limits = [
+        n
+        for folder in _cgroups("memory")
+        for name in ("memory.max", "memory.limit_in_bytes")
+        for n in _numbers(folder, name)
+    ]
     if hasattr(os, "sysconf"):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
     return min(limits, default=math.inf)

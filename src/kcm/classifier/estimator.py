@@ -44,6 +44,7 @@ class PatternClassifier(Saved):
     """
 
     _KIND = "pattern classifier"
+    _estimator_type = "classifier"  # for scikit-learn before 1.6
     _several: labels.Several | None
 
     def __init__(

@@ -80,6 +80,7 @@ class TextClassifier(Saved):
     """
 
     _KIND = "text classifier"
+    _estimator_type = "classifier"  # for scikit-learn before 1.6
     _UPGRADES: ClassVar = {1: stored.upgrade_from_1}
 
     def __init__(

@@ -33,6 +33,17 @@ def _failure(error: BaseException) -> tuple[int, str]:
     return BAD_FILE if isinstance(error, MapFileError) else BAD_INPUT, message
 
 
+def _is_closed_pipe(error: BaseException) -> bool:
+    """Windows reports one as an invalid argument, without a file's name."""
+    on_windows = (
+        sys.platform == "win32"
+        and isinstance(error, OSError)
+        and error.errno == errno.EINVAL
+        and not error.filename
+    )
+    return on_windows or isinstance(error, BrokenPipeError)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit code."""
     from kcm.cli.arguments import parser
@@ -44,10 +55,10 @@ def run(arguments: Sequence[str]) -> int:
     try:
         options.command(options)
         sys.stdout.flush()
-    except BrokenPipeError:  # `kcm show | head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except (KcmError, OSError, MemoryError) as error:
+        if _is_closed_pipe(error):  # `kcm show | head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         code, message = _failure(error)
         say(f"kcm: error: {message}")
         return code

@@ -7,7 +7,20 @@ from typing import Any, NoReturn
 
 import kcm
 
-_INPUT_FORMATS = ("jsonl", "json", "csv", "tsv", "parquet", "html", "warc", "text", "lines")
+_INPUT_FORMATS = (
+    "jsonl",
+    "json",
+    "csv",
+    "tsv",
+    "parquet",
+    "html",
+    "feed",
+    "excel",
+    "mail",
+    "warc",
+    "text",
+    "lines",
+)
 
 
 class _Parser(argparse.ArgumentParser):

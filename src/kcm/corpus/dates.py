@@ -3,14 +3,19 @@
 import re
 from datetime import UTC, date, datetime
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from kcm.errors import InputError
 
 _YEAR_FIRST = re.compile(
-    r"(\d{4})\s*[-/.年]\s*(\d\d?)\s*[-/.月]\s*(\d\d?)(?!\d)|(\d{4})(\d\d)(\d\d)$"
+    r"(\d{4})\s*[-/.年]\s*(\d\d?)\s*[-/.月]\s*(\d\d?)(?!\d)"
+    # Without separators, with any hours, minutes, seconds and zone. As a Unix time, ten such
+    # digits would lie after 2030, and twelve before 1977.
+    r"|((?:19|20)\d\d|\d{4}(?=\d{4}$))(0[1-9]|1[0-2])([0-2]\d|3[01])"
+    r"(?:[T _]?(?:[01]\d|2[0-3])(?::?[0-5]\d){0,2}"
+    r"(?:(?<=\d{6})\d{3}(?<=\d{17})|\.\d+)?(?:Z|[-+][\d:]+)?)?$"
 )
 _EPOCH = date(1970, 1, 1).toordinal()
 # The day of a document that has no date.
@@ -36,12 +41,14 @@ def _calendar_date(value: Any) -> date:
         return value
     if isinstance(value, np.datetime64):
         value = np.datetime_as_string(value, "D")
-    text = str(int(float(value)) if isinstance(value, Real) else value).strip()
+    text = str(int(cast(float, value)) if isinstance(value, Real) else value).strip()
     if found := _YEAR_FIRST.match(text):
         return date(*(int(part) for part in found.groups() if part))
-    if re.fullmatch(r"\d{9,10}(\.\d*)?|\d{12,13}", text):
+    if re.fullmatch(r"\d{9,10}(?:\.\d*|\d{3}|\d{6}|\d{9})?", text):
         seconds = float(text)
-        return datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
+        while seconds > 1e11:  # milliseconds, or finer
+            seconds /= 1000
+        return datetime.fromtimestamp(seconds, UTC)
     from email.utils import parsedate_to_datetime
 
     return parsedate_to_datetime(text)

@@ -1,6 +1,8 @@
 """Find the text, title, id, URL and date among a record's fields."""
 
+import html
 import math
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
@@ -8,6 +10,7 @@ from textwrap import shorten
 from typing import Any, NamedTuple
 
 from kcm.corpus.document import Document
+from kcm.corpus.nested import flattened
 from kcm.errors import InputError
 
 USUAL = {
@@ -22,9 +25,14 @@ USUAL = {
 ATTRIBUTES = ("title", "url", "date")
 # Records looked at before the fields are chosen.
 _PREVIEW = 100
+# A text that only speaks of <div> has none of these.
+_MARKUP = re.compile(
+    r"</(?:p|div|span|a|li|td|h[1-6]|strong|em|b|i|font|section|html)>|<br\s*/?>|<img\s",
+    re.IGNORECASE,
+)
 
 # A record's place in its file, and its fields or the reason that it has none.
-Row = tuple[int, Mapping[str, Any] | str]
+Row = tuple[int | str, Mapping[str, Any] | str]
 
 
 class FieldError(InputError):
@@ -33,6 +41,29 @@ class FieldError(InputError):
 
 def plain(name: object) -> str:
     return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+
+
+def _matches(fields: list[str], names: list[str], parent: str | None) -> list[str]:
+    """The fields of these names, or else the outermost inner ones.
+
+    Args:
+        parent: What inner ones must lie in: "" for anything, and None for nothing.
+    """
+    outer = [field for name in names for field in fields if plain(field) == name]
+    parts = {field: plain(field).rpartition(".") for field in fields if parent is not None}
+    inner = [
+        field
+        for name in names
+        for field, (above, _, last) in parts.items()
+        if above and last == name and parent in ("", above)
+    ]
+    inner = [
+        field for field in inner if field.count(".") == min(other.count(".") for other in inner)
+    ]
+    # {"content": {"body": ...}} only holds the text.
+    return [
+        field for field in outer if not any(other.startswith(f"{field}.") for other in inner)
+    ] or inner
 
 
 class Names(NamedTuple):
@@ -50,14 +81,14 @@ class Names(NamedTuple):
         return USUAL[role] if given is None else (plain(given),)
 
     def resolve(self, fields: Iterable[str]) -> "Names":
-        """The roles' fields, as a file spells them."""
+        """The roles' fields, as a file spells them. Inner fields have dotted names."""
         fields = list(fields)
         listing = "the fields are " + shorten(", ".join(map(repr, fields)), 500, placeholder=" ...")
-        taken = {plain(name) for name in self if name is not None}
+        taken, parent = {plain(name) for name in self if name is not None}, ""
         found: dict[str, str | None] = {}
         for role, given in self._asdict().items():
             names = [name for name in self.wanted(role) if given or name not in taken]
-            matches = [field for name in names for field in fields if plain(field) == name]
+            matches = _matches(fields, names, None if given else "" if role == "text" else parent)
             if given is not None and not matches:
                 raise FieldError(f"no field is named {given!r}: {listing}")
             if role == "text" and given is None and len(set(map(plain, matches))) > 1:
@@ -65,10 +96,14 @@ class Names(NamedTuple):
                     f"the text field is ambiguous: {listing}; choose with --text-field"
                 )
             found[role] = given if given in matches else next(iter(matches), None)
+            parent = plain(found["text"] or "").rpartition(".")[0] or "."
         if found["text"] is None:
             others = [field for field in fields if field not in found.values() and plain(field)]
             if len(others) > 1 or not (others or found["title"]):
-                raise FieldError(f"no text field was found: {listing}; name it with --text-field")
+                raise FieldError(
+                    f"no text field was found: {listing}; name it with --text-field, or add a "
+                    "header if that is missing"
+                )
             found["text"] = next(iter(others), None)
         return Names(**found)
 
@@ -87,30 +122,81 @@ def as_string(value: Any) -> str | None:
         return value
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return "\n".join(value)
-    if isinstance(value, dict | list | bytes):
+    if isinstance(value, bytes):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            raise InputError("a text is in bytes that are not UTF-8") from None
+    if isinstance(value, dict | list):
         raise InputError(f"a text must be a string, not a {type(value).__name__}")
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return None if is_missing(value) else str(value)
 
 
+def without_markup(text: str) -> str:
+    """A field's text, if it holds HTML."""
+    if "<" not in text or not _MARKUP.search(text):
+        return text
+    from kcm.corpus.main_text import plain_text
+
+    return plain_text(text)
+
+
+def _text_field(record: Mapping[str, Any], names: Names, beside_text: set[str]) -> Names:
+    """The names for a record without its text field, which may have been renamed part-way.
+
+    Args:
+        beside_text: The fields of the records that had it.
+    """
+    new = [field for field in record if field not in beside_text and field not in names]
+    usual = [field for field in new if plain(field) in USUAL["text"] and record[field]]
+    if len(usual) == 1:
+        return names._replace(text=usual[0])
+    folded = set(map(plain, record))
+    if plain(names.text) in folded:
+        return names
+    if names.text and (
+        others := [
+            field for field in new if isinstance(record[field], str) and len(record[field]) > 10
+        ]
+    ):
+        raise InputError(f"it has no field {names.text!r}, but {others[0]!r}: was that renamed?")
+    if not {plain(name) for name in names[:2] if name is not None} & folded:
+        raise InputError(f"it has no field {names.text or names.title!r}")
+    return names
+
+
+def _value(record: Mapping[str, Any], name: str | None) -> Any:
+    """A field in any letter case, or None."""
+    if name is None or name in record:
+        return None if name is None else record[name]
+    return next((record[field] for field in record if plain(field) == plain(name)), None)
+
+
 def _document(record: Mapping[str, Any], names: Names, origin: str) -> Document:
-    values = [record.get(name) if name is not None else None for name in names]
-    if any(name is not None and name not in record for name in names):
-        # This record spells a name differently, or lacks the field.
-        folded = {plain(name): value for name, value in record.items()}
-        values = [folded.get(plain(name)) if name is not None else None for name in names]
-        if not {plain(name) for name in names[:2] if name is not None} & folded.keys():
-            raise InputError(f"it has no field {names.text or names.title!r}")
-    text, title, identifier, url, date, embedding = values
+    text, title, identifier, url, date, embedding = (_value(record, name) for name in names)
     if isinstance(identifier, dict | list):
         identifier = str(identifier)
+    elif isinstance(identifier, bytes):
+        identifier = (
+            identifier.decode()
+            if identifier.isascii() and identifier.decode().isprintable()
+            else identifier.hex()
+        )
+    url, date = (as_string(value) if isinstance(value, bytes) else value for value in (url, date))
+    if (
+        (title := without_markup(as_string(title) or ""))
+        and "&" in title
+        and "title.rendered" in record
+    ):
+        title = html.unescape(title)
     url = url.strip() or None if isinstance(url, str) else None
     identifier = (as_string(identifier) or "").strip() or url
     return Document(
         identifier or origin,
-        as_string(text) or "",
-        as_string(title) or None,
+        without_markup(as_string(text) or ""),
+        title or None,
         None if is_missing(date) or date == "" else date,
         url,
         record,
@@ -130,11 +216,31 @@ def _extended(names: Names, row: Mapping[str, Any]) -> Names:
     )
 
 
+def _fields_of(rows: list[Row], wanted: Names) -> dict[str, None]:
+    """The fields of a file's first rows. Usual names for the text that take turns count as one."""
+    records = [row for _, row in rows if not isinstance(row, str)]
+    fields = dict.fromkeys(name for row in records for name in row)
+    texts = [name for name in fields if plain(name) in USUAL["text"]]
+    if (
+        wanted.text is None
+        and len(texts) > 1
+        and all(sum(name in row for name in texts) < 2 for row in records)
+    ):
+        return {name: None for name in fields if name not in texts[1:]}
+    return fields
+
+
 def documents(rows: Iterable[Row], wanted: Names, source: str) -> Iterator[Document]:
-    rows = iter(rows)
+    rows = ((place, row if isinstance(row, str) else flattened(row)) for place, row in rows)
     preview = list(islice(rows, _PREVIEW))
-    fields = dict.fromkeys(name for _, row in preview if not isinstance(row, str) for name in row)
+    fields = _fields_of(preview, wanted)
     names = wanted.resolve(fields) if fields else None
+    beside_text = {
+        name
+        for _, row in preview
+        if names and not isinstance(row, str) and (names.text is None or names.text in row)
+        for name in row
+    }
     for place, row in chain(preview, rows):
         origin = f"{source}:{place}" if source else str(place)
         if isinstance(row, str):
@@ -145,11 +251,14 @@ def documents(rows: Iterable[Row], wanted: Names, source: str) -> Iterator[Docum
             if row.keys() - fields.keys():  # a title, id, URL or date may first appear late
                 fields |= dict.fromkeys(row)
                 names = _extended(names, row)
-            yield _document(row, names, origin)
-        except InputError as error:
-            known = {plain(name): value for name, value in row.items()}.get(
-                plain(names and names.id)
+            has_text = names.text is not None and not is_missing(row.get(names.text))
+            if has_text:
+                beside_text.update(row)
+            yield _document(
+                row, names if has_text else _text_field(row, names, beside_text), origin
             )
+        except InputError as error:
+            known = _value(row, names.id if names else None)
             identifier = origin if is_missing(known) else str(known)
             yield Document(identifier, fields=row, error=str(error), origin=origin)
 
@@ -160,7 +269,7 @@ def field_value(document: Document, name: str) -> Any:
         return document.fields[name]
     own = getattr(document, name) if name in ATTRIBUTES else None
     return next(
-        (value for field, value in document.fields.items() if plain(field) == plain(name)), own
+        (document.fields[field] for field in document.fields if plain(field) == plain(name)), own
     )
 
 

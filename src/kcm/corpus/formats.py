@@ -1,18 +1,20 @@
 """Tell a file's format, and hand it to that format's reader."""
 
 import io
+import logging
 import re
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import IO, NamedTuple
 
-from kcm.corpus import delimited, fields, jsonfile, streams
+from kcm.corpus import delimited, fields, jsonfile, mail, streams
 from kcm.corpus.document import Document, Page, Record
 from kcm.corpus.parquet import parquet_rows
 from kcm.corpus.sources import Source
 from kcm.errors import InputError
 from kcm.storage.container import MAGIC
+
+logger = logging.getLogger("kcm")
 
 _SUFFIXES = {
     "jsonl": "jsonl ndjson",
@@ -20,7 +22,10 @@ _SUFFIXES = {
     "csv": "csv",
     "tsv": "tsv tab",
     "parquet": "parquet pq",
-    "html": "html htm xhtml shtml xml rss atom",
+    "html": "html htm xhtml shtml xml",
+    "feed": "rss atom",
+    "excel": "xlsx xlsm xlsb xls ods",
+    "mail": "eml mbox mht mhtml",
     "warc": "warc wet",
     "text": "txt text md",
     "lines": "",
@@ -28,11 +33,19 @@ _SUFFIXES = {
 FORMATS = tuple(_SUFFIXES)
 _FORMAT_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 # Text, but never a document.
-_ASSETS = "css js mjs map svg xpm xbm ps eps rtf pdf lock crc cdx".split()  # noqa: SIM905
+_ASSETS = "css js mjs map svg xpm xbm ps eps rtf pdf lock crc cdx".split()
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zstd?)$", re.IGNORECASE)
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(r"<(!doctype html|html|head|body|\?xml)\b", re.IGNORECASE)
-TABLES = ("jsonl", "json", "csv", "tsv", "parquet")
+_FEED = re.compile(r"(?:\s|<[?!](?:--.*?--|[^>]*)>)*+<(?:\w+:)?(?:rss|feed|RDF)\b", re.DOTALL)
+# Text, but only the source of a document.
+_SOURCE = ("%PDF-", "{\\rtf", "%!PS")
+# Zip archives that are one thing, and not a folder.
+_PACKAGES = "docx docm pptx odt odp epub jar war apk whl xpi pages numbers key".split()
+TABLES = ("jsonl", "json", "csv", "tsv", "parquet", "excel")
+ARCHIVES = ("zip", "tar")
+# A feed, or a file in an archive that cannot be read as it streams by, is held in memory.
+MOST_HELD_BYTES = 2**30
 
 
 class Options(NamedTuple):
@@ -46,6 +59,7 @@ class OpenFile(NamedTuple):
     raw: IO[bytes]
     stream: io.BufferedReader
     head: str
+    name: str
 
 
 def without_compression(name: str) -> str:
@@ -61,10 +75,12 @@ def is_asset(source: Source) -> bool:
     name = source.name.rpartition("/")[2]
     return not source.named and (
         _suffix(source) in _ASSETS
+        or source.bookkeeping
         or name.startswith((".", "~$"))
         or name in ("robots.txt", "_SUCCESS")
         or (
             source.path is not None
+            and not source.opener
             and source.path.exists()
             and not source.path.is_file()
             and not source.path.is_dir()
@@ -72,21 +88,39 @@ def is_asset(source: Source) -> bool:
     )
 
 
+def _packed_format(source: Source, start: bytes) -> str | None:
+    """The format of an archive or a workbook, which is told before any text is decoded."""
+    if start[257:262] == b"ustar":
+        return "tar"
+    is_zip = start.startswith((b"PK\3\4", b"PK\5\6"))
+    if (
+        _FORMAT_OF.get(_suffix(source)) == "excel" and (is_zip or start.startswith(b"\xd0\xcf"))
+    ) or (is_zip and b"xl/workbook" in start[:20_000]):
+        return "excel"
+    return "zip" if is_zip and _suffix(source) not in _PACKAGES else None
+
+
 def _format(source: Source, head: str) -> str | None:
     by_name, start = _FORMAT_OF.get(_suffix(source)), head.lstrip()
+    if by_name == "excel":  # some programs write HTML or TSV under that suffix
+        by_name = None if start.startswith("<") else "tsv"
     if start.startswith("WARC/") or by_name == "warc":
         return "warc"
     if by_name == "parquet" or head.startswith("PAR1\x15"):
         return "parquet"
-    if len(_CONTROLS.findall(head[:4096])) > min(len(head), 4096) / 50:
+    if len(_CONTROLS.findall(head[:4096])) > min(len(head), 4096) / 50 or start.startswith(_SOURCE):
         return None
+    if by_name in (None, "text", "html") and _FEED.match(start):
+        return "feed"
+    if by_name in (None, "text") and mail.is_mail(start):
+        return "mail"
     if by_name:
         return by_name
     if start.startswith("<") and _MARKUP.search(start[:4096]):
         return "html"
     if re.match(r'(\[\s*)?\{\s*"|\[\s*"', start):
         return "json"
-    if source.path is not None and source.path.is_file():
+    if source.opener or (source.path is not None and source.path.is_file()):
         return "text"
     header = re.split(f"[{delimited.SEPARATORS}]", start.partition("\n")[0].replace('"', ""))
     return "csv" if set(map(fields.plain, header)) & set(fields.USUAL["text"]) else "lines"
@@ -94,11 +128,31 @@ def _format(source: Source, head: str) -> str | None:
 
 @contextmanager
 def open_source(source: Source, options: Options) -> Iterator[OpenFile]:
-    with source.path.open("rb") if source.path else nullcontext(sys.stdin.buffer) as raw:
+    with source.open() as raw:
         stream = streams.opened(raw)
-        head = streams.decode(stream.peek(streams.HEAD_BYTES)[: 1 << 16], options.encoding)
-        found = None if stream.peek(len(MAGIC)).startswith(MAGIC) else _format(source, head)
-        yield OpenFile(found and (options.format or found), raw, stream, head)
+        start = stream.peek(streams.HEAD_BYTES)[: 1 << 16]
+        if packed := _packed_format(source, start):
+            yield OpenFile(packed, raw, stream, "", source.name)
+            return
+        head = streams.decode(start, options.encoding)
+        found = None if start.startswith(MAGIC) else _format(source, head)
+        yield OpenFile(found and (options.format or found), raw, stream, head, source.name)
+
+
+def _held(file: OpenFile) -> bytes:
+    if len(data := file.stream.read(MOST_HELD_BYTES + 1)) > MOST_HELD_BYTES:
+        raise InputError("it is larger than the limit of 1 GB for a file that is read whole")
+    return data
+
+
+def _seekable(file: OpenFile, magic: bytes) -> IO[bytes]:
+    """The file itself if it is on disk and not compressed, and otherwise a copy in memory."""
+    if file.raw.seekable():
+        place = file.raw.tell()
+        if file.raw.seek(0) == 0 and file.raw.read(len(magic)) == magic:
+            return file.raw
+        file.raw.seek(place)
+    return io.BytesIO(_held(file))
 
 
 def is_page(source: Source, options: Options) -> bool:
@@ -116,7 +170,11 @@ def table_rows(
 ) -> Iterator[fields.Row]:
     """The rows of any format with fields. A header is known by one of `names`."""
     if file.format == "parquet":
-        return parquet_rows(file.raw if file.raw.seekable() else io.BytesIO(file.stream.read()))
+        return parquet_rows(_seekable(file, b"PAR1"), file.name)
+    if file.format == "excel":
+        from kcm.corpus.workbooks import sheets
+
+        return (row for _, rows in sheets(_held(file), names) for row in rows)
     text = streams.as_text(file.stream, encoding)
     if file.format in ("csv", "tsv"):
         return delimited.table_rows(text, names, "," if file.format == "csv" else "\t")
@@ -124,16 +182,55 @@ def table_rows(
     return jsonfile.line_rows(text) if by_line else jsonfile.value_rows(text)
 
 
-def records(source: Source, options: Options) -> Iterator[Record | None]:
-    """A file's records, with None for each thing in it that is not a document."""
+def _workbook_records(
+    file: OpenFile, options: Options, header: tuple[str, ...]
+) -> Iterator[Record | None]:
+    """A sheet without a text column, such as a summary, is skipped if another has one."""
+    from kcm.corpus.workbooks import sheets
+
+    failures, found = [], False
+    for sheet, rows in sheets(_held(file), header):
+        try:
+            yield from fields.documents(rows, options.names, f"{file.name}:{sheet}")
+            found = True
+        except fields.FieldError as error:
+            failures.append((sheet, error))
+    if failures and not found:
+        raise failures[0][1]
+    for sheet, failure in failures:
+        logger.warning("skipped the sheet %r of %s: %s", sheet, file.name, failure)
+        yield None
+
+
+def records(source: Source, options: Options) -> Iterator[Record | Source | None]:
+    """A file's records, or an archive's files, with None for each thing that is not a document."""
     with open_source(source, options) as file:
         name, encoding = source.name, options.encoding
+        header = options.names.wanted("text") + options.names.wanted("title")
         if file.format is None:
             if source.named or _suffix(source) in _FORMAT_OF:
-                raise InputError("it is not text, or its encoding needs naming with --encoding")
+                raise InputError("it is not text: convert it, or name its encoding with --encoding")
             yield None
+        elif file.format in ARCHIVES:
+            from kcm.corpus import archives
+
+            members = (
+                archives.zip_members(_seekable(file, b"PK"))
+                if file.format == "zip"
+                else archives.tar_members(file.stream)
+            )
+            yield from archives.sources_in(source, members)
+        elif file.format == "excel":
+            yield from _workbook_records(file, options, header)
+        elif file.format == "feed":
+            from kcm.corpus.feeds import feed_rows
+
+            yield from fields.documents(
+                feed_rows(streams.document_text(_held(file), encoding)), fields.Names(), name
+            )
+        elif file.format == "mail":
+            yield from fields.documents(mail.mail_rows(file.stream, encoding), fields.Names(), name)
         elif file.format in TABLES:
-            header = options.names.wanted("text") + options.names.wanted("title")
             yield from fields.documents(table_rows(file, encoding, header), options.names, name)
         elif file.format == "warc":
             from kcm.corpus.warc import warc_records
@@ -146,7 +243,7 @@ def records(source: Source, options: Options) -> Iterator[Record | None]:
                 encoding,
             )
         elif file.format == "text":
-            text = streams.decode(streams.whole(file.stream), encoding)
+            text = streams.document_text(streams.whole(file.stream), encoding)
             text = re.sub(r"\r\n?", "\n", text)
             yield Document(name, text, origin=name, stable_id=False, folder=source.folder)
         else:

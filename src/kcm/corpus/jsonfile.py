@@ -50,16 +50,31 @@ def line_rows(text: IO[str]) -> Iterator[Row]:
         if len(line) > MOST_BYTES:
             yield number, TOO_LARGE
         elif line and not line.isspace():
-            yield number, _parse(line)
+            row = _parse(line)
+            # A scroll through Elasticsearch is saved as an answer a line.
+            if isinstance(row, dict) and "took" in row and "hits" in row:
+                yield from (
+                    (f"{number}.{n}", _row(hit))
+                    for n, hit in enumerate(_unwrapped(row), 1)
+                    if hit is not row
+                )
+            else:
+                yield number, row
 
 
-def _unwrapped(value: Any) -> list[Any]:
-    """The records of an export such as {"count": 2, "data": [...]}."""
-    if isinstance(value, dict) and not set(map(plain, value)) & set(USUAL["text"]):
-        lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-        if len(lists) == 1:
-            return lists[0]
-    return [value]
+def _unwrapped(value: Any, depth: int = 0) -> list[Any]:
+    """The records of an export such as {"count": 2, "data": [...]} or {"hits": {"hits": [...]}}."""
+    if (
+        not isinstance(value, dict)
+        or depth > 3
+        or set(map(plain, value)) & {*USUAL["text"], "_source"}
+    ):
+        return [value]
+    inner = value["hits"] if isinstance(value.get("hits"), dict) else value
+    lists = [v for v in inner.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if not lists and not set(map(plain, value)) & set(USUAL["id"]):
+        lists = [found for v in value.values() if (found := _unwrapped(v, depth + 1))[0] is not v]
+    return lists[0] if len(lists) == 1 else [value]
 
 
 def value_rows(text: IO[str]) -> Iterator[Row]:

@@ -1,121 +1,182 @@
-"""The title and main content of a web page."""
+"""The text, title, URL and date of a web page."""
 
 import html
+import json
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
-from resiliparse.extract.html2text import extract_plain_text
-from resiliparse.parse.html import HTMLTree
+from selectolax.lexbor import LexborHTMLParser
 
+from kcm.corpus.dates import day_of, iso, today
 from kcm.corpus.document import Document, Page
-from kcm.corpus.streams import decode
+from kcm.corpus.main_text import main_text, plain_text
+from kcm.corpus.streams import document_text
+from kcm.errors import InputError
 
 # Extraction time grows with the square of the depth. Chromium flattens a page at 512 too.
 DEEPEST = 512
+# A main text of fewer bytes may be a miss, and is checked against the whole page.
+SUBSTANTIAL = 50
+# A dateline is looked for in so many characters after the headline.
+DATELINE_CHARACTERS = 200
+
 _TOO_DEEP = ">".join("*" * DEEPEST)
-_FURNITURE = ["nav", "footer", "button", "select"]
-# Main content shorter than this may be a miss, and is checked against the whole page.
-_SUBSTANTIAL = 100
-_SITE_SUFFIX = re.compile(
-    r"\s*[|｜].*|(?<=[^\x00-\x7f])\s*(?:_|--| - ).*"
-    r"|(?:_|--)[^\x00-\x7f].*|-[^\x00-\x7f]+[网網报報]$"
+# HTML would take all that follows one of these for its content.
+_SELF_CLOSED = re.compile(
+    r"<(script|style|title|textarea|iframe|noscript|select|button|object|a)\b([^<>"
+    r"]*)(?<=[\s\"'a-z])/>"
 )
-# What a line must outweigh to count towards an article, and what a line of links counts against it.
-_LINE_COST, _LINK_COST = 20, 200
-_CDATA = re.compile(r"<!\[CDATA\[|\]\]>")
-_BETWEEN_LINKS = re.compile(r"[\s|>/·]+")
+_CDATA = re.compile(r"<!\[CDATA\[((?:(?!<!\[CDATA\[).)*?)\]\]>", re.DOTALL)
+_SEPARATOR = re.compile(
+    r"\s[-–—·•»«›/]\s|\s?(?:[|｜]|::)\s?|(?<=[^\x00-\x7f])(?:_|--?)|(?:_|--)(?=[^\x00-\x7f])"
+)
+_DATELINE = re.compile(r"(?<!\d)(?:19|20)\d\d\s?[-/.年]\s?\d\d?\s?[-/.月]\s?\d\d?")
+_HAN = re.compile("[\u4e00-\u9fff]")
+_PUBLISHED = ", ".join(
+    f'meta[{attribute}="{name}" i]'
+    for attribute in ("property", "name", "itemprop")
+    for name in ("article:published_time", "datePublished", "pubdate", "publishdate")
+)
 
 
-def _attribute(tree: Any, selector: str, name: str) -> str | None:
-    node = tree.document.query_selector(selector)
-    return node.getattr(name, "").strip() or None if node else None
+def _squeezed(text: str | None) -> str:
+    return " ".join((text or "").split())
 
 
-def _texts(tree: Any, tag: str) -> list[str]:
-    # Iterating over the collection itself takes quadratic time; a slice does not.
-    return [" ".join(node.text.split()) for node in tree.document.get_elements_by_tag_name(tag)[:]]
+def _attribute(tree: Any, selector: str, name: str) -> str:
+    node = tree.css_first(selector)
+    return _squeezed(node.attrs.get(name)) if node else ""
+
+
+def _linked_data(tree: Any) -> Iterator[dict[str, Any]]:
+    """The page's schema.org objects."""
+    for script in tree.css('script[type="application/ld+json"]'):
+        with suppress(ValueError, RecursionError):
+            data = json.loads(script.text(), strict=False)
+            items = data.get("@graph", [data]) if isinstance(data, dict) else data
+            yield from (
+                item
+                for item in (items if isinstance(items, list) else [])
+                if isinstance(item, dict)
+            )
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def _without_site(title: str) -> str:
+    """A title without the site's and the section's names, which would pull their pages together."""
+    while separators := list(_SEPARATOR.finditer(title)):
+        before, after = (
+            title[: separators[-1].start()].strip(),
+            title[separators[-1].end() :].strip(),
+        )
+        if len(after.encode()) > max(1.5 * len(before.encode()), 18):
+            return (
+                after
+                if len(separators) == 1 and not _HAN.search(before)
+                else title
+                if len(separators) == 1
+                else before
+            )
+        title = before
+    return title
 
 
 def _title(tree: Any) -> str | None:
-    """The title without the site's name, which would pull a site's pages together."""
-    title = " ".join((tree.title or "").split())
-    for heading in filter(None, _texts(tree, "h1")):
-        if not title or (title.startswith(heading) and 5 * len(heading) >= 2 * len(title)):
-            return heading
-    shortened = _SITE_SUFFIX.sub("", title)
-    return (
-        shortened if len(shortened.encode()) >= min(18, len(title.encode()) / 3) else title
-    ) or None
+    """The heading that the page's own titles repeat, or else the best of those."""
+    node = tree.css_first("title")
+    titles = [
+        _attribute(tree, 'meta[property="og:title"]', "content"),
+        _squeezed(node and node.text()),
+    ]
+    site = _letters(_attribute(tree, 'meta[property="og:site_name"]', "content"))
+    headings = [
+        text
+        for node in tree.css("h1")[:20]
+        if (text := _squeezed(node.text())) and _letters(text) != site
+    ]
+    for title in filter(None, titles):
+        core = _letters(_without_site(title))
+        repeated = [
+            text
+            for text in headings
+            if (own := _letters(text)) and own in _letters(title) and 2 * len(own) >= len(core)
+        ]
+        first = _letters(_SEPARATOR.split(title)[0])
+        if repeated := repeated or [text for text in headings if _letters(text) == first]:
+            return max(repeated, key=len)
+    return next(filter(None, [*map(_without_site, titles), *headings]), None)
 
 
-def _article(text: str, tree: Any) -> str:
-    """The run of lines that is richest in prose and poorest in links, without its lines of links.
-
-    That leaves out menus, teasers and footers. A page that is little else keeps everything.
-    """
-    links = set(_texts(tree, "a"))
-
-    def is_links(line: str) -> bool:
-        words = _BETWEEN_LINKS.split(line)
-        linked = sum(len(word) for word in words if word in links)
-        return " ".join(line.split()) in links or linked > 0.7 * sum(map(len, words))
-
-    lines = [(line, is_links(line)) for line in text.splitlines() if line.strip()]
-    best, total, start = (0, 0, 0), 0, 0
-    for stop, (line, linked) in enumerate(lines, 1):
-        # In bytes, a Han character weighs what it says: about three letters.
-        total += -_LINK_COST if linked else len(line.strip().encode(errors="replace")) - _LINE_COST
-        if total < 0:
-            total, start = 0, stop
-        best = max(best, (total, start, stop))
-    prose, start, stop = best
-    if prose < max(2 * _SUBSTANTIAL, len(text.encode(errors="replace")) // 10):
-        return text
-    # Short lines that run on from the article, such as a list or a table, belong to it.
-    while stop < len(lines) and not lines[stop][1]:
-        stop += 1
-    while start and not lines[start - 1][1]:
-        start -= 1
-    return "\n".join(line for line, linked in lines[start:stop] if not linked)
+def _usable(date: Any) -> str | None:
+    with suppress(InputError):
+        if isinstance(date, str) and 0 < (day := day_of(date)) <= today() + 1:
+            return iso(day)
+    return None
 
 
-def _content(tree: Any) -> str:
-    def extract(main: bool, skipped: list[str]) -> str:
-        return extract_plain_text(
-            tree,
-            main_content=main,
-            skip_elements=skipped,
-            alt_texts=False,
-            list_bullets=False,
-            comments=False,
-            post_meta=False,
-        ).strip()
+def _date(tree: Any, markup: str, title: str | None, linked: list[dict[str, Any]]) -> str | None:
+    """The day of publication: as it is declared, in a Chinese dateline, or as htmldate finds it."""
+    declared = [
+        _attribute(tree, _PUBLISHED, "content"),
+        *(item.get("datePublished") for item in linked),
+    ]
+    if day := next(filter(None, map(_usable, declared)), None):
+        return day
+    if title and _HAN.search(title):
+        text = _squeezed(tree.body.text())
+        for headline in islice(re.finditer(re.escape(title), text), 5):
+            found = _DATELINE.search(text, headline.end(), headline.end() + DATELINE_CHARACTERS)
+            if day := _usable(found and found[0]):
+                return day
+    if not re.search(r"20[0-9][0-9]|199[5-9]", markup):
+        return None
+    import htmldate  # it takes longer to load than many pages do to read
 
-    text = extract(True, _FURNITURE)
-    if len(text) < _SUBSTANTIAL:
-        everything = extract(False, [*_FURNITURE, "body > header", "aside"])
-        if len(everything) > 3 * len(text):
-            text = everything
-    return _article(text or extract(False, []), tree)
+    return htmldate.find_date(markup, extensive_search=False, original_date=True)
+
+
+def _as_html(markup: str) -> str:
+    """XHTML in the form that an HTML parser reads rightly."""
+    if not re.search(r"<\?xml|/1999/xhtml", markup[:1000]):
+        return markup
+    markup = _SELF_CLOSED.sub(r"<\1\2></\1>", markup)
+    return _CDATA.sub(lambda found: html.escape(found[1], quote=False), markup)
 
 
 def parse(page: Page) -> Document:
-    markup = decode(page.data, page.encoding)
-    if re.search(r"<(?:rss|feed|rdf:RDF)\b", markup[:2000]):
-        markup = html.unescape(_CDATA.sub("", markup))  # a feed wraps or escapes its HTML
-    tree = HTMLTree.parse(markup)
+    try:
+        markup = _as_html(document_text(page.data, page.encoding))
+    except InputError as error:
+        return page.document.failed(error)
+    tree = LexborHTMLParser(markup)
     if tree.body is None:
         return replace(page.document, title=_title(tree))
-    if tree.body.query_selector(_TOO_DEEP):
+    if tree.body.css_first(_TOO_DEEP):
         return page.document.failed(f"nested deeper than the limit of {DEEPEST} elements")
-    canonical = _attribute(tree, 'link[rel="canonical"]', "href")
-    published = _attribute(tree, 'meta[property="article:published_time"]', "content")
+    linked, url = list(_linked_data(tree)), _attribute(tree, 'link[rel="canonical"]', "href")
+    tree.body.strip_tags(["script", "style", "svg"])
+    title = _title(tree)
+    date, text = page.document.date or _date(tree, markup, title, linked), main_text(tree.body)
+    # A page that scripts fill in may still carry its article as data.
+    bodies = [
+        plain_text(body)
+        for item in linked
+        if isinstance(body := item.get("articleBody"), str) and len(body) > 2 * len(text)
+    ]
+    text = max([text, *bodies], key=len)
+    if len(text.encode(errors="replace")) < SUBSTANTIAL:
+        text = max(text, plain_text(markup), key=len)
     return replace(
         page.document,
-        text=_content(tree),
-        title=_title(tree),
-        url=page.document.url or canonical,
-        date=page.document.date
-        or (published if re.match(r"\d{4}-\d\d-\d\d", published or "") else None),
+        text=text,
+        title=title,
+        url=page.document.url or url or None,
+        date=date,
     )

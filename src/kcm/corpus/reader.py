@@ -91,6 +91,8 @@ class Corpus:
                 started = True
                 if record is None:
                     self.account.skipped += 1
+                elif isinstance(record, sources.Source):
+                    yield from self._records(record)
                 else:
                     yield record
         except (InputError, OSError) as error:
@@ -115,12 +117,13 @@ def read(
     embedding_field: str | None = None,
     max_errors: float = MAX_ERRORS,
 ) -> Corpus:
-    """Lazy `Document`s from files, folders, globs or "-" for standard input.
+    """Lazy `Document`s from files, folders, archives, globs or "-" for standard input.
 
     Args:
         inputs: Paths, or lists of them.
-        format: One of jsonl, json, csv, tsv, parquet, html, warc, text (a document a file) and
-            lines (a document a line). By default each file's name and content decide.
+        format: One of jsonl, json, csv, tsv, parquet, excel, html, feed, mail, warc, text (a
+            document a file) and lines (a document a line). By default each file's name and content
+            decide.
         encoding: Overrides detection.
         text_field, title_field, id_field, url_field, date_field, embedding_field: Fields with
             unusual names.

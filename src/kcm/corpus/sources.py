@@ -2,10 +2,12 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from itertools import takewhile
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from kcm.errors import InputError
 
@@ -17,6 +19,18 @@ class Source(NamedTuple):
     name: str  # relative, with forward slashes: what ids are made from
     named: bool  # given by itself, rather than found in a folder or by a glob
     folder: str = ""  # the path that `name` starts from
+    alone: bool = False  # whether it is the whole input
+    bookkeeping: bool = False  # whether it is such a file of a Parquet dataset as _metadata
+    # For a file in an archive, which `path` then names: what opens it, how many archives it is
+    # within, and the bytes that they have unpacked to so far.
+    opener: Callable[[], IO[bytes]] | None = None
+    depth: int = 0
+    unpacked: list[int] | None = None
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        if self.opener:
+            return self.opener()
+        return self.path.open("rb") if self.path else nullcontext(sys.stdin.buffer)
 
 
 def _walk(folder: Path, seen: set[str]) -> Iterator[Path]:
@@ -58,7 +72,7 @@ def expand(inputs: Iterable[str]) -> list[Source]:
     sources: dict[Path | None, Source] = {}
     for given in inputs:
         if given == STANDARD_INPUT:
-            sources[None] = Source(None, "stdin", True)
+            sources[None] = Source(None, "stdin", True, alone=len(inputs) == 1)
             continue
         root, paths, named = matches[given]
         # Names start where the inputs part, so that a/1.txt and b/1.txt stay distinct.
@@ -67,7 +81,22 @@ def expand(inputs: Iterable[str]) -> list[Source]:
         files = [file for p in paths for file in (_walk(p, seen) if p.is_dir() else [p])]
         if not files:
             raise InputError(f"{given}: holds no files")
+        # A site's _posts are documents, and a dataset's _temporary are not.
+        dataset = not named and any(file.suffix == ".parquet" for file in files)
         for file in files:
+            hidden = dataset and any(
+                part.startswith("_") for part in file.relative_to(matches[given][0]).parts
+            )
             name = file.relative_to(root).as_posix().encode(errors="backslashreplace").decode()
-            sources.setdefault(file, Source(file, name, named, str(root)))
+            sources.setdefault(
+                file,
+                Source(
+                    file,
+                    name,
+                    named,
+                    str(root),
+                    alone=named and len(inputs) == 1,
+                    bookkeeping=hidden,
+                ),
+            )
     return list(sources.values())

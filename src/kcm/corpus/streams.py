@@ -2,7 +2,9 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import IO, Any, cast
 
 from resiliparse.parse.encoding import detect_encoding
@@ -11,7 +13,9 @@ from kcm.corpus.document import MOST_BYTES, TOO_LARGE
 from kcm.errors import CutShortError, InputError
 
 HEAD_BYTES = 1 << 18
-_SAMPLE_BYTES = 1 << 16
+# A text is undecodable if more than a few characters, and this share of those beyond ASCII, are.
+_FEW_BROKEN, _BROKEN_SHARE = 3, 0.1
+_SKIPPABLE_FRAME = re.compile(b"[\x50-\x5f]\x2a\x4d\x18")
 
 
 class Decompressed(io.RawIOBase):
@@ -21,6 +25,10 @@ class Decompressed(io.RawIOBase):
         from xopen import xopen
 
         # Without its name, xopen goes by the content: browsers save .gz files already unpacked.
+        # It does not know zstd by the frame that parallel compressors write first, so that is
+        # skipped.
+        while _SKIPPABLE_FRAME.match(cast(Any, raw).peek(4)):
+            raw.read(min(int.from_bytes(raw.read(8)[4:], "little"), MOST_BYTES))
         self._stream: Any = xopen(cast(IO[bytes], _Nameless(raw)), "rb", threads=0)
 
     def readable(self) -> bool:
@@ -58,19 +66,29 @@ def checked_encoding(name: str) -> str:
 
 def encoding_of(head: bytes) -> str:
     """The encoding that the bytes are in, whatever they declare."""
-    try:
-        # The detector takes English UTF-8 with a few accents for Windows-1252, so it comes second.
+    with suppress(UnicodeDecodeError):
+        # Valid UTF-8 needs no guessing, and the detector takes a short one for Windows-1252.
         codecs.utf_8_decode(head, "strict", False)
-    except UnicodeDecodeError as error:
-        # It is shown the bytes from here on, since a page may start with 100 KB of script.
-        start = error.start if head[: error.start].isascii() else 0
-        return checked_encoding(detect_encoding(head[start : start + _SAMPLE_BYTES]) or "utf-8")
-    return "utf-8"
+        return "utf-8"
+    return checked_encoding(detect_encoding(head) or "utf-8")
 
 
 def decode(data: bytes, encoding: str | None = None) -> str:
     """A whole file's text. A broken character becomes U+FFFD, as in a browser."""
     return data.decode(encoding or encoding_of(data), "replace").removeprefix("\ufeff")
+
+
+def document_text(data: bytes, encoding: str | None) -> str:
+    """`decode` for a document, which is refused if it would come out garbled."""
+    text = decode(data, encoding)
+    broken = text.count("\ufffd")
+    if broken > _FEW_BROKEN:
+        broken -= data.count("\ufffd".encode())  # those were broken when it was written
+        if broken > max(
+            _FEW_BROKEN, _BROKEN_SHARE * (len(text) - len(text.encode("ascii", "ignore")))
+        ) and 100 * broken > min(len(text), 3000):
+            raise InputError("its encoding cannot be told: name it with --encoding")
+    return text
 
 
 def whole(stream: IO[bytes]) -> bytes:

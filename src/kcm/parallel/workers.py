@@ -52,7 +52,7 @@ def serve() -> None:
     """A worker's life: take the function, then answer items until the pipe closes."""
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, OSError):
         function = pickle.load(requests)
         replies.write(_READY)
         replies.flush()

@@ -20,6 +20,7 @@ _HEAD_TAGS = ("html", "head", "meta", "link", "base", "/meta", "/link")
 _KEYWORDS = re.compile(r"""\sname\s*=\s*["']?keywords["'\s/>]""", re.IGNORECASE)
 _CONTENT = re.compile(r"""\scontent\s*=\s*(["'])(.*?)\1""", re.DOTALL | re.IGNORECASE)
 _CHARSET = re.compile(r"""charset\s*=\s*["']?\s*([\w-]+)""", re.IGNORECASE | re.ASCII)
+_META_CHARSET = re.compile(r"<meta\s[^<>]*charset[^<>]*>", re.IGNORECASE)
 _OUR_TAGS = re.compile(r'<(?:meta data-kcm="" [^>]*|script data-kcm="" [^<]*</script)>')
 # In an author's tag, data-kcm says how many characters at the end of `content` are ours.
 _OUR_ENDING = re.compile(r"""(["']) data-kcm="(\d+)\"""")
@@ -76,6 +77,11 @@ def enriched(
     view = actual if wide else "latin-1"
     markup = _stripped(data.decode(view, "surrogatepass"))
     end, metas = _head(markup)
+    # Where something stands before the head, the declaration comes later, and must not be pushed
+    # on.
+    late = _META_CHARSET.search(markup, end, _PRESCAN)
+    if late and not any(_CHARSET.search(meta[0]) for meta in metas):
+        end, metas = late.end(), [*metas, late]
     declaration = next(
         (found for meta in metas if (found := _CHARSET.search(markup, *meta.span()))), None
     )

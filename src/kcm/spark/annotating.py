@@ -1,23 +1,26 @@
-"""Annotate a DataFrame in Arrow batches, with a broadcast map."""
+"""Annotate a DataFrame in Arrow batches. Only the columns that are read go to Python."""
 
+import pickle
+import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import pandas
 import pyarrow as arrow
-from pyspark.sql import types
+from pyspark.sql.functions import pandas_udf
 from pyspark.sql.pandas.types import from_arrow_type
 
 from kcm.base.checks import check_int
-from kcm.corpus.fields import Names, plain
+from kcm.corpus.fields import plain
 from kcm.documents.archive import Archive
 from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
 from kcm.model import KeywordClusterMap
 from kcm.queries import annotating
 from kcm.report.tables import arrow_type
-from kcm.spark.frames import batches_of, columns_of, portable
+from kcm.spark.frames import batches_of, by_position, columns_of, is_connect, portable
 from kcm.text.embeddings import Embedder
 from kcm.text.learning import Candidates
 
@@ -28,29 +31,35 @@ _COLUMNS = {
 }
 
 
-def _annotate_batches(
-    shared: Any, names: Names, count: int, added: list[str], batches: Iterator[Any]
-) -> Iterator[Any]:
-    # A worker keeps these, and the dense rows that it builds, between tasks.
+class _Packed:
+    """Stands in for a broadcast on Spark Connect, which has none. It travels with the function."""
+
+    def __init__(self, value: Any) -> None:
+        self._packed = zlib.compress(pickle.dumps(value), 1)
+
+    @property
+    def value(self) -> Any:
+        return pickle.loads(zlib.decompress(self._packed))
+
+
+def _annotate_batches(shared: Any, count: int, batches: Iterator[Any]) -> Iterator[Any]:
+    # A worker keeps a broadcast, and the dense rows that it builds, between tasks.
     state, held, embedder = shared.value
     finish = annotating.Annotator(state, count, state.matcher._replace(held=held))
     for batch in batches:
-        nothing = [None] * batch.num_rows
-        texts, titles, vectors = (
-            nothing if name is None else batch.column(name).to_pylist()
-            for name in (names.text, names.title, names.embedding)
-        )
         columns: dict[str, list[Any]] = {name: [] for name in _COLUMNS}
-        tokenized = batches_of(
-            zip(texts, titles, nothing, vectors, strict=True), state.tokenizer, embedder=embedder
+        records = zip(
+            *(column.astype(object).where(column.notna(), None) for column in batch), strict=True
         )
-        for chunk, results in tokenized.finished(finish):
+        for chunk, results in batches_of(records, state.tokenizer, embedder=embedder).finished(
+            finish
+        ):
             results["error"] = [document.error for document in chunk.documents]
+            results["topics"] = [[share._asdict() for share in own] for own in results["topics"]]
             for name, column in columns.items():
                 column += results[name]
-        arrays = map(arrow.array, columns.values(), _COLUMNS.values())
-        yield arrow.RecordBatch.from_arrays(
-            [*batch.columns, *arrays], [*batch.schema.names, *added]
+        yield pandas.DataFrame(
+            {name: pandas.Series(column, dtype=object) for name, column in columns.items()}
         )
 
 
@@ -88,13 +97,22 @@ def annotate(
         recent=None,
         lexicon=state.lexicon._replace(candidates=Candidates()),
     )
-    fields = map(types.StructField, added, map(from_arrow_type, _COLUMNS.values()))
-    shared = frame.sparkSession.sparkContext.broadcast(
-        (lean, state.held, Embedder(model.encoder, state.embedding_dimensions))
+    value = lean, state.held, Embedder(model.encoder, state.embedding_dimensions)
+    shared = (
+        _Packed(value) if is_connect(frame) else frame.sparkSession.sparkContext.broadcast(value)
     )
-    function = partial(
-        _annotate_batches, shared, names, check_int("n_keywords", n_keywords, 0, 1000), added
-    )
-    return frame.mapInArrow(
-        lambda batches: function(batches), types.StructType([*frame.schema.fields, *fields])
+    function = partial(_annotate_batches, shared, check_int("n_keywords", n_keywords, 0, 1000))
+
+    def annotations(batches: Iterator[tuple[pandas.Series, ...]]) -> Iterator[pandas.DataFrame]:
+        return function(batches)
+
+    # Otherwise Spark would run it again for each of its columns that a filter uses.
+    results = pandas_udf(
+        annotations, from_arrow_type(arrow.struct(_COLUMNS.items()))
+    ).asNondeterministic()  # type: ignore[call-overload]
+    renamed, columns = by_position(frame, names._replace(date=None))
+    return (
+        renamed.withColumn("kcm", results(*columns))
+        .select(*renamed.columns, "kcm.*")
+        .toDF(*frame.columns, *added)
     )

@@ -19,7 +19,7 @@ from kcm.maps.state import State
 from kcm.mining.assignment import Assignments
 from kcm.model import KeywordClusterMap
 from kcm.parallel.chunks import Chunks
-from kcm.spark.frames import columns_of, portable
+from kcm.spark.frames import columns_of, is_connect, portable, whole_cores
 from kcm.spark.partitions import Partitions
 from kcm.spark.reading import Totals, corpus_of, tokenize_frame
 from kcm.text.embeddings import Embedder
@@ -48,10 +48,10 @@ class _FrameBatch(Batch):
     ) -> None:
         records, unreadable, eligible = totals.records, totals.unreadable, totals.eligible
         ReadCounts(
-            records=records, unreadable=unreadable, first_error="too large or misdated"
+            records=records, unreadable=unreadable, first_error="too large, misdated or not UTF-8"
         ).check()
         self._digest = np.array([totals.digest], np.uint64)
-        self.threads = int(chunks.rdd.context.getConf().get("spark.task.cpus", "1"))
+        self.threads = whole_cores(chunks.rdd.context.getConf().get("spark.task.cpus", "1"))
         self.counts = Counts(records, unreadable=unreadable, empty=records - unreadable - eligible)
         if old and old.documents.by_digest.has(self._digest)[0]:
             self.counts = self.counts._replace(empty=0, repeats=records - unreadable)
@@ -100,6 +100,11 @@ class _FrameSource(Source):
     sequential = False
 
     def __init__(self, frame: Any, names: Names) -> None:
+        if is_connect(frame):
+            raise InputError(
+                "fit and update need RDDs, which Spark Connect lacks: use a classic session, or "
+                "build on one machine and annotate here"
+            )
         self._frame, self._names = frame, names
 
     @contextmanager

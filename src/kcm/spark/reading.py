@@ -7,13 +7,12 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from pyspark.sql.functions import lit
 
 from kcm.building import fading
 from kcm.corpus.document import Document
 from kcm.corpus.fields import Names
 from kcm.documents.records import own_dates
-from kcm.spark.frames import batches_of
+from kcm.spark.frames import batches_of, by_position
 from kcm.spark.partitions import Partitions
 from kcm.text import reprints
 from kcm.text.embeddings import Embedder
@@ -144,10 +143,8 @@ def tokenize_frame(
     dated: bool,
     cleanup: ExitStack,
 ) -> tuple[Partitions, Totals]:
-    chosen = (names.text, names.title, names.date if dated else None, names.embedding)
-    records = frame.select(
-        [lit(None) if n is None else frame["`" + n.replace("`", "``") + "`"] for n in chosen]
-    ).rdd
+    renamed, columns = by_position(frame, names if dated else names._replace(date=None))
+    records = renamed.select(columns).rdd
     if embedder.dimensions is None and not embedder.encode:
         # Settled here, so that a partition without any cannot pass for one of a map without them.
         first = records.filter(lambda row: row[3] is not None).take(1) if names.embedding else []

@@ -80,6 +80,10 @@ def replacing(path: PathLike, *, durable: bool = True) -> Iterator[IO[bytes]]:
         os.replace(draft, target)
         renamed = True
     finally:
+        # Windows cannot unlink an open file. Elsewhere closing gives up the lock, so it comes last.
+        if sys.platform == "win32":
+            with suppress(OSError):
+                stream.close()
         if not renamed:
             with suppress(OSError):
                 draft.unlink()

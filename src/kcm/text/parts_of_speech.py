@@ -55,7 +55,8 @@ _ADJECTIVE = re.compile(
     r"(?:[a-z]{3}(?:al|ic|ive|ous|ful|less|ish)|[ai]ble|[a-z]{3}est|-based|ular)$"
 )
 _NOUN_LIKE_AN_ADJECTIVE = re.compile(
-    r"(?:signal|hospital|capital|journal|animal|material|metal|proposal|approval|arrival|removal|rival|"
+    r"(?:signal|hospital|capital|journal|animal|material|metal|proposal|approval|arrival|removal|"
+    r"rival|"
     r"interval|festival|terminal|portal|crystal|trial|retrieval|disposal|scandal|withdrawal|"
     r"music|logic|traffic|topic|clinic|republic|fabric|metric|archive|drive|executive|objective|"
     r"initiative|incentive|derivative|table|cable|bible|variable|interest|request|protest|forest|"

@@ -38,7 +38,9 @@ def make_engine(
     _teach_folded(engine, folded_words)
     for word, frequency in words:
         # A listed frequency may favour a word further, but never leave it too rare to be cut.
-        engine.add_word(word, max(frequency or 0, engine.suggest_freq(word)), None)
+        engine.add_word(
+            word, 1 if frequency == 0 else max(frequency or 0, engine.suggest_freq(word)), None
+        )
     return engine
 
 
@@ -60,6 +62,25 @@ def make_cut(
             _teach_folded(segmenter, [pair for pair in folded_words if segmenter.FREQ.get(pair[0])])
         return lambda text: list(segmenter.cut(text))
     return make_engine(segmenter, words, folded_words).lcut
+
+
+def splitting(cut: Cut, words: set[str]) -> Cut:
+    """A cut that never gives these words whole. jieba's own way to do that is process-wide."""
+
+    def parts(word: str) -> list[str]:
+        halves = ((cut(word[:n]) + cut(word[n:])) for n in range(len(word) // 2, len(word)))
+        return [
+            piece
+            for part in min(halves, key=len)
+            for piece in (list(part) if part in words else [part])
+        ]
+
+    pieces = {word: parts(word) for word in words if len(word) > 1}
+    return (
+        (lambda text: [piece for word in cut(text) for piece in pieces.get(word, (word,))])
+        if pieces
+        else cut
+    )
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -27,7 +27,7 @@ from kcm.text.contexts import Cues, negated, of_kept, title_tail
 from kcm.text.dictionary import WholeWords, WordSource, listed_lines, packaged_words, parse_entry
 from kcm.text.folding import HanFolds, current_folds
 from kcm.text.parts_of_speech import Tagger
-from kcm.text.segmenter import NAMES, Cut, han_spans, make_cut, make_engine
+from kcm.text.segmenter import NAMES, Cut, han_spans, make_cut, make_engine, splitting
 from kcm.text.spellings import readable
 from kcm.text.tokens import IN_TITLE, IN_TITLE_TAIL, JOINED, OPENS, Tokens
 
@@ -142,7 +142,8 @@ class Tokenizer:
     @cached_property
     def _cut(self) -> Cut:
         segmenter = self.settings.segmenter
-        return self._rjieba.cut if segmenter == "rjieba" else make_cut(segmenter, *self._taught)
+        cut = self._rjieba.cut if segmenter == "rjieba" else make_cut(segmenter, *self._taught)
+        return splitting(cut, {word for word, frequency in self._entries if frequency == 0})
 
     def _is_cut(self, entry: str) -> bool:
         """Whether the segmenter is taught an entry. A user's own one is never changed."""
@@ -150,7 +151,9 @@ class Tokenizer:
 
     @cached_property
     def _whole_words(self) -> WholeWords:
-        words = [word for word, _ in self._entries if not self._is_cut(word)]
+        words = [
+            word for word, frequency in self._entries if frequency != 0 and not self._is_cut(word)
+        ]
         segmenter = self.settings.segmenter
         # A user's stop word must be cut whole to be dropped whole.
         words += [word for word in self.settings.stop_words if not word.isalnum()]
