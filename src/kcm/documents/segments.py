@@ -131,7 +131,7 @@ class AllWords(Segment):
 
     def norms(self, vocabulary: Vocabulary) -> np.ndarray:
         """The length of each document's tf-idf vector."""
-        idf = vocabulary.idf_of(np.append(vocabulary.known.find(self.keys), -1))
+        idf = vocabulary.idf_of(np.append(vocabulary.known.find(self.keys), np.int64(-1)))
         squares = self._scan(np.arange(self.size), idf * idf, _TERM_FREQUENCIES**2, 1)
         release_pages(self.entries)
         return np.sqrt(squares)
@@ -149,7 +149,7 @@ def _pack(term_keys: np.ndarray, parts: Sequence[tuple[Rows, Words]], threads: i
     # Terms come first, and so the commonest words, which keeps the gaps between numbers short.
     keys = np.concatenate([keys[mask] for keys, mask in zip(lists, held, strict=True)])
     numbers, firsts = factorize(keys)
-    shifted = np.append(numbers, 0).astype(np.uint64) << np.uint64(3)
+    shifted = np.append(numbers, np.int64(0)).astype(np.uint64) << np.uint64(3)
     starts = offsets([int(mask.sum()) for mask in held])
     places = [
         shifted[start + np.cumsum(mask) - 1] for start, mask in zip(starts, held, strict=False)

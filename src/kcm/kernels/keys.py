@@ -50,7 +50,7 @@ class KeySet:
     def __init__(self, keys: np.ndarray = NO_KEYS) -> None:
         keys = np.ascontiguousarray(keys)
         _, firsts, self._slots = _keys.number_keys(keys)
-        self._firsts = None if len(firsts) == len(keys) else np.append(firsts, -1)
+        self._firsts = None if len(firsts) == len(keys) else np.append(firsts, np.int64(-1))
         self.keys = keys if self._firsts is None else keys[firsts]
 
     def __len__(self) -> int:

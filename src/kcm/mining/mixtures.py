@@ -47,7 +47,7 @@ class Mixture:
             Clusters(sums, sums.masses, metric, 1, thorough=True).plain_cosines().astype(np.float32)
         )
         np.fill_diagonal(self._gram, 1)
-        self._owners = np.append(owners, -1)[:, None] == np.arange(len(ids))
+        self._owners = np.append(owners, np.int64(-1))[:, None] == np.arange(len(ids))
 
     def shares(self, rows: Rows, topics: np.ndarray) -> list[list[Share]]:
         """Each binary row's topics, largest share first. Its own, among `topics`, always leads."""

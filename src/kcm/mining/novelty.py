@@ -134,7 +134,7 @@ class _Contest:
             return candidates
         clusters = clusters_of(self.block, groups, self.metric, self._threads)
         clusters = clusters.merge_to(count) if count else clusters.merge_similar()
-        return np.append(clusters.numbers, -1)[candidates]
+        return np.append(clusters.numbers, np.int64(-1))[candidates]
 
     def _cosines(self, candidates: np.ndarray) -> np.ndarray:
         """Between each candidate's centre and each topic's, by their words."""
@@ -177,7 +177,7 @@ class _Contest:
 
 
 def _only(candidates: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    return renumbered(np.where(np.append(keep, False)[candidates], candidates, -1))
+    return renumbered(np.where(np.append(keep, np.False_)[candidates], candidates, -1))
 
 
 def _sizes(candidates: np.ndarray) -> np.ndarray:
@@ -248,7 +248,9 @@ def find_new_subjects_in_sums(
     touching = regions.agglomerate(vectors, grid.edges()).cut(OVERCLUSTERING * wanted)
     candidates = renumbered(np.where(used, touching, -1))
     parts = Clusters(*recent.grouped(candidates, candidates.max() + 1, threads), metric, threads)
-    candidates = np.append(parts.merge_similar(cosine=SAME_SUMS_COSINE).numbers, -1)[candidates]
+    candidates = np.append(parts.merge_similar(cosine=SAME_SUMS_COSINE).numbers, np.int64(-1))[
+        candidates
+    ]
     total = count + candidates.max() + 1
     both = topics.grouped(np.arange(count), total, threads).merge(
         recent.grouped(np.where(used, candidates + count, -1), total, threads), threads

@@ -74,7 +74,7 @@ def _characters(vocabulary: Vocabulary, first: int = 0) -> Rows:
     """The Han code points of each word from number `first` on. A phrase has none of its own."""
     spellings = vocabulary.spellings.take(np.arange(len(vocabulary)) >= first)
     # Every byte of UTF-8 but a continuation starts a character.
-    starts = np.append(0, np.cumsum(spellings.utf8 & 0xC0 != 0x80))
+    starts = np.append(np.int64(0), np.cumsum(spellings.utf8 & 0xC0 != 0x80))
     codes = code_points(spellings.utf8.tobytes().decode(errors="ignore")).astype(np.int32)
     rows = Rows(np.minimum(starts[spellings.bounds], len(codes)), codes, None, 0)
     in_word = np.repeat(vocabulary.terms.sizes[first:] <= 1, rows.lengths)
@@ -106,7 +106,7 @@ class TermVectors:
 
     def _of_characters(self, codes: Rows) -> np.ndarray:
         places = np.searchsorted(self.code_points, codes.indices)
-        known = np.append(self.code_points, -1)[places] == codes.indices
+        known = np.append(self.code_points, np.int64(-1))[places] == codes.indices
         rows = codes._replace(indices=np.append(self.character_rows, np.int32(0))[places]).where(
             known
         )

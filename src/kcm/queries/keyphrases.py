@@ -180,7 +180,9 @@ class KeyphraseFinder:
         end[:-1] = 1 - np.maximum((link * cost * np.maximum(head, 0.5 * modifier))[1:], forward[1:])
         start[:-1] *= np.where(minor[:-1], modifier[:-1], np.float32(1))
         head += (1 - head) * bond * (han | named)
-        once *= 1 + (1 / PHRASE_ONCE - 1) * bond * ~np.append(False, bond[:-1] > 0.5)[: len(bond)]
+        once *= (
+            1 + (1 / PHRASE_ONCE - 1) * bond * ~np.append(np.False_, bond[:-1] > 0.5)[: len(bond)]
+        )
 
         weight[:], worth[:] = _token_weights(tokens), self._worth[terms[0]]
         # One word of furniture spoils a phrase, unless it belongs to the same name.

@@ -72,7 +72,10 @@ class Cues:
             piece_starts: Where each title and text starts in them.
         """
         (starts, stops), (folded, kinds), cues = spans, text, self._known.find(keys)
-        flags, gaps = np.zeros(len(words), np.uint8), starts - np.append(0, stops)[:-1]
+        flags, gaps = (
+            np.zeros(len(words), np.uint8),
+            starts - np.append(stops.dtype.type(0), stops)[:-1],
+        )
         wide = np.flatnonzero(gaps > 0)
         before, apart = starts.take(wide) - 1, gaps.take(wide)
         blank, touching = kinds.take(before) == BLANK, gaps == 0
