@@ -13,6 +13,7 @@ from pathlib import Path
 
 PARTS = (
     "training",
+    "matrices",
     "pipelines",
     "unseen",
     "quality",

@@ -1,7 +1,5 @@
 """`kcm.SOM` beside other self-organizing maps, on the same matrices."""
 
-import importlib.util
-
 import numpy as np
 from scipy import sparse
 
@@ -41,32 +39,11 @@ def theirs(path, side, online):
     return seconds, searching, places[:, 0].astype(int) * side + places[:, 1]
 
 
-def dense(name):
-    rng = np.random.default_rng(0)
-    X = (
-        rng.normal(size=(50, 64))[rng.integers(50, size=100_000)] + rng.normal(size=(100_000, 64))
-    ).astype(np.float32)
-    if name == "kcm":
-        seconds, som = timed(lambda: kcm.SOM((20, 20), n_jobs=JOBS).fit(X), repeats=3)
-        weights = som.codebook_
-    elif name == "xpysom":
-        som = importlib.import_module(name).XPySom(20, 20, 64, xp=np, random_seed=0)
-        seconds, weights = timed(som.train, X, 10)[0], som.get_weights()
-    elif name == "somoclu":
-        som = importlib.import_module(name).Somoclu(20, 20)
-        seconds, weights = timed(som.train, X)[0], som.codebook
-    else:
-        som = importlib.import_module(name).MiniSom(20, 20, 64, sigma=5, random_seed=0)
-        seconds, weights = timed(som.train, X, len(X))[0], som.get_weights()
-    weights = weights.reshape(400, 64)
-    return seconds, float(np.mean([np.linalg.norm(weights - x, axis=1).min() for x in X[:3000]]))
-
-
 def search_bandwidth(path):
     """GB/s of byte rows through the search on one core, and of a plain read of as many bytes."""
     X = sparse.load_npz(path)
     som = kcm.SOM((32, 32), n_jobs=1).fit(X)
-    table = som._codebook._tables["bytes"]
+    table = som._map.book._tables["bytes"]
     common = (X @ sparse.diags_array((table.slots >= 0).astype(np.float32))).tocsr()
     common.eliminate_zeros()
     common.sort_indices()
@@ -120,11 +97,6 @@ def run(data, scratch):
                     f"{peer[1] / mine[1]:.1f}x",
                     *[""] * 4,
                 )
-
-    heading("Dense 100,000 x 64, 20x20", "Library", "Time", "Quantization error", "Peak MB")
-    for name in filter(importlib.util.find_spec, ("kcm", "xpysom", "somoclu", "minisom")):
-        (seconds, error), peak = isolated(dense, name)
-        row(name, duration(seconds), error, round(peak))
 
     rates, size = isolated(search_bandwidth, scratch / "zh_news.npz")[0]
     heading(

@@ -1,17 +1,36 @@
 """The formulas of docs/method.md in plain float64 NumPy, against which the kernels are tested."""
 
+import itertools
 import math
 
 import numpy as np
 
 
-def neighbourhood(shape, sigma):
-    row, column = np.divmod(np.arange(shape[0] * shape[1]), shape[1])
+def offsets(grid):
+    """From each neuron to each other: the rows down, and the cells across."""
+    row, column = np.divmod(np.arange(grid.size), grid.columns)
+    x = column + grid.hexagonal * (row % 2) / 2
+    return row[:, None] - row, x[:, None] - x
+
+
+def squared_grid_distances(grid):
+    down, across = map(abs, offsets(grid))
+    if grid.toroidal:
+        down, across = np.minimum(down, grid.rows - down), np.minimum(across, grid.columns - across)
+    return down**2 * (0.75 if grid.hexagonal else 1) + across**2
+
+
+def neighbourhood(grid, sigma):
     if sigma == 0:
-        return np.eye(len(row))
-    down, across = abs(row[:, None] - row), abs(column[:, None] - column)
-    reach = 2 * math.ceil(max(round(2.5 * sigma), 1) / 2)
-    return np.exp(-(down**2 + across**2) / (2 * sigma**2)) * (np.maximum(down, across) <= reach)
+        return np.eye(grid.size)
+    reach = 2 * math.ceil(min(max(round(2.5 * sigma), 1), max(grid.shape) - 1) / 2)
+    turns, total = range(-reach, reach + 1) if grid.toroidal else [0], 0
+    for vertical, horizontal in itertools.product(turns, turns):
+        down, across = offsets(grid)
+        down, across = abs(down + vertical * grid.rows), abs(across + horizontal * grid.columns)
+        squares = down**2 * (0.75 if grid.hexagonal else 1) + across**2
+        total += np.exp(-squares / (2 * sigma**2)) * (np.maximum(down, across) <= reach)
+    return total
 
 
 def unit(rows):
@@ -21,22 +40,21 @@ def unit(rows):
 def distances(X, codebook, idf, metric):
     X, codebook = np.asarray(X, float), np.asarray(codebook, float)
     if metric == "euclidean":
-        return np.linalg.norm(X[:, None] - codebook, axis=2)
+        return np.sqrt(np.nansum((X[:, None] - codebook) ** 2, axis=2))
     return 1 - unit(X * idf) @ unit(codebook * idf).T
 
 
-def batch_codebook(X, winners, inverse_norms, shape, sigma):
-    weights = neighbourhood(shape, sigma)[:, winners] * inverse_norms
+def batch_codebook(X, winners, inverse_norms, grid, sigma):
+    weights = neighbourhood(grid, sigma)[:, winners] * inverse_norms
     return weights @ X / np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
 
 
-def online(weights, X, order, rates, sigmas, shape, cosine):
+def online(weights, X, order, rates, sigmas, grid, cosine):
     weights = weights.astype(float)
-    row, column = np.divmod(np.arange(len(weights)), shape[1])
+    squares = squared_grid_distances(grid)
     for at, rate, sigma in zip(order, rates, sigmas, strict=True):
         winner = distances(X[[at]], weights, 1, "cosine" if cosine else "euclidean").argmin()
-        squared = (row - row[winner]) ** 2 + (column - column[winner]) ** 2
-        weights += (rate * np.exp(-squared / (2 * sigma**2)))[:, None] * (X[at] - weights)
+        weights += (rate * np.exp(-squares[winner] / (2 * sigma**2)))[:, None] * (X[at] - weights)
     return weights
 
 

@@ -15,34 +15,40 @@ from kcm.kernels.keys import KeyCounter, KeySet, factorize
 from kcm.kernels.rows import Rows
 from kcm.som.blocks import Block, Part
 from kcm.som.codebook import Codebook
-from kcm.som.grid import Grid, Neighbourhood
+from kcm.som.grid import Grid
 from kcm.som.metric import Metric
+from kcm.som.neighbourhood import Neighbourhood
 
-SHAPES = [(1, 1), (1, 9), (7, 1), (5, 13), (12, 12)]
+KINDS = [(False, False), (True, False), (False, True), (True, True)]
+GRIDS = [
+    *(Grid(*shape) for shape in [(1, 1), (1, 9), (7, 1), (5, 13), (12, 12)]),
+    *(Grid(*shape, *kind) for shape in [(2, 7), (6, 1), (8, 11)] for kind in KINDS[1:]),
+    Grid(5, 4, hexagonal=True),
+]
 
 
-def trained(X, name, shape, sigma, binary=False, seed=0):
+def trained(X, name, grid, sigma, binary=False, seed=0):
     rows = Rows.from_scipy(X).binary() if binary else Rows.from_scipy(X)
     metric = Metric.named(name, linalg.column_counts(rows), rows.height)
-    winners = np.random.default_rng(seed).integers(np.prod(shape), size=rows.height, dtype=np.int32)
+    winners = np.random.default_rng(seed).integers(grid.size, size=rows.height, dtype=np.int32)
     block = Block.of(Part(rows), metric, 2)
     return (
         block,
         winners,
-        Codebook(block.sums(winners, np.prod(shape), 2), metric, Grid(*shape), sigma),
+        Codebook(block.sums(winners, grid.size, 2), metric, grid, sigma),
     )
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("grid", GRIDS, ids=str)
 @pytest.mark.parametrize("sigma", [0, 0.75, 2.2])
 @pytest.mark.parametrize("name", ["idf-cosine", "cosine", "euclidean"])
 @pytest.mark.parametrize("binary", [True, False])
-def test_update_and_search_match_the_reference(shape, sigma, name, binary):
+def test_update_and_search_match_the_reference(grid, sigma, name, binary):
     X = binary_matrix(200, 150)[0]
     if not binary:
         X.data = np.random.default_rng(1).normal(size=X.nnz).astype(np.float32)
-    block, winners, codebook = trained(X, name, shape, sigma, binary)
-    expected = reference.batch_codebook(X.toarray(), winners, block.inverse_norms, shape, sigma)
+    block, winners, codebook = trained(X, name, grid, sigma, binary)
+    expected = reference.batch_codebook(X.toarray(), winners, block.inverse_norms, grid, sigma)
     np.testing.assert_allclose(codebook.weights(), expected, atol=1e-5)
 
     every = codebook.search(block.rows, every=True).every
@@ -53,28 +59,30 @@ def test_update_and_search_match_the_reference(shape, sigma, name, binary):
         np.testing.assert_allclose(codebook.distances(block.rows, every), wanted, atol=2e-4)
 
 
-@pytest.mark.parametrize("shape", [*SHAPES, (3, 40)])
+@pytest.mark.parametrize("grid", [*GRIDS, Grid(3, 40)], ids=str)
 @pytest.mark.parametrize("sigma", [0, 0.75, 2.2])
-def test_stamping_and_smoothing_give_the_same_squares(shape, sigma):
+def test_stamping_and_smoothing_give_the_same_squares(grid, sigma):
     rng = np.random.default_rng(0)
-    totals = sparse.random_array((50, np.prod(shape)), density=0.2, rng=rng, dtype=np.float32)
+    totals = sparse.random_array((50, grid.size), density=0.2, rng=rng, dtype=np.float32)
     squared_weights, terms = rng.random(50, np.float32), np.arange(50, dtype=np.int32)
-    expected = squared_weights @ (totals @ reference.neighbourhood(shape, sigma)) ** 2
+    expected = squared_weights @ (totals @ reference.neighbourhood(grid, sigma)) ** 2
     for kernel in (core.stamped_squares, core.neuron_squares):
-        around = Neighbourhood(Grid(*shape), sigma)
+        around = Neighbourhood(grid, sigma)
         found = kernel(Rows.from_scipy(totals), terms, squared_weights, around, 0, 50)
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-6)
 
 
-def test_leaving_a_row_out_equals_training_without_most_of_it():
+@pytest.mark.parametrize("kind", KINDS)
+def test_leaving_a_row_out_equals_training_without_most_of_it(kind):
+    grid = Grid(6, 5, *kind)
     X = binary_matrix(120, 150)[0]
-    block, winners, codebook = trained(X, "idf-cosine", (4, 5), 0.75, binary=False)
+    block, winners, codebook = trained(X, "idf-cosine", grid, 0.75, binary=False)
     found = codebook.search(
         block.rows, previous=winners, inverse_norms=block.inverse_norms, every=True
     ).every
     for row in (0, 17, 99):
         inverse_norms = block.inverse_norms * np.where(np.arange(120) == row, 0.05, 1)
-        without = reference.batch_codebook(X.toarray(), winners, inverse_norms, (4, 5), 0.75)
+        without = reference.batch_codebook(X.toarray(), winners, inverse_norms, grid, 0.75)
         wanted = reference.distances(
             X[[row]].toarray(), without, codebook.metric.term_weights, "cosine"
         )
@@ -99,7 +107,9 @@ def test_predict_agrees_with_float64_even_on_a_100000_word_document():
 @pytest.mark.parametrize(
     "rate", [0.05, 0.9]
 )  # the high rate goes through every era, and starts over
-def test_online_steps_match_kohonens_rule(cosine, rate):
+@pytest.mark.parametrize("kind", KINDS)
+def test_online_steps_match_kohonens_rule(cosine, rate, kind):
+    grid = Grid(4, 3, *kind)
     rng = np.random.default_rng(0)
     X = rng.random((40, 30)) * (rng.random((40, 30)) < 0.15)
     X[:, 0] = rng.random(40)
@@ -110,17 +120,17 @@ def test_online_steps_match_kohonens_rule(cosine, rate):
     order, rates = rng.integers(40, size=steps), np.full(steps, rate)
     # With a very wide neighbourhood, a near tie between winners changes nothing.
     sigmas = np.full(steps, 1e4) if rate > 0.5 else np.geomspace(2, 0.8, steps)
-    learner = core.OnlineMap(weights, 3, 4, cosine)
+    learner = core.OnlineMap(weights, grid, cosine)
     learner.learn(Rows.from_scipy(sparse.csr_array(X)), order, rates, sigmas)
     learner.settle()
-    expected = reference.online(start, X, order, rates, sigmas, (3, 4), cosine)
+    expected = reference.online(start, X, order, rates, sigmas, grid, cosine)
     np.testing.assert_allclose(weights[:, :12].T, expected, atol=1e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_sums_merge_like_one_pass(seed):
     X = binary_matrix(300, 80, seed=seed)[0]
-    block, winners, codebook = trained(X, "cosine", (3, 3), 0, seed=seed)
+    block, winners, codebook = trained(X, "cosine", Grid(3, 3), 0, seed=seed)
     cut = 50 + 40 * seed
     parts = [
         Block.of(Part(block.rows.between(*span)), codebook.metric, 1).sums(

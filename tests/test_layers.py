@@ -21,6 +21,7 @@ LAYERS = (
         "queries",
         "building",
         "report",
+        "matrices",
         "classifier",
         "model",
         "spark",

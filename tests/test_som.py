@@ -111,14 +111,16 @@ def test_every_sparse_form_gives_the_same_map_and_is_left_alone():
         assert form.nnz == stored
 
 
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
-def test_nan_is_refused(bad):
+def test_infinity_is_refused_and_nan_where_it_cannot_be_a_missing_value():
     X = blobs(20)[0]
     som = kcm.SOM((2, 2)).fit(X)
-    X[3, 1] = bad
+    X[3, 1] = np.nan
+    for call in (kcm.SOM(metric="cosine").fit, kcm.SOM(algorithm="online").fit):
+        with pytest.raises(InputError, match="NaN"):
+            call(X)
     for call in (kcm.SOM().fit, som.predict):
-        for form in (X, sparse.csr_array(X)):
-            with pytest.raises(InputError, match="NaN"):
+        for form in (sparse.csr_array(X), np.where(np.isnan(X), np.inf, X)):
+            with pytest.raises(InputError, match="infinity"):
                 call(form)
 
 
@@ -138,6 +140,9 @@ def test_a_malformed_matrix_never_reaches_a_kernel():
         {"sigma": np.nan},
         {"epochs": 0},
         {"n_jobs": 0},
+        {"topology": "hex"},
+        {"toroidal": "yes"},
+        {"shape": (5, 4), "topology": "hexagonal", "toroidal": True},
     ],
 )
 def test_a_bad_option_is_named(options):

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from kcm.corpus.document import Document
     from kcm.corpus.reader import read
     from kcm.errors import KcmError
+    from kcm.matrices.estimator import SOM
     from kcm.model import KeywordClusterMap
-    from kcm.som.estimator import SOM
 
 _HOMES = {
-    "SOM": "som.estimator",
+    "SOM": "matrices.estimator",
     "Document": "corpus.document",
     "KcmError": "errors",
     "KeywordClusterMap": "model",
@@ -42,6 +42,7 @@ __all__ = [
 
 _KINDS = {
     "map": "KeywordClusterMap",
+    "som": "SOM",
     "pattern classifier": "PatternClassifier",
     "text classifier": "TextClassifier",
 }
@@ -58,7 +59,7 @@ def load(
         n_jobs: Threads for the loaded model. By default, every core that the process may use.
 
     Returns:
-        A `KeywordClusterMap`, a `PatternClassifier` or a `TextClassifier`.
+        A `KeywordClusterMap`, a `SOM`, a `PatternClassifier` or a `TextClassifier`.
     """
     from kcm.storage import container
 

@@ -5,9 +5,8 @@ Loops vectorise across neurons and never reorder a sum, so every instruction set
 bits.
 """
 
-from libc.math cimport exp, fabs, sqrt, sqrtf
+from libc.math cimport INFINITY, exp, fabs, sqrt, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
-from libc.stdlib cimport abs
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 include "kernels/_prefetch.pxi"
 include "kernels/_algebra.pxi"
 include "kernels/_smoothing.pxi"
+include "kernels/_euclidean.pxi"
 
 
 def accumulate(carried, columns, const int32_t[::1] winners, const float[::1] inverse_norms,
@@ -91,65 +91,68 @@ def stamped_squares(sums, const int32_t[::1] terms, const float[::1] squared_wei
     The neighbourhood, at most LANES wide, is added around each such neuron on a grid with margins.
     So the cost follows those neurons, and not the size of the map.
     """
-    cdef Csr x = view(sums)
-    cdef Py_ssize_t radius = len(neighbourhood.taps) - 1, side = 2 * radius + 1
+    cdef Py_ssize_t radius = neighbourhood.radius, side = 2 * radius + 1
     cdef Py_ssize_t columns = neighbourhood.grid.columns, rows = neighbourhood.grid.rows
-    cdef Py_ssize_t stride = columns + LANES, nth, at, r, i, cell
-    cdef const float[::1] taps = np.pad(
-        np.concatenate([neighbourhood.taps[:0:-1], neighbourhood.taps]), (0, LANES - side)
+    cdef Py_ssize_t stride = columns + 2 * radius + LANES, nth, at, image, r, i, cell
+    places = neighbourhood.images(stride)
+    cdef Csr x = view(sums), images = view(places)
+    cdef const float[:, :, ::1] stamps = np.pad(
+        neighbourhood.stamps, ((0, 0), (0, 0), (0, LANES - side))
     )
-    cdef const int64_t[::1] corners = (
-        np.arange(rows, dtype=np.int64)[:, None] * stride + np.arange(columns)
-    ).ravel()
-    planes = np.zeros((2, (rows + side) * stride), np.float32)
+    cdef const int64_t[::1] parities = np.arange(rows * columns, dtype=np.int64) // columns % 2
+    planes = np.zeros((2, (rows + 2 * side) * stride), np.float32)
     cdef float[::1] field = planes[0], total = planes[1]
+    cdef const float* stamp
     cdef float line[LANES]
     cdef float weight, factor
     with nogil:
         for nth in range(start, stop):
             for at in range(x.indptr[terms[nth]], x.indptr[terms[nth] + 1]):
-                for r in range(side):
-                    cell, weight = corners[x.indices[at]] + r * stride, x.values[at] * taps[r]
-                    for i in range(LANES):
-                        line[i] = field[cell + i] + weight * taps[i]
-                    memcpy(&field[cell], line, sizeof(line))
+                stamp, weight = &stamps[parities[x.indices[at]], 0, 0], x.values[at]
+                for image in range(images.indptr[x.indices[at]], images.indptr[x.indices[at] + 1]):
+                    for r in range(side):
+                        cell = images.indices[image] + r * stride
+                        for i in range(LANES):
+                            line[i] = field[cell + i] + weight * stamp[r * LANES + i]
+                        memcpy(&field[cell], line, sizeof(line))
             factor = squared_weights[terms[nth]]
             for at in range(x.indptr[terms[nth]], x.indptr[terms[nth] + 1]):
-                for r in range(side):
-                    cell = corners[x.indices[at]] + r * stride
-                    for i in range(LANES):
-                        line[i] = total[cell + i] + factor * field[cell + i] * field[cell + i]
-                    memcpy(&total[cell], line, sizeof(line))
-                    memset(&field[cell], 0, sizeof(line))
-    return planes[1].reshape(-1, stride)[radius : radius + rows, radius : radius + columns].ravel()
+                for image in range(images.indptr[x.indices[at]], images.indptr[x.indices[at] + 1]):
+                    for r in range(side):
+                        cell = images.indices[image] + r * stride
+                        for i in range(LANES):
+                            line[i] = total[cell + i] + factor * field[cell + i] * field[cell + i]
+                        memcpy(&total[cell], line, sizeof(line))
+                        memset(&field[cell], 0, sizeof(line))
+    return planes[1].reshape(-1, stride)[2 * radius :, 2 * radius :][:rows, :columns].ravel()
 
 
-def neighbour_gaps(codebook, Py_ssize_t start, Py_ssize_t stop):
+def neighbour_gaps(codebook, const int64_t[::1] steps, Py_ssize_t start, Py_ssize_t stop):
     """What the terms from start to stop add to the squared distances between neighbours.
 
     codebook: in
-    Returns (2, neurons): to the neuron on the right, and to the one below.
+    steps: in, (steps,): the differences between neighbours' numbers
+    Returns (steps, neurons): from each neuron to the one so much higher.
     """
     cdef Smoother s
     _scratch = open_smoother(&s, codebook.neighbourhood)
     cdef Csr x = view(codebook.sums)
     cdef const float[::1] squared_weights = codebook.squared_weights, scales = codebook.scales
-    result = np.zeros((2, s.size), np.float32)
+    result = np.zeros((steps.shape[0], s.size), np.float32)
     cdef float[:, ::1] gaps = result
     cdef float* weights
+    cdef const float* others
     cdef float factor
-    cdef Py_ssize_t term, i
+    cdef Py_ssize_t term, nth, i
     with nogil:
         for term in range(start, stop):
             weights, factor = smooth_term(&s, &x, term), squared_weights[term]
             for i in range(s.size):
                 weights[i] *= scales[i]
-            for i in range(s.size - 1):
-                gaps[0, i] += factor * (weights[i] - weights[i + 1]) * (weights[i] - weights[i + 1])
-            for i in range(s.size - s.columns):
-                gaps[1, i] += factor * (weights[i] - weights[i + s.columns]) * (
-                    weights[i] - weights[i + s.columns]
-                )
+            for nth in range(steps.shape[0]):
+                others = weights + steps[nth]
+                for i in range(s.size - steps[nth]):
+                    gaps[nth, i] += factor * (weights[i] - others[i]) * (weights[i] - others[i])
     return result
 
 
@@ -282,6 +285,10 @@ cdef inline void add_bytes(
             total[words + i] += unit * steps[words + i] * (high[i] - zero)
 
 
+cdef inline int32_t wrapped(int32_t place, int32_t side) noexcept nogil:
+    return place + side * ((place < 0) - (place >= side))
+
+
 cdef inline void leave_out(
     float* scores, const float* scale, const Smoother* s, int32_t neuron, float inverse_norm,
     float left_out
@@ -291,16 +298,23 @@ cdef inline void leave_out(
     With unit row u, neuron sum W and share h: (u.W - h) / sqrt(|W|^2 - 2 h u.W + h^2).
     """
     cdef int32_t columns = <int32_t>s.columns, row = neuron // columns, column = neuron % columns
-    cdef int32_t reach = min(s.radius, 2), r, c, i, count = 0
+    cdef int32_t rows = <int32_t>s.size // columns, reach = min(s.radius, 2), r, c, i, count = 0
+    cdef int32_t top = max(row - reach, 0), bottom = min(row + reach + 1, rows)
+    cdef int32_t left = max(column - reach, 0), right = min(column + reach + 1, columns)
+    cdef Py_ssize_t side = 2 * s.radius + 1
+    cdef const float* stamp = s.stamps + (row % 2 * side + s.radius) * side + s.radius
+    if s.toroidal:
+        top, left = row - min(reach, (rows - 1) // 2), column - min(reach, (columns - 1) // 2)
+        bottom, right = 2 * row - top + 1, 2 * column - left + 1
     cdef int32_t cells[2 * LANES]
     cdef float shares[2 * LANES]
     cdef float cosines[2 * LANES]
     memset(shares, 0, sizeof(shares))
     memset(cosines, 0, sizeof(cosines))
-    for r in range(max(row - reach, 0), min(row + reach + 1, <int32_t>s.size // columns)):
-        for c in range(max(column - reach, 0), min(column + reach + 1, columns)):
-            i = cells[count] = r * columns + c
-            shares[count] = s.taps[abs(r - row)] * s.taps[abs(c - column)] * scale[i]
+    for r in range(top, bottom):
+        for c in range(left, right):
+            i = cells[count] = wrapped(r, rows) * columns + wrapped(c, columns)
+            shares[count] = stamp[(r - row) * side + c - column] * scale[i]
             cosines[count] = scores[i]
             count += 1
     cdef float share, cosine, square, one = 1, least = 1e-4
@@ -320,12 +334,6 @@ cdef inline float* scores_of(
     for i in range(s.size):
         scores[i] = scores[i] * scale[i] + bias[i]
     return scores
-
-
-cdef inline void add_to(float* scores, const float* more, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(size):
-        scores[i] += more[i]
 
 
 cdef inline void add_gathered(
@@ -510,16 +518,21 @@ cdef class OnlineMap:
 
     cdef float[:, ::1] stored, missed, scratch
     cdef int32_t[::1] row_eras
-    cdef double[::1] scales, squares, across
+    cdef double[::1] scales, squares
+    cdef double[:, ::1] across  # the neighbourhood along an even row, and along an odd one
+    cdef double aside, row_spacing
     cdef Py_ssize_t era, rows, columns
-    cdef bint cosine
+    cdef bint cosine, toroidal
 
-    def __init__(self, weights, Py_ssize_t rows, Py_ssize_t columns, bint cosine):
+    def __init__(self, weights, grid, bint cosine):
+        rows, columns = grid.shape
+        self.aside, self.row_spacing = 0.5 * grid.hexagonal, grid.row_spacing
+        self.toroidal = grid.toroidal
         self.stored, self.rows, self.columns, self.cosine = weights, rows, columns, cosine
         self.missed = aligned_rows(ERAS, rows * columns)
         self.scratch = aligned_rows(2, rows * columns)
         self.row_eras = np.zeros(len(weights), np.int32)
-        self.scales, self.across = np.ones(rows * columns), np.empty(columns)
+        self.scales, self.across = np.ones(rows * columns), np.empty((2, columns))
         self.squares = np.einsum("tn,tn->n", weights, weights).astype(np.float64)
         self.era = 0
 
@@ -530,6 +543,9 @@ cdef class OnlineMap:
             )
             self.row_eras[term] = <int32_t>self.era
         return &self.stored[term, 0]
+
+    cdef inline double apart(self, double difference, Py_ssize_t side) noexcept nogil:
+        return min(fabs(difference), side - fabs(difference)) if self.toroidal else difference
 
     cdef void end_era(self, bint settle) noexcept nogil:
         cdef Py_ssize_t era, i, term
@@ -566,7 +582,7 @@ cdef class OnlineMap:
         cdef float* factors = &self.scratch[1, 0]
         cdef float* stored
         cdef float value
-        cdef double square, dot, spread, down, pull, least
+        cdef double square, dot, spread, down, pull, least, centre, reach
         with nogil:
             for step in range(order.shape[0]):
                 row, square = order[step], 0
@@ -585,15 +601,19 @@ cdef class OnlineMap:
                 winner = first_largest(factors, size)
 
                 spread, least = -0.5 / (sigmas[step] * sigmas[step]), 1
-                low = max(winner // self.columns - <Py_ssize_t>(4 * sigmas[step] + 1), 0)
-                high = min(winner // self.columns + <Py_ssize_t>(4 * sigmas[step] + 2), self.rows)
-                for c in range(self.columns):
-                    self.across[c] = exp(spread * (c - winner % self.columns) ** 2)
+                reach = self.rows if self.toroidal else 4 * sigmas[step] / self.row_spacing + 1
+                low = max(winner // self.columns - <Py_ssize_t>reach, 0)
+                high = min(winner // self.columns + <Py_ssize_t>reach + 1, self.rows)
+                for r in range(1 + (self.aside > 0)):
+                    centre = winner % self.columns + self.aside * (winner // self.columns % 2 - r)
+                    for c in range(self.columns):
+                        self.across[r, c] = exp(spread * self.apart(c - centre, self.columns) ** 2)
                 for r in range(low, high):
-                    down = rates[step] * exp(spread * (r - winner // self.columns) ** 2)
+                    down = self.row_spacing * self.apart(r - winner // self.columns, self.rows)
+                    down = rates[step] * exp(spread * down * down)
                     for c in range(self.columns):
                         i = r * self.columns + c
-                        pull = down * self.across[c]
+                        pull = down * self.across[r % 2 * (self.aside > 0), c]
                         pull = pull if pull > 1e-7 else 0
                         self.squares[i] = (1 - pull) * (
                             (1 - pull) * self.squares[i] + 2 * pull * dots[i] * self.scales[i]

@@ -43,7 +43,17 @@ if TYPE_CHECKING:
 
 # The parameters that `refit` can apply to a fitted map.
 _TRAINING_PARAMS = (
-    *("shape", "n_topics", "metric", "algorithm", "epochs", "sigma", "learning_rate"),
+    *(
+        "shape",
+        "topology",
+        "toroidal",
+        "n_topics",
+        "metric",
+        "algorithm",
+        "epochs",
+        "sigma",
+        "learning_rate",
+    ),
     *("labelling", "threshold", "random_state"),
 )
 
@@ -76,6 +86,8 @@ class KeywordClusterMap(Saved):
 
     Args:
         shape: Rows and columns of the grid. By default it grows with the corpus.
+        topology: "rectangular", or "hexagonal" for six neighbours at one distance.
+        toroidal: Whether opposite edges of the grid are joined.
         n_topics: How many topics to find. By default the map decides.
         seed_topics: Topics of your own, each a name with a few words: {"Oil": ["crude", "OPEC"]}.
             They draw in documents that lack those words too, and count towards `n_topics`.
@@ -112,6 +124,8 @@ class KeywordClusterMap(Saved):
         self,
         shape: tuple[int, int] | None = None,
         *,
+        topology: str = "rectangular",
+        toroidal: bool = False,
         n_topics: int | None = None,
         seed_topics: Mapping[str, Sequence[str]] | None = None,
         min_df: int | None = None,
@@ -136,6 +150,8 @@ class KeywordClusterMap(Saved):
         n_jobs: int | None = None,
     ) -> None:
         self.shape = shape
+        self.topology = topology
+        self.toroidal = toroidal
         self.n_topics = n_topics
         self.seed_topics = seed_topics
         self.min_df = min_df

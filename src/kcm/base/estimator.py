@@ -82,14 +82,28 @@ class Estimator:
         return Tags(estimator_type=None, target_tags=TargetTags(required=False))
 
 
+def column_names(X: Any) -> list[str] | None:
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
 def checked_matrix(X: Any, estimator: Any, *, fitting: bool) -> Any:
-    """A finite 2-D NumPy array or a canonical CSR matrix, of the width seen in `fit`.
+    """A 2-D NumPy array or a canonical CSR matrix, with the columns seen in `fit`.
+
+    A frame's are matched by name.
 
     The wording of these errors is what scikit-learn's checks look for.
     """
+    if not fitting and hasattr(estimator, "feature_names_in_") and (names := column_names(X)):
+        wanted = estimator.feature_names_in_.tolist()
+        if missing := sorted(set(wanted) - set(names)):
+            raise InputError(f"the column {missing[0]!r} is missing")
+        X = X if names == wanted else X[wanted]
     sparse = hasattr(X, "tocsr")
     if not sparse:
-        X = np.asarray(X)
+        given, X = X, np.asarray(X)
+        if X.dtype == object and hasattr(given, "isna"):  # pandas's own missing value is no float
+            X = np.where(given.isna(), np.nan, X)
     if X.dtype.kind == "c":
         raise InputError("Complex data not supported")
     if X.ndim != 2:
@@ -132,12 +146,20 @@ def _canonical(matrix: Any) -> Any:
     return matrix
 
 
-def value_range(X: Any, limit: float = np.inf) -> tuple[float, float]:
-    """The least and greatest stored value. NaN and infinity are refused."""
+def value_range(X: Any, limit: float = np.inf, *, missing: bool = False) -> tuple[float, float]:
+    """The least and greatest stored value.
+
+    Infinity is refused, and NaN unless it may be `missing`.
+    """
     values = X.data if hasattr(X, "tocsr") else X
-    low, high = (float(values.min()), float(values.max())) if values.size else (1.0, 1.0)
+    least, greatest = (np.fmin, np.fmax) if missing else (np.minimum, np.maximum)
+    low, high = (
+        float(each.reduce(values, None)) if values.size else 1.0 for each in (least, greatest)
+    )
+    if missing and np.isnan(low):
+        return 0.0, 0.0
     if not np.isfinite([low, high]).all():
-        raise InputError("the input contains NaN or infinity")
+        raise InputError(f"the input contains {'' if missing else 'NaN or '}infinity")
     if max(-low, high) > limit:
         raise InputError(f"the input holds a value beyond {limit:g}: scale it down")
     return low, high

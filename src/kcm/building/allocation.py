@@ -107,7 +107,7 @@ def _with_patches(
             max(share * grid.size, min(4, grid.size // 9), 1), grid, neuron_topics, costs
         )
         if patch is None:
-            larger = Grid(*(math.ceil(side * GROWTH) for side in grid.shape))
+            larger = grid.resized(*(math.ceil(side * GROWTH) for side in grid.shape))
             topics = state.clusters.of_neurons[larger.rescale(grid)]
             return _with_patches(
                 _moved(state, grid.rescale(larger), larger, topics, threads), ids, shares, threads

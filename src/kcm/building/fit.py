@@ -33,12 +33,12 @@ POOR_SHARE = 0.05
 
 def _grid(options: MapOptions, vocabulary: Vocabulary, earlier_topics: int) -> Grid:
     """The shape that was asked for or suits the corpus, or a larger one if the topics need it."""
-    grid = options.training.grid or Grid.for_documents(vocabulary.documents)
+    grid = options.training.grid_for(vocabulary.documents)
     needed = options.n_topics or max(earlier_topics, len(options.seeds)) * (
         1 if options.training.grid else clustering.MIN_NEURONS_PER_TOPIC
     )
     if needed > grid.size:
-        grid = Grid(side := math.ceil(math.sqrt(needed)), side)
+        grid = grid.resized(side := math.ceil(math.sqrt(needed)), side)
     options.training.check_fits(grid, len(vocabulary))
     return grid
 

@@ -16,8 +16,9 @@ from kcm.mining.lineage import Lineage, Profiles
 from kcm.mining.seeds import Seeds, seed_scores, seeded_clusters
 from kcm.som.blocks import Block
 from kcm.som.codebook import Codebook
-from kcm.som.grid import Grid, Neighbourhood
+from kcm.som.grid import Grid
 from kcm.som.metric import Metric
+from kcm.som.neighbourhood import Neighbourhood
 from kcm.som.regions import Regions, centres_of
 from kcm.som.sums import Sums
 from kcm.text.vocabulary import Vocabulary

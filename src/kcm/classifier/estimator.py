@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from kcm.base.checks import check_choice, check_int, check_positive, seed_from
-from kcm.base.estimator import checked_matrix, not_fitted, value_range
+from kcm.base.estimator import checked_matrix, column_names, not_fitted, value_range
 from kcm.base.machine import thread_count
 from kcm.classifier import labels, relevance
 from kcm.classifier.network import Network, padded_width
@@ -92,7 +92,7 @@ class PatternClassifier(Saved):
         optimizer = check_choice("optimizer", self.optimizer, OPTIMIZERS)
         seed = seed_from(self.random_state)
         share = check_positive("validation_fraction", self.validation_fraction, 0.9)
-        max_epochs, names = check_int("max_epochs", self.max_epochs), _column_names(X)
+        max_epochs, names = check_int("max_epochs", self.max_epochs), column_names(X)
         X = checked_matrix(X, self, fitting=True)
         value_range(X, _LARGEST_VALUE)
         labels.check_merge(self.merge, y)
@@ -167,10 +167,6 @@ class PatternClassifier(Saved):
         """The checked input. A frame's columns are matched by name."""
         if not hasattr(self, "_network"):
             raise not_fitted(self)
-        if hasattr(self, "feature_names_in_") and (names := _column_names(X)):
-            if missing := [name for name in self.feature_names_in_ if name not in names]:
-                raise InputError(f"the column {missing[0]!r} is missing")
-            X = X[self.feature_names_in_.tolist()]
         X = checked_matrix(X, self, fitting=False)
         value_range(X, _LARGEST_VALUE)
         return X
@@ -433,8 +429,3 @@ class PatternClassifier(Saved):
         tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         tags.target_tags.required = tags.input_tags.sparse = True
         return tags
-
-
-def _column_names(X: Any) -> list[str] | None:
-    names = list(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None

@@ -234,6 +234,12 @@ def _building(commands: Any) -> None:
     add(
         "--shape", type=_shape, metavar="RxC", help="such as 20x20 (default: grows with the corpus)"
     )
+    add(
+        "--topology",
+        choices=("rectangular", "hexagonal"),
+        help="of the grid (default: rectangular)",
+    )
+    add("--toroidal", action="store_true", default=None, help="join the grid's opposite edges")
     add("--topics", type=int, metavar="K", help="how many topics (default: the map decides)")
     add(
         "--seed-topics",

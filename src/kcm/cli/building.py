@@ -110,6 +110,8 @@ def build(options: Namespace) -> None:
     started, corpus = time.perf_counter(), paths.open_inputs(options)
     names = (
         "shape",
+        "topology",
+        "toroidal",
         "metric",
         "algorithm",
         "epochs",

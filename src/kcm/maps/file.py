@@ -115,6 +115,8 @@ def contents(state: State) -> tuple[dict[str, Any], Arrays]:
             "phrases": limits.phrases,
         },
         "shape": state.grid.shape,
+        "topology": state.grid.topology,
+        "toroidal": state.grid.toroidal,
         "smoothing": state.smoothing,
         "metric": state.metric_name,
         "labelling": [state.labelling.method, state.labelling.threshold],
@@ -280,7 +282,7 @@ def _limits(stored: dict[str, Any]) -> VocabularyLimits:
 
 def read(file: Container, *, segmenter: Any) -> State:
     meta = file.meta
-    grid = Grid.checked(meta["shape"])
+    grid = Grid.checked(meta["shape"], meta["topology"], meta["toroidal"])
     hits = file.array("hits", np.float64, grid.size, within=(0, 1e18))
     tokenizer, lexicon = stored.restore(file, meta["text"], segmenter)
     terms = len(lexicon.vocabulary)
@@ -351,6 +353,7 @@ def upgrade_from_1(file: Container) -> None:
     meta["history"]["recent_weight"], meta["edits"] = 1, _edits_meta(Edits())
     meta["archive"], arrays = stored_table.archive_contents(Archive())
     file.put(arrays)
+    meta["topology"], meta["toroidal"] = "rectangular", False
     params["shape"] = params["shape"] and meta["shape"]
     if (params["metric"], meta["metric"]) != ("auto", "idf-cosine"):
         params["metric"] = meta["metric"]

@@ -14,7 +14,8 @@ from kcm.kernels.linalg import (
     unit_rows,
 )
 from kcm.parallel.threads import parallel_for
-from kcm.som.grid import Grid, Neighbourhood
+from kcm.som.grid import Grid
+from kcm.som.neighbourhood import Neighbourhood
 from kcm.som.sums import Sums
 
 # Only the commonest terms are used. More cost time and add little.
@@ -35,7 +36,7 @@ def topicality(sums: Sums, grid: Grid, threads: int, terms: np.ndarray | None = 
 
     The words of general prose spread over the whole map, and come out near 0.
     """
-    coarse = Grid(*(min(side, COARSE_SIDE) for side in grid.shape))
+    coarse = grid.resized(*(min(side, COARSE_SIDE) for side in grid.shape))
     blur = Neighbourhood(coarse, max(coarse.shape) / COARSE_SIDE).smooth(np.eye(coarse.size))
     blur = padded(blur[grid.rescale(coarse, offsets=(0, 0))])[:, : coarse.size]
     overall = np.einsum(

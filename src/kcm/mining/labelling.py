@@ -9,7 +9,8 @@ from kcm.kernels import core
 from kcm.kernels.linalg import row_sums, safe_divide, top_per_row
 from kcm.kernels.rows import Rows
 from kcm.parallel.threads import parallel_for
-from kcm.som.grid import Grid, Neighbourhood
+from kcm.som.grid import Grid
+from kcm.som.neighbourhood import Neighbourhood
 from kcm.som.sums import Sums
 from kcm.text import parts_of_speech as tag
 from kcm.text.vocabulary import Vocabulary

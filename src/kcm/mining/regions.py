@@ -1,6 +1,7 @@
 """Group cells of a graph into connected regions whose vectors point the same way."""
 
 import heapq
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -25,22 +26,33 @@ class Merges(NamedTuple):
         return np.unique(roots[: self.cells], return_inverse=True)[1]
 
 
-def agglomerate(vectors: np.ndarray, edges: Edges) -> Merges:
-    """Merge touching groups, cheapest first. A merge costs the length that its sum loses.
+def _lengths(sums: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", sums, sums))
 
-    That is Ward's method for directions: the loss in summed cosine to the groups' centres.
+
+def explained_squares(sums: np.ndarray) -> np.ndarray:
+    """The merit for Ward's own method, of sums whose last column is their mass."""
+    return np.einsum("ij,ij->i", sums[:, :-1], sums[:, :-1]) / sums[:, -1]
+
+
+def agglomerate(
+    vectors: np.ndarray, edges: Edges, merit: Callable[[np.ndarray], np.ndarray] = _lengths
+) -> Merges:
+    """Merge touching groups, cheapest first. A merge costs the merit that its sum loses.
+
+    By default that is its length, which gives Ward's method for directions: the loss in summed
+    cosine to the groups' centres.
     """
     cells = len(vectors)
     sums = np.concatenate([vectors, np.zeros_like(vectors)])
-    lengths = np.sqrt(np.einsum("ij,ij->i", sums, sums))
+    merits = np.pad(merit(vectors), (0, cells))
     touching: dict[int, set[int]] = {cell: set() for cell in range(cells)}
     for a, b in zip(*(side.tolist() for side in edges), strict=True):
         touching[a].add(b)
         touching[b].add(a)
 
     def costs(a: np.ndarray | int, b: np.ndarray | list[int]) -> list[float]:
-        joined = sums[a] + sums[b]
-        return (lengths[a] + lengths[b] - np.sqrt(np.einsum("ij,ij->i", joined, joined))).tolist()
+        return (merits[a] + merits[b] - merit(sums[a] + sums[b])).tolist()
 
     heap = list(zip(costs(*edges), *(side.tolist() for side in edges), strict=True))
     heapq.heapify(heap)
@@ -53,7 +65,7 @@ def agglomerate(vectors: np.ndarray, edges: Edges) -> Merges:
         merges.pairs.append((a, b))
         merges.costs.append(cost)
         sums[new] = sums[a] + sums[b]
-        lengths[new] = max(lengths[a] + lengths[b] - cost, 0)
+        merits[new] = max(merits[a] + merits[b] - cost, 0)
         touching[new] = (touching.pop(a) | touching.pop(b)) - {a, b}
         others = sorted(touching[new])
         for other, cost in zip(others, costs(new, others), strict=True):

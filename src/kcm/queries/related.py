@@ -7,7 +7,7 @@ from kcm.maps.state import State
 from kcm.mining.keywords import is_part
 from kcm.mining.labelling import distinctiveness
 from kcm.mining.topics import Keyword, Keywords
-from kcm.som.grid import Neighbourhood
+from kcm.som.neighbourhood import Neighbourhood
 
 # How far a term's presence is spread, in cells. Wider relates more terms, and looser ones.
 _SIGMA = 0.7

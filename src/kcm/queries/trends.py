@@ -25,7 +25,7 @@ RISING_FACTOR, RISING_CHANCE = 1.5, 0.01
 _MONDAY = 4  # the first after 1 January 1970
 
 
-def _periods(days: np.ndarray, by: str) -> np.ndarray:
+def periods_of(days: np.ndarray, by: str) -> np.ndarray:
     """Each day's period, numbered so that the next is one more."""
     if by == "month":
         numbers = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
@@ -34,7 +34,7 @@ def _periods(days: np.ndarray, by: str) -> np.ndarray:
     return np.where(days == UNDATED, UNDATED, numbers)
 
 
-def _period_name(period: int, by: str) -> str | None:
+def period_name(period: int, by: str) -> str | None:
     if period == UNDATED:
         return None
     return (
@@ -61,7 +61,7 @@ def _cells(
 ) -> Iterator[tuple[Any, int, int]]:
     """Periods, or a field's values, each with an id and its count."""
     if by in PERIODS:
-        yield from _pairs(_periods(entries.days, by), ids, counts)
+        yield from _pairs(periods_of(entries.days, by), ids, counts)
         return
     numbers, values = listing.distinct_values(listing.stored_field(entries.fields, by))
     for number, id, count in _pairs(numbers, ids, counts):
@@ -164,7 +164,7 @@ def trends(
         )
         not_falling = result["share"] * all_totals[key - 1] >= every[key - 1, id]
         return result | {
-            column: _period_name(key, by),
+            column: period_name(key, by),
             "rising": id >= 0
             and not_falling
             and _is_rising(count, totals[key], *earlier, topics[key]),

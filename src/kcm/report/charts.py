@@ -8,7 +8,7 @@ import numpy as np
 
 from kcm.errors import InputError, require
 from kcm.queries.trends import PERIODS
-from kcm.report.plots import axes, font_for
+from kcm.report.figures import axes, font_for
 
 Row = dict[str, Any]
 _MOST_BARS, _MOST_DATES, _LONGEST_LABEL = 20, 7, 40

@@ -18,7 +18,7 @@ from kcm.kernels.keys import isin, string_keys
 from kcm.maps.state import State
 from kcm.queries.annotating import Annotator
 from kcm.queries.search import query_of, similar_nearby
-from kcm.report.links import web_url
+from kcm.report.links import public_text, web_url
 from kcm.report.metadata import enriched, is_enriched
 from kcm.storage.files import replacing
 from kcm.text.batches import BatchTokenizer
@@ -184,7 +184,12 @@ def enrich(
                 continue
             name, url = str(folders.rooted(document).id), web_url(document.url)
             data: dict[str, Any] = {"@context": "https://schema.org", "@type": "WebPage"}
-            data |= {"name": document.title, "url": url, "keywords": keywords, "about": about}
+            data |= {
+                "name": public_text(document.title or ""),
+                "url": url,
+                "keywords": keywords,
+                "about": about,
+            }
             data["relatedLink"] = _links(most_similar, (name, url), targets)
             data = {field: value for field, value in data.items() if value}
             target = root / targets[name]

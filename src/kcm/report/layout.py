@@ -21,7 +21,8 @@ def colours(sections: list[Branch]) -> dict[int, str]:
 
 
 def anchor(neurons: list[int], grid: Grid) -> tuple[float, float, float]:
-    """The centre and width, in cells, of the rectangle in a region that best holds its name."""
+    """The centre and width, as `Grid.centres` measures, of the rectangle in a region that best
+    holds its name."""
     inside = np.zeros(grid.size, bool)
     inside[neurons] = True
     band = inside = inside.reshape(grid.shape)
@@ -42,4 +43,4 @@ def anchor(neurons: list[int], grid: Grid) -> tuple[float, float, float]:
         if merit.max() > best:
             best, at = merit.max(), merit.argmax()
             found = float(x[at]), float(y[at]), float(width[at])
-    return found
+    return found[0] - 0.5 + 0.25 * grid.hexagonal, (found[1] - 0.5) * grid.row_spacing, found[2]

@@ -4,6 +4,8 @@ import base64
 import hashlib
 import html
 import json
+import re
+from dataclasses import asdict
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -13,89 +15,136 @@ import numpy as np
 from kcm.kernels.linalg import top_per_row
 from kcm.maps.state import State
 from kcm.mining.labelling import MOST_KEYWORDS
+from kcm.mining.topics import GENERAL, NAME_SEPARATOR
 from kcm.queries.directory import Branch, directory
-from kcm.queries.listing import heaviest_terms
 from kcm.report import layout
-from kcm.report.links import web_url
+from kcm.report.page_counts import Counts
+from kcm.report.page_sample import sample
 from kcm.som.quality import u_matrix
 
 _ASSETS = Path(__file__).parent / "assets"
-DOCUMENTS_A_NEURON = 8
+# They share one scope, and each uses only those before it.
+_SCRIPTS = (
+    "data",
+    "counts",
+    "state",
+    "search",
+    "geometry",
+    "names",
+    "drawing",
+    "elements",
+    "timeline",
+    "panels",
+    "controls",
+)
+# The page is in Chinese if this share of its keywords' characters are Han, and in the traditional
+# script if this share of those are.
+_HAN_SHARE = _TRADITIONAL_SHARE = 0.1
 
 
-def _documents(state: State) -> list[list[list[str]]]:
-    """The title and any link of each neuron's best-fitting documents."""
-    index = state.documents.index
-    if index is None:
-        return [[] for _ in range(state.grid.size)]
-    best = index.by_neuron(state.grid.size).firsts(DOCUMENTS_A_NEURON)
-    columns = (strings.get(best.indices) for strings in (index.ids, index.titles, index.urls))
-    shown = [
-        [
-            title or f"{identifier}: {' '.join(heaviest_terms(state, row))}",
-            web_url(url, identifier) or "",
-        ]
-        for row, identifier, title, url in zip(best.indices.tolist(), *columns, strict=True)
-    ]
-    return [shown[low:high] for low, high in zip(best.indptr[:-1], best.indptr[1:], strict=True)]
+def _places(state: State, sections: list[Branch]) -> list[dict[str, Any]]:
+    """Each topic, followed by its subtopics."""
+    colours, index, places = layout.colours(sections), state.documents.index, list[dict[str, Any]]()
+    # A subtopic may be too small to own a neuron. It is then shown on one that has its documents.
+    homes: dict[int | None, int] = {}
+    if index:
+        order = np.argsort(-index.fits, kind="stable")
+        ids, firsts = np.unique(index.subtopics[order], return_index=True)
+        homes = dict(zip(ids.tolist(), index.neurons[order[firsts]].tolist(), strict=True))
+
+    def described(branch: Branch, id: int | None, otherwise: int) -> dict[str, Any]:
+        return {
+            "id": -1 - len(places) if id is None else id,
+            "name": branch.name,
+            "keywords": [word for word, _ in branch.keywords],
+            "size": branch.size,
+            "neurons": branch.neurons or [otherwise],
+            "guest": not branch.neurons,
+        }
+
+    for number, section in enumerate(sections):
+        for topic in section.children:
+            style = {
+                "section": number,
+                "colour": colours[int(topic.topic or 0)],
+                "anchor": layout.anchor(topic.neurons, state.grid),
+            }
+            parent, first = {"parent": len(places)}, topic.neurons[0]
+            places.append(described(topic, topic.topic, first) | style)
+            for child in topic.children:
+                home = homes.get(child.subtopic, first)
+                places.append(
+                    described(child, child.subtopic, first if home < 0 else home) | parent
+                )
+    return places
 
 
-def _branch(branch: Branch) -> dict[str, Any]:
-    return {
-        "keywords": [word for word, _ in branch.keywords],
-        "name": branch.name,
-        "size": branch.size,
-        "neurons": branch.neurons,
-        "topic": branch.topic,
-        "children": [_branch(child) for child in branch.children if child.neurons],
-    }
+def _language(words: str, folds: dict[str, str]) -> str:
+    han = re.findall("[\u3400-\u9fff]", words)
+    if len(han) <= _HAN_SHARE * len(words):
+        return "en"
+    return (
+        "zh-Hant"
+        if sum(map(folds.__contains__, han)) > _TRADITIONAL_SHARE * len(han)
+        else "zh-Hans"
+    )
 
 
 def _data(state: State, threads: int) -> dict[str, Any]:
-    sections = directory(state, threads)
-    colours = layout.colours(sections)
+    sections, grid = directory(state, threads), state.grid
+    places = _places(state, sections)
     labels = top_per_row(state.neuron_keywords, MOST_KEYWORDS)
     terms, numbers = np.unique(labels.indices, return_inverse=True)
-    words = state.vocabulary.spellings.get(terms)
     labels = labels._replace(indices=numbers)
-    neurons = []
-    for neuron, documents in enumerate(_documents(state)):
-        own = labels.row(neuron)[0].tolist()
-        caption = np.searchsorted(terms, state.captions.row(neuron)[0][:5]).tolist()
-        neurons.append([round(state.hits[neuron]), own, caption, documents])
-    return {
-        "rows": state.grid.rows,
-        "columns": state.grid.columns,
-        "words": words,
-        "folds": state.tokenizer.alphabet.variants("".join(words)),
-        "neurons": neurons,
+    data = {
+        "grid": asdict(grid) | {"rowSpacing": grid.row_spacing, "corners": grid.corners().tolist()},
+        "words": state.vocabulary.spellings.get(terms),
+        "neurons": [
+            [
+                round(state.hits[neuron]),
+                labels.row(neuron)[0].tolist(),
+                np.searchsorted(terms, state.captions.row(neuron)[0][:5]).tolist(),
+            ]
+            for neuron in range(grid.size)
+        ],
         "distances": u_matrix(state.codebook, threads).ravel().round(4).tolist(),
-        "sections": [_branch(section) for section in sections],
-        "styles": {
-            topic.topic: [colours[int(topic.topic or 0)], *layout.anchor(topic.neurons, state.grid)]
-            for section in sections
-            for topic in section.children
-        },
+        "sections": [section.name for section in sections],
+        "places": places,
+        "general": GENERAL,
+        "separator": NAME_SEPARATOR,
     }
+    if state.documents.index:
+        counts = Counts(state, [place["id"] for place in places])
+        data |= counts.data | {"documents": sample(state, counts)}
+    return data
+
+
+def _json(data: Any) -> str:
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
 
 
 def render(state: State, title: str, threads: int) -> str:
-    script, style, page = (
-        (_ASSETS / f"map.{kind}").read_text("utf-8") for kind in ("js", "css", "html")
+    style, page = ((_ASSETS / f"map.{kind}").read_text("utf-8") for kind in ("css", "html"))
+    script = "\n".join(
+        ['"use strict";', *((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)]
     )
-    data = json.dumps(_data(state, threads), ensure_ascii=False, separators=(",", ":"))
+    data = _data(state, threads)
+    data["folds"] = state.tokenizer.alphabet.variants("".join(sorted(set(_json(data)))))
     return Template(page).substitute(
+        language=_language("".join(data["words"]), data["folds"]),
         title=html.escape(title),
         style=style,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=data.replace("<", "\\u003c"),  # so that no title can close the element
+        data=_json(data).replace("<", "\\u003c"),  # so that no title can close the element
     )
 
 
 def framed(page: str) -> str:
     """The page in a frame of its own, for a notebook."""
     return (
-        '<iframe sandbox="allow-scripts allow-popups" style="width:100%;height:640px;border:0" '
+        '<iframe sandbox="allow-scripts allow-downloads allow-popups '
+        'allow-popups-to-escape-sandbox" '
+        'style="width:100%;height:640px;border:0" '
         f'srcdoc="{html.escape(page)}"></iframe>'
     )

@@ -1,63 +1,14 @@
-"""Plots, through matplotlib."""
+"""Plots of a keyword map and of a classifier's sweep, through matplotlib."""
 
-import logging
 from typing import Any
 
 import numpy as np
 
-from kcm.errors import require
 from kcm.maps.state import State
 from kcm.mining.topics import NAME_SEPARATOR
 from kcm.queries.directory import directory
 from kcm.report import layout
-
-logger = logging.getLogger("kcm")
-
-_CJK_HINTS = (
-    "cjk",
-    "hei",
-    "song",
-    "ming",
-    "pingfang",
-    "wqy",
-    "han",
-    "msyh",
-    "msjh",
-    "simsun",
-    "fallback",
-)
-
-
-def axes(ax: Any, size: tuple[float, float]) -> Any:
-    pyplot = require("matplotlib.pyplot", "matplotlib", "plotting")
-    return pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
-
-
-def font_for(text: str) -> Any:
-    """The installed font that has most of a text's Han characters; None if there are none."""
-    needed = {ord(character) for character in text if character >= "\u2e80"}
-    if not needed:
-        return None
-    fonts = require("matplotlib.font_manager", "matplotlib", "plotting")
-
-    def likelihood(path: str) -> tuple[bool, bool, bool, str]:
-        name = path.lower()
-        return not any(hint in name for hint in _CJK_HINTS), "bold" in name, "serif" in name, name
-
-    # matplotlib's own list is a cache, which lacks fonts installed since it was made.
-    best, covered = None, 0
-    for path in sorted(fonts.findSystemFonts(), key=likelihood):
-        try:
-            count = len(needed & fonts.get_font(path).get_charmap().keys())
-        except (OSError, RuntimeError):
-            continue
-        if count > covered:
-            best, covered = fonts.FontProperties(fname=path), count
-        if covered == len(needed):
-            break
-    if best is None:
-        logger.warning("no installed font has Chinese characters: install Noto Sans CJK")
-    return best
+from kcm.report.figures import axes, draw_cells, font_for
 
 
 def plot_map(state: State, ax: Any) -> Any:
@@ -67,18 +18,16 @@ def plot_map(state: State, ax: Any) -> Any:
     colours = layout.colours(sections)
     topics = [t for section in sections for t in section.children]
     ids = state.topics.of_neurons
-    pixels = np.array([list(bytes.fromhex(colours[topic][1:])) for topic in ids.tolist()], np.uint8)
-    ax.imshow(
-        pixels.reshape(*grid.shape, 3),
-        extent=(0, grid.columns, grid.rows, 0),
-        interpolation="nearest",
-    )
+    draw_cells(ax, grid, facecolors=[colours[topic] for topic in ids.tolist()])
 
-    a, b = (side[ids[grid.edges()[0]] != ids[grid.edges()[1]]] for side in grid.edges())
-    row, column = grid.positions(b)
-    beside = grid.positions(a)[0] == row
-    ax.vlines(column[beside], row[beside], row[beside] + 1, "white", linewidth=2)
-    ax.hlines(row[~beside], column[~beside], column[~beside] + 1, "white", linewidth=2)
+    a, b = (
+        grid.centres()[side[ids[grid.edges()[0]] != ids[grid.edges()[1]]]] for side in grid.edges()
+    )
+    beside = np.linalg.norm(b - a, axis=1) < 1.1  # and not across a torus's edge
+    middles, side = (a + b)[beside] / 2, np.linalg.norm(grid.corners()[1] - grid.corners()[0])
+    along = (b - a)[beside, ::-1] * (side / 2, -side / 2)
+    borders = np.stack([middles - along, middles + along, middles * np.nan], axis=1)
+    ax.plot(*borders.reshape(-1, 2).T, "white", linewidth=2, solid_capstyle="round")
 
     names = [topic.name.replace(NAME_SEPARATOR, "\n") for topic in topics]
     font = font_for("".join(names))
@@ -88,7 +37,6 @@ def plot_map(state: State, ax: Any) -> Any:
         ax.text(
             x, y, name, ha="center", va="center", fontproperties=font, size=size, parse_math=False
         )
-    ax.set_axis_off()
     return ax
 
 

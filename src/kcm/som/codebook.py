@@ -10,8 +10,9 @@ from kcm.kernels.linalg import padded, safe_divide, squared_lengths, unit_rows
 from kcm.kernels.rows import Rows, offsets
 from kcm.parallel.threads import parallel_for
 from kcm.som import dense_rows
-from kcm.som.grid import Grid, Neighbourhood
+from kcm.som.grid import Grid
 from kcm.som.metric import Metric, dense_parts
+from kcm.som.neighbourhood import Neighbourhood
 from kcm.som.sums import Sums
 
 # Bytes of dense rows that one kernel call goes through: a millisecond or two.
@@ -38,7 +39,7 @@ def neuron_squares(
     sums: Sums, metric: Metric, neighbourhood: Neighbourhood, threads: int
 ) -> np.ndarray:
     """The squared length of each neuron's smoothed sums."""
-    totals, lengths, side = sums.totals, sums.totals.lengths, 2 * len(neighbourhood.taps) - 1
+    totals, lengths, side = sums.totals, sums.totals.lengths, 2 * neighbourhood.radius + 1
     smoothing, stamping = totals.width * _SMOOTHING_ROWS, lengths * side * _STAMP_BYTES
     few = (stamping < smoothing) & (side <= _WIDEST_STAMP)
     parts = []

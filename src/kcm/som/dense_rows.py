@@ -11,7 +11,7 @@ import numpy as np
 from kcm.kernels import core
 from kcm.kernels.rows import Rows, offsets
 from kcm.parallel.threads import parallel_for
-from kcm.som.grid import Neighbourhood
+from kcm.som.neighbourhood import Neighbourhood
 
 # A dense row pays once it is at most this many bytes for each neuron that holds the term.
 BYTES_PER_ENTRY = 28

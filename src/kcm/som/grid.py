@@ -1,20 +1,16 @@
-"""The rectangular grid of neurons, and the Gaussian neighbourhood on it."""
+"""The grid of neurons: rectangular or hexagonal, with edges or wrapped into a torus."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from kcm.base.checks import check_choice
 from kcm.errors import InputError
-from kcm.kernels import core
 
-# The kernels' smoothing passes reach two cells at a time.
-_TAPS = 2
-# The neighbourhood is cut off at this many sigmas. Farther is smoother, and slower.
-REACH = 2.5
+TOPOLOGIES = ("rectangular", "hexagonal")
 
 # The default shape. More neurons tell finer subjects apart, but train slower and fit noise.
 NEURONS_PER_ROOT_DOCUMENT = 5
@@ -24,27 +20,53 @@ MAX_DEFAULT_SIDE = 36
 
 @dataclass(frozen=True)
 class Grid:
-    """Where the neurons lie. They are numbered row by row: row * columns + column."""
+    """Where the neurons lie. They are numbered row by row: row * columns + column.
+
+    Neighbours are one unit apart. On a hexagonal grid the odd rows lie half a cell to the right.
+    """
 
     rows: int
     columns: int
+    hexagonal: bool = False
+    toroidal: bool = False
 
     @classmethod
-    def checked(cls, shape: Any) -> "Grid":
-        """The grid for a user's `shape`."""
+    def checked(cls, shape: Any, topology: Any = "rectangular", toroidal: Any = False) -> "Grid":
+        """The grid for a user's parameters."""
         sides = tuple(shape) if isinstance(shape, tuple | list | np.ndarray) else ()
         if len(sides) != 2 or not all(
             isinstance(side, Integral) and int(side) > 0 for side in sides
         ):
             raise InputError(f"shape must be two positive whole numbers, not {shape!r}")
-        return cls(int(sides[0]), int(sides[1]))
+        if not isinstance(toroidal, bool | np.bool_):
+            raise InputError(f"toroidal must be True or False, not {toroidal!r}")
+        hexagonal = check_choice("topology", topology, TOPOLOGIES) == "hexagonal"
+        if hexagonal and toroidal and sides[0] % 2:
+            raise InputError(
+                "a hexagonal torus closes only with an even number of rows, and shape has "
+                f"{sides[0]}"
+            )
+        return cls(int(sides[0]), int(sides[1]), hexagonal, bool(toroidal))
 
-    @classmethod
-    def for_documents(cls, count: float) -> "Grid":
-        """The default, square grid for a corpus of this size."""
+    def resized(self, rows: int, columns: int) -> "Grid":
+        """A grid of the same kind. A hexagonal torus gets one more row if it needs it to close."""
+        return replace(
+            self, rows=rows + (self.hexagonal and self.toroidal) * (rows % 2), columns=columns
+        )
+
+    def for_documents(self, count: float) -> "Grid":
+        """The default, square grid of this kind for a corpus of this size."""
         size = min(NEURONS_PER_ROOT_DOCUMENT * math.sqrt(count), count / MIN_DOCUMENTS_PER_NEURON)
         side = min(max(round(math.sqrt(size)), 2), MAX_DEFAULT_SIDE)
-        return cls(side, side)
+        return self.resized(side, side)
+
+    @property
+    def topology(self) -> str:
+        return TOPOLOGIES[self.hexagonal]
+
+    @property
+    def row_spacing(self) -> float:
+        return math.sqrt(3) / 2 if self.hexagonal else 1.0
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -62,17 +84,40 @@ class Grid:
         """The inverse of `positions`."""
         return (rows * self.columns + columns).astype(np.int32)
 
-    def edges(self) -> tuple[np.ndarray, np.ndarray]:
-        """Every pair of neighbours, which are neurons that share a side, as two arrays."""
-        cells = np.arange(self.size).reshape(self.shape)
-        return (
-            np.concatenate([cells[:, :-1].ravel(), cells[:-1].ravel()]),
-            np.concatenate([cells[:, 1:].ravel(), cells[1:].ravel()]),
-        )
+    def centres(self) -> np.ndarray:
+        """Each neuron's x and y, with y growing downwards."""
+        rows, columns = self.positions()
+        return np.column_stack([columns + self.hexagonal * (rows % 2) / 2, rows * self.row_spacing])
 
-    def distances(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Steps between pairs of neurons, where a step may be diagonal."""
-        return abs(np.subtract(self.positions(a), self.positions(b))).max(axis=0)
+    def corners(self) -> np.ndarray:
+        """The corners of a cell around its centre, clockwise."""
+        if not self.hexagonal:
+            return np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+        angles = np.arange(6) * np.pi / 3
+        return np.column_stack([np.sin(angles), -np.cos(angles)]) / math.sqrt(3)
+
+    def edges(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every pair of neighbours, which are neurons that share a side, with the lower first."""
+        rows, columns = self.positions()
+        steps: list[tuple[int, Any]] = [(0, 1), (1, 0)] + [(1, 2 * (rows % 2) - 1)] * self.hexagonal
+        parts = []
+        for down, across in steps:
+            row, column = rows + down, columns + across
+            inside = self.toroidal | (row < self.rows) & (column >= 0) & (column < self.columns)
+            others = self.neurons_at(row % self.rows, column % self.columns)
+            parts.append(np.stack([np.arange(self.size), others])[:, inside])
+        pairs = np.sort(np.hstack(parts), axis=0)
+        if self.toroidal:  # around a narrow one, a neuron meets itself, or another twice
+            pairs = np.unique(pairs[:, pairs[0] < pairs[1]], axis=1)
+        return pairs[0], pairs[1]
+
+    def touching(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """Whether pairs of neurons are the same, or share a side or a corner."""
+        centres = self.centres()
+        apart = abs(centres[a] - centres[b])
+        if self.toroidal:
+            apart = np.minimum(apart, (self.columns, self.rows * self.row_spacing) - apart)
+        return apart.max(axis=1) < 1.25
 
     def rescale(
         self, other: "Grid", neurons: np.ndarray | None = None, *, offsets: Any = (0.5, 0.5)
@@ -89,36 +134,3 @@ class Grid:
             for cell, offset, old, new in axes
         )
         return other.neurons_at(rows, columns)
-
-
-class Neighbourhood:
-    """exp(-d² / 2σ²) along each axis, cut off at 2.5σ, rounded and made up to an even number."""
-
-    def __init__(self, grid: Grid, sigma: float) -> None:
-        self.grid, self.sigma = grid, sigma
-        reach = min(max(round(REACH * sigma), 1 if sigma else 0), max(grid.shape) - 1)
-        distances = np.arange(-(-reach // _TAPS) * _TAPS + 1)
-        self.taps = np.exp(-0.5 * (distances / (sigma or 1)) ** 2).astype(np.float32)
-        # Tiny weights change nothing, but their products are denormal and very slow.
-        self.taps[self.taps < 1e-8] = 0
-
-    @cached_property
-    def edges(self) -> np.ndarray:
-        """For each distance, each neuron's weight to its left, then its right; 0 past an edge."""
-        grid, distances = self.grid, np.arange(len(self.taps))[:, None]
-        column = grid.positions()[1]
-        inside = np.stack([column >= distances, column < grid.columns - distances], axis=1)
-        edges = core.aligned_rows(1, inside.size)[0, : inside.size].reshape(inside.shape)
-        return np.multiply(inside, self.taps[:, None, None], edges).reshape(-1, grid.size)
-
-    def smooth(self, values: np.ndarray) -> np.ndarray:
-        """Smooth an array whose first axis is the neurons."""
-        cube = values.reshape(*self.grid.shape, -1)
-        for axis in (0, 1):
-            source = np.moveaxis(cube, axis, 0)
-            total = source.copy()
-            for distance, tap in enumerate(self.taps[1 : len(source)], 1):
-                total[distance:] += tap * source[:-distance]
-                total[:-distance] += tap * source[distance:]
-            cube = np.moveaxis(total, 0, axis)
-        return cube.reshape(values.shape)

@@ -14,11 +14,13 @@ from kcm.kernels.rows import Rows
 from kcm.parallel.threads import parallel_for
 from kcm.som.blocks import Block
 from kcm.som.codebook import LEAVE_OUT_SHARE
-from kcm.som.grid import Grid, Neighbourhood
+from kcm.som.grid import Grid
 from kcm.som.metric import Metric
+from kcm.som.neighbourhood import Neighbourhood
 
 # The sketch. More dimensions and power steps keep more of the rows' similarities, and take longer.
 DIMENSIONS, POWER_STEPS = 48, 2
+WIDEST = 2 * DIMENSIONS  # rows with no more columns are not sketched
 # The coarsest grid is at most this wide. A larger one orders more slowly, and twists more often.
 COARSEST_SIDE = 12
 # Epochs on the coarsest grid, and on each finer one. More untangle the map better.
@@ -41,7 +43,7 @@ def _sketch(block: Block, metric: Metric, rng: "np.random.Generator", threads: i
         points = unit_rows(block.part.dense.astype(np.float32))
         if (points.mean(axis=0) ** 2).sum() < MAX_DENSE_COSINE:
             return points
-    if rows.width <= 2 * DIMENSIONS:
+    if rows.width <= WIDEST:
         return product(rows, np.diag(metric.term_weights), threads, inverse_norms)
 
     def across(vectors: np.ndarray) -> np.ndarray:
@@ -66,7 +68,7 @@ def _sketch(block: Block, metric: Metric, rng: "np.random.Generator", threads: i
 def _along_main_axes(points: np.ndarray, grid: Grid, threads: int) -> np.ndarray:
     """Equal shares of the points for each neuron, with the widest spread along the longer side."""
     centred = points - points.mean(axis=0)
-    centred /= max(abs(centred).max(), np.float32(1e-30))
+    centred /= max(centred.max(), -centred.min(), np.float32(1e-30))
     plane = product(centred, eigen(centred, centred, threads)[1][:, :2], threads)
     count, (long, short) = len(points), sorted(grid.shape, reverse=True)
     band = np.empty(count, np.int64)
@@ -99,10 +101,18 @@ def initial_winners(
     block: Block, metric: Metric, grid: Grid, rng: "np.random.Generator", threads: int
 ) -> np.ndarray:
     """A neuron for each row, in good order overall but not yet in detail."""
+    return ordered_winners(
+        _sketch(block, metric, rng, threads), grid, rng, threads, cosine=metric.cosine
+    )
+
+
+def ordered_winners(
+    points: np.ndarray, grid: Grid, rng: "np.random.Generator", threads: int, *, cosine: bool
+) -> np.ndarray:
+    """`initial_winners` for float32 points of at most `WIDEST` dimensions."""
     levels = [grid]
     while max(levels[0].shape) > COARSEST_SIDE:
-        levels.insert(0, Grid(*(-(-side // 2) for side in levels[0].shape)))
-    points = _sketch(block, metric, rng, threads)
+        levels.insert(0, grid.resized(*(-(-side // 2) for side in levels[0].shape)))
 
     def sample_for(level: Grid) -> np.ndarray:
         count = ROWS_PER_NEURON * level.size
@@ -120,7 +130,7 @@ def initial_winners(
             means = _means(some, winners, Neighbourhood(level, sigma), threads)
             if epoch == len(sigmas):
                 some = points if finer == grid else sample_for(finer)
-            winners = _nearest(some, means, cosine=metric.cosine, threads=threads)
+            winners = _nearest(some, means, cosine=cosine, threads=threads)
         winners = level.rescale(finer, winners, offsets=rng.random((2, len(winners))))
         sigmas = np.geomspace(LEVEL_SIGMA, LAST_SIGMA, LEVEL_EPOCHS)
     return winners

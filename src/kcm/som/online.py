@@ -8,8 +8,9 @@ from kcm.kernels import core
 from kcm.kernels.linalg import scaled
 from kcm.kernels.rows import Rows, offsets
 from kcm.som.blocks import Block
-from kcm.som.grid import Grid, Neighbourhood
+from kcm.som.grid import Grid
 from kcm.som.metric import Metric
+from kcm.som.neighbourhood import Neighbourhood
 from kcm.som.sums import Sums
 
 LEARNING_RATE = 0.4
@@ -86,7 +87,7 @@ def train(
     if start is not None:
         _start_from(weights, start, metric, Neighbourhood(grid, sigma))
         widest = sigma  # a wide neighbourhood would undo the earlier layout
-    learner = core.OnlineMap(weights, *grid.shape, metric.cosine)
+    learner = core.OnlineMap(weights, grid, metric.cosine)
 
     done, mass = 0, 0.0
     for _ in range(epochs):

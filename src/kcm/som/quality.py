@@ -7,6 +7,7 @@ from kcm.kernels.linalg import squared_lengths
 from kcm.kernels.rows import Rows
 from kcm.parallel.threads import parallel_for
 from kcm.som.codebook import Codebook
+from kcm.som.grid import Grid
 
 
 def _placed(codebook: Codebook, rows: Rows) -> Rows:
@@ -27,22 +28,30 @@ def topographic_error(
     winners = codebook.search(
         rows, threads, ranks=2, dense=dense, inverse_norms=inverse_norms
     ).winners
-    apart = codebook.neighbourhood.grid.distances(winners[:, 0], winners[:, -1]) > 1
-    return np.count_nonzero(apart) / max(len(winners), 1)
+    return share_apart(codebook.neighbourhood.grid, winners[:, 0], winners[:, -1])
+
+
+def share_apart(grid: Grid, winners: np.ndarray, runners_up: np.ndarray) -> float:
+    return np.count_nonzero(~grid.touching(winners, runners_up)) / max(len(winners), 1)
+
+
+def mean_of_edges(grid: Grid, distances: np.ndarray) -> np.ndarray:
+    """Each neuron's mean of a value for each of `grid.edges()`, in the grid's shape."""
+    ends = np.concatenate(grid.edges())
+    counts = np.maximum(np.bincount(ends, minlength=grid.size), 1)
+    return (np.bincount(ends, np.tile(distances, 2), grid.size) / counts).reshape(grid.shape)
 
 
 def u_matrix(codebook: Codebook, threads: int) -> np.ndarray:
     grid, totals = codebook.neighbourhood.grid, codebook.sums
+    lower, higher = grid.edges()
+    steps, which = np.unique((higher - lower).astype(np.int64), return_inverse=True)
     parts = parallel_for(
-        lambda *span: core.neighbour_gaps(codebook, *span),
+        lambda *span: core.neighbour_gaps(codebook, steps, *span),
         np.arange(totals.height + 1) * grid.size,
         4e6,
         threads,
     )
-    right, down = np.sum(parts, axis=0, dtype=np.float64).reshape(2, *grid.shape)
-    gaps = np.concatenate([right[:, :-1].ravel(), down[:-1].ravel()])
+    gaps = np.array(parts, np.float64).sum(axis=0)[which, lower]
     # Between unit vectors, one minus the cosine is half the squared distance.
-    distances = np.tile(gaps / 2 if codebook.metric.cosine else np.sqrt(gaps), 2)
-    ends = np.concatenate(grid.edges())
-    counts = np.maximum(np.bincount(ends, minlength=grid.size), 1)
-    return (np.bincount(ends, distances, grid.size) / counts).reshape(grid.shape)
+    return mean_of_edges(grid, gaps / 2 if codebook.metric.cosine else np.sqrt(gaps))

@@ -17,7 +17,8 @@ ALGORITHMS = ("batch", "online")
 
 
 class TrainingOptions(NamedTuple):
-    grid: Grid | None
+    grid: Grid | None  # if a shape was asked for
+    kind: Grid  # of any size: it gives the topology
     metric: str
     algorithm: str
     epochs: int | None
@@ -28,12 +29,17 @@ class TrainingOptions(NamedTuple):
     @classmethod
     def of(cls, estimator: Any) -> "TrainingOptions":
         """The checked options of a `SOM` or a `KeywordClusterMap`."""
+        shape = (2, 2) if estimator.shape is None else estimator.shape
+        grid = Grid.checked(shape, estimator.topology, estimator.toroidal)
         return cls(
-            None if estimator.shape is None else Grid.checked(estimator.shape),
+            None if estimator.shape is None else grid,
+            grid,
             check_choice("metric", estimator.metric, ("auto", *NAMES)),
             check_choice("algorithm", estimator.algorithm, ALGORITHMS),
             None if estimator.epochs is None else check_int("epochs", estimator.epochs),
-            check_positive("sigma", estimator.sigma, 100),
+            batch.SIGMA
+            if estimator.sigma is None
+            else check_positive("sigma", estimator.sigma, 100),
             check_positive("learning_rate", estimator.learning_rate, 0.99),
             seed_from(estimator.random_state),
         )
@@ -42,6 +48,9 @@ class TrainingOptions(NamedTuple):
     def smoothing(self) -> float:
         """How widely the finished sums are smoothed. Online training has done that already."""
         return self.sigma if self.algorithm == "batch" else 0.0
+
+    def grid_for(self, count: float) -> Grid:
+        return self.grid or self.kind.for_documents(count)
 
     def epochs_for(self, count: int) -> int:
         default = batch.EPOCHS if self.algorithm == "batch" else online.default_epochs(count)

@@ -193,10 +193,21 @@ class Container:
         expect(ordered and bounds[0] == 0 and bounds[-1] == total, f"{name} is out of order")
         return bounds
 
-    def rows(self, name: str, height: int | None, width: int, index: Any = np.int32) -> Rows:
-        """A sparse matrix without negative values, whose indices are stored as `index`."""
+    def rows(
+        self,
+        name: str,
+        height: int | None,
+        width: int,
+        index: Any = np.int32,
+        *,
+        signed: bool = False,
+    ) -> Rows:
+        """A sparse matrix, without negative values unless `signed`, whose indices are stored as
+        `index`."""
         indices = self.array(f"{name}.indices", index, within=(0, width - 1))
-        values = self.array(f"{name}.values", np.float32, len(indices), within=(0, 1e15))
+        values = self.array(
+            f"{name}.values", np.float32, len(indices), within=(-1e15 * signed, 1e15)
+        )
         indptr = self.bounds(f"{name}.indptr", height, len(indices))
         return Rows(indptr, indices.astype(np.int32, copy=False), values, width)
 

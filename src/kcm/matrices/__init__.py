@@ -1,0 +1,1 @@
+"""`kcm.SOM`: self-organizing maps of any matrix."""

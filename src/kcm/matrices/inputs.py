@@ -1,0 +1,81 @@
+"""What `kcm.SOM` reads from a matrix before it trains: weights, repeats, the metric and scales."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from kcm.errors import InputError
+
+# Up to so many rows are put in a fixed order, with equal ones merged. On so few, the order and the
+# repeats would otherwise decide the first layout.
+FEW_ROWS = 500
+# A column drowns the others once its spread is this many times that of all of them together.
+DROWNING = 10
+_SAMPLE_VALUES = 100_000
+
+
+def checked_weights(sample_weight: Any, count: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(count)
+    weights = np.array(sample_weight, np.float64)
+    if weights.shape != (count,):
+        raise InputError(f"sample_weight must have one number for each of the {count:,} rows")
+    if not ((weights >= 0) & (weights <= 1e15)).all():
+        raise InputError("sample_weight must lie between 0 and 1e15")
+    if not weights.any():
+        raise InputError("sample_weight is zero for every row")
+    return weights
+
+
+def training_rows(X: Any, weights: np.ndarray) -> tuple[Any, np.ndarray]:
+    """The rows that have any weight, and their weights."""
+    if not weights.all():
+        X, weights = X[weights > 0], weights[weights > 0]
+    if X.shape[0] > FEW_ROWS:
+        return X, weights
+    if hasattr(X, "tocsr"):
+        spans = map(slice, X.indptr[:-1], X.indptr[1:])
+        rows = [(X.indices[span], X.data[span]) for span in spans]
+    else:
+        rows = [(np.arange(X.shape[1]), row) for row in X]
+    keys = [
+        np.append(at[x != 0].astype(float), x[x != 0].astype(float)).tobytes() for at, x in rows
+    ]
+    _, firsts, numbers = np.unique(np.array(keys, object), return_index=True, return_inverse=True)
+    return X[firsts], np.bincount(numbers, weights)
+
+
+def is_binary(X: Any, low: float, high: float) -> bool:
+    """Whether a matrix, whose stored values lie between these, holds only zeros and ones."""
+    values = X.data if hasattr(X, "tocsr") else X
+    return (low, high) in ((1, 1), (0, 1)) and (
+        low == 1 == values.min(initial=1)
+        or np.count_nonzero(values) == np.count_nonzero(values == 1)
+    )
+
+
+def warn_of_scales(X: Any, names: list[str] | None) -> None:
+    """Warn if one or a few columns decide nearly every distance."""
+    if hasattr(X, "tocsr") or X.shape[1] < 2 or len(X) < 20:
+        return
+    some = X[:: -(-len(X) // max(_SAMPLE_VALUES // X.shape[1], 100))]
+    ordered = np.sort(some.astype(np.float64), axis=0)  # with NaN last
+    counts, columns = np.count_nonzero(~np.isnan(ordered), axis=0), np.arange(X.shape[1])
+    spreads = np.nan_to_num(
+        ordered[counts - 1 - counts // 20, columns] - ordered[counts // 20, columns]
+    )
+    order = np.argsort(-spreads, kind="stable")[: np.count_nonzero(spreads)]
+    rest = np.hypot.accumulate(spreads[order][::-1])[::-1]
+    few = len(order) // 2
+    if len(found := np.flatnonzero(rest[0] > DROWNING * rest[1 : few + 1])) and (
+        spreads[order[0]] > DROWNING * spreads[order[few]]
+    ):
+        listed = ", ".join(
+            repr(names[at] if names else at) for at in order[: found[0] + 1][:5].tolist()
+        )
+        warnings.warn(
+            f"the scale of column {listed} drowns the others, which will hardly shape the map: "
+            "standardize the columns, as scikit-learn's StandardScaler does",
+            stacklevel=4,
+        )
