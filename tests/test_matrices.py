@@ -1,7 +1,5 @@
 """What `kcm.SOM` offers for tables: exact winners, gaps, weights, other grids and pictures."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,8 +32,7 @@ def test_outliers_spoil_neither_the_winners_nor_the_map(sentinel, count, algorit
     X, som = blobs(800, 6)[0], kcm.SOM((10, 10), algorithm=algorithm)
     clean = som.fit(X).quantization_error(X[count:])
     X[:count, 2] = sentinel
-    with warnings.catch_warnings(action="ignore"):
-        som.fit(X)
+    som.fit(X)
     np.testing.assert_array_equal(som.labels_[count:], nearest(som, X[count:]))
     found = np.linalg.norm(X - som.codebook_[som.labels_], axis=1)
     np.testing.assert_allclose(
@@ -46,7 +43,6 @@ def test_outliers_spoil_neither_the_winners_nor_the_map(sentinel, count, algorit
         assert som.codebook_[som.labels_[0], 2] == pytest.approx(sentinel)
 
 
-@pytest.mark.filterwarnings("ignore:the scale of")
 @pytest.mark.parametrize("seed", range(12))
 def test_winners_are_exact_at_any_offsets_and_scales(seed):
     rng = np.random.default_rng(seed)
@@ -163,14 +159,13 @@ def test_set_output_names_the_neurons():
     assert (list(result.columns), list(result.index)) == (["som0", "som1"], list(range(5, 35)))
 
 
-@pytest.mark.filterwarnings("error")
-def test_only_a_column_that_drowns_the_others_is_warned_of():
+def test_only_a_column_that_drowns_the_others_is_warned_of(caplog):
     frame = pd.DataFrame(blobs()[0], columns=list("abcde"))
     frame.loc[0, "a"] = 1e9
     kcm.SOM((2, 2)).fit(frame)
-    with pytest.warns(UserWarning, match="column 'd' drowns") as caught:
-        kcm.SOM((2, 2)).fit(frame.assign(d=frame["d"] * 1000))
-    assert caught[0].filename == __file__
+    assert not caplog.text
+    kcm.SOM((2, 2)).fit(frame.assign(d=frame["d"] * 1000))
+    assert "'d' drowns" in caplog.text
 
 
 @pytest.mark.parametrize("kind", KINDS[::3], ids=str)

@@ -5,12 +5,21 @@
 cdef inline double squared_distance(
     const double* x, const double* w, Py_ssize_t width
 ) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t k
-    for k in range(width):
+    cdef double totals[8]  # so that no addition waits for the one before
+    cdef double difference
+    cdef Py_ssize_t group, k
+    memset(totals, 0, sizeof(totals))
+    for group in range(width // 8):
+        for k in range(8):
+            difference = x[8 * group + k] - w[8 * group + k]
+            difference = difference * difference
+            totals[k] += difference if difference == difference else 0
+    for k in range(width - width % 8, width):
         if x[k] == x[k]:
-            total += (x[k] - w[k]) * (x[k] - w[k])
-    return total
+            totals[0] += (x[k] - w[k]) * (x[k] - w[k])
+    for k in range(1, 8):
+        totals[0] += totals[k]
+    return totals[0]
 
 
 def nearest_exactly(const double[:, ::1] rows, codebook, const int32_t[::1] excluded):

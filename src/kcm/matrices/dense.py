@@ -10,7 +10,7 @@ from kcm.kernels.linalg import padded
 from kcm.kernels.rows import Rows
 from kcm.parallel.chunks import Spool
 from kcm.parallel.threads import ordered_map
-from kcm.som import batch, quality
+from kcm.som import quality
 from kcm.som.blocks import Block, Part, blocks_of
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
@@ -27,14 +27,16 @@ LARGEST_VALUE = 1e140  # so that sums of squares stay finite
 # from the medians as the row before. Heavy tails have no such gap.
 OUTLIER_SHARE, OUTLIER_GAP = 0.25, 5
 # Rows are handled in chunks of about so many products, and at most so many values.
-_GRAIN, _CHUNK_VALUES = 40_000_000, 100_000
+_GRAIN, _CHUNK_VALUES = 40_000_000, 60_000
 _MEDIAN_VALUES = 200_000
 # Dense rows are less noisy than documents, so their neurons need less of their neighbours.
 DENSE_SIGMA = 0.5
 # The first epoch's neighbourhood, the same for a map that goes on, and the last's, in sigmas.
 FIRST_WIDTH, WARM_WIDTH, LAST_WIDTH = 4.0, 3.0, 1.2
 # Small data gets more epochs, up to so many, while they take about so many products in all.
-MAX_EPOCHS, EPOCH_PRODUCTS = 40, 2e9
+MIN_EPOCHS, MAX_EPOCHS, EPOCH_PRODUCTS = 5, 40, 2e9
+# Only so many last epochs see every row. The others, whose neighbourhood is wide, see a sample.
+WHOLE_EPOCHS, SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON = 2, 10_000, 30
 
 
 def _centred(rows: Any, centre: np.ndarray) -> np.ndarray:
@@ -44,15 +46,25 @@ def _centred(rows: Any, centre: np.ndarray) -> np.ndarray:
 
 
 def _in_chunks(
-    work: Callable[[slice, np.ndarray], Result],
+    work: Callable[[Any, np.ndarray], Result],
     X: Any,
     centre: np.ndarray,
     neurons: int,
     threads: int,
+    which: np.ndarray | None = None,
 ) -> Iterator[Result]:
-    """`work` on each span and its rows less the centre, so that `X` is never copied whole."""
-    step = max(min(_GRAIN // neurons, _CHUNK_VALUES) // X.shape[1], 48)
-    spans = (slice(start, start + step) for start in range(0, max(X.shape[0], 1), step))
+    """`work` on each span of the rows, or of `which`, and on those rows less the centre.
+
+    So `X` is never copied whole.
+    """
+    step, count = (
+        max(min(_GRAIN // neurons, _CHUNK_VALUES) // X.shape[1], 48),
+        X.shape[0] if which is None else len(which),
+    )
+    spans = (
+        slice(at, at + step) if which is None else which[at : at + step]
+        for at in range(0, max(count, 1), step)
+    )
     return ordered_map(lambda span: work(span, _centred(X[span], centre)), spans, threads)
 
 
@@ -149,28 +161,30 @@ class _Training:
         return points
 
     def _tally(
-        self, winners_of: Callable[[slice, np.ndarray], np.ndarray]
+        self, winners_of: Callable[[Any, np.ndarray], np.ndarray], which: np.ndarray | None
     ) -> tuple[_Tally, np.ndarray]:
-        def placed(span: slice, rows: np.ndarray) -> tuple[np.ndarray, ...]:
+        def placed(span: Any, rows: np.ndarray) -> tuple[np.ndarray, ...]:
             rows = self._shrunk(span, rows)
             return rows, winners_of(span, rows), self._weights[span]
 
         tally, winners = _Tally.zeros(self._grid.size, len(self.centre)), []
-        for chunk in _in_chunks(placed, self._rows, self.centre, self._grid.size, self._threads):
+        for chunk in _in_chunks(
+            placed, self._rows, self.centre, self._grid.size, self._threads, which
+        ):
             core.add_rows(chunk[0], chunk[1], chunk[2], *tally)
             winners.append(chunk[1])
         return tally, np.concatenate(winners)
 
-    def epoch(self, weights: np.ndarray) -> tuple[_Tally, np.ndarray]:
+    def epoch(
+        self, weights: np.ndarray, which: np.ndarray | None = None
+    ) -> tuple[_Tally, np.ndarray]:
         codebook = DenseCodebook(weights)
-        return self._tally(lambda _, rows: core.nearest_exactly(rows, codebook, None)[0])
+        return self._tally(lambda _, rows: core.nearest_exactly(rows, codebook, None)[0], which)
 
-    def first_layout(self, seed: int) -> _Tally:
-        rng, used = np.random.default_rng(seed), np.flatnonzero(self._weights)
-        drawn = np.sort(rng.permutation(used)[: batch.sample_size(self._grid)])
-        winners = np.full(len(self._weights), -1, np.int32)
+    def first_layout(self, drawn: np.ndarray, rng: "np.random.Generator") -> _Tally:
+        winners = np.empty(len(self._weights), np.int32)
         winners[drawn] = _first_winners(self._points(drawn), self._grid, rng, self._threads)
-        return self._tally(lambda span, _: winners[span])[0]
+        return self._tally(lambda span, _: winners[span], drawn)[0]
 
     def online(self, options: TrainingOptions) -> np.ndarray:
         points = self._points(np.arange(len(self._weights)))
@@ -214,21 +228,26 @@ class DenseMap(NamedTuple):
         if options.algorithm == "online":
             weights = training.online(options)
             return training.finished(weights, *training.epoch(weights))
+        rng, size = (
+            np.random.default_rng(options.seed),
+            max(SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON * grid.size),
+        )
+        drawn = np.sort(rng.permutation(np.flatnonzero(sample_weight))[:size])
         if start:
             weights = start.weights - training.centre
             tally = training.epoch(weights)[0]
         else:
-            weights, tally = np.zeros((grid.size, X.shape[1])), training.first_layout(options.seed)
-        affordable = int(EPOCH_PRODUCTS / (X.shape[0] * (X.shape[1] + 16) * grid.size))
+            weights, tally = np.zeros((grid.size, X.shape[1])), training.first_layout(drawn, rng)
+        affordable = int(EPOCH_PRODUCTS / (len(drawn) * (X.shape[1] + 16) * grid.size))
         epochs = options.epochs or (
-            batch.EPOCHS if start else min(max(affordable, batch.EPOCHS), MAX_EPOCHS)
+            MIN_EPOCHS if start else min(max(affordable, MIN_EPOCHS), MAX_EPOCHS)
         )
-        for width in (
-            options.sigma
-            * np.geomspace(LAST_WIDTH, WARM_WIDTH if start else FIRST_WIDTH, epochs)[::-1]
-        ):
-            weights = tally.means(weights, Neighbourhood(grid, width))
-            tally, winners = training.epoch(weights)
+        widths = np.geomspace(LAST_WIDTH, WARM_WIDTH if start else FIRST_WIDTH, epochs)
+        for left in reversed(range(epochs)):
+            weights = tally.means(weights, Neighbourhood(grid, options.sigma * widths[left]))
+            tally, winners = training.epoch(
+                weights, None if start or left < WHOLE_EPOCHS else drawn
+            )
         return training.finished(
             tally.means(weights, Neighbourhood(grid, options.sigma)), tally, winners
         )

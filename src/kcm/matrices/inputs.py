@@ -1,11 +1,13 @@
 """What `kcm.SOM` reads from a matrix before it trains: weights, repeats, the metric and scales."""
 
-import warnings
+import logging
 from typing import Any
 
 import numpy as np
 
 from kcm.errors import InputError
+
+logger = logging.getLogger("kcm")
 
 # Up to so many rows are put in a fixed order, with equal ones merged. On so few, the order and the
 # repeats would otherwise decide the first layout.
@@ -72,10 +74,11 @@ def warn_of_scales(X: Any, names: list[str] | None) -> None:
         spreads[order[0]] > DROWNING * spreads[order[few]]
     ):
         listed = ", ".join(
-            repr(names[at] if names else at) for at in order[: found[0] + 1][:5].tolist()
+            repr(names[at]) if names else f"column {at}"
+            for at in order[: found[0] + 1][:5].tolist()
         )
-        warnings.warn(
-            f"the scale of column {listed} drowns the others, which will hardly shape the map: "
-            "standardize the columns, as scikit-learn's StandardScaler does",
-            stacklevel=4,
+        logger.warning(
+            "the scale of %s drowns the other columns, which will hardly shape the map: "
+            "standardize them all, as scikit-learn's StandardScaler does",
+            listed,
         )

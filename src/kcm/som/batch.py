@@ -29,10 +29,6 @@ REMEMBERED_ROWS = 2_000_000
 Winners = dict[int, np.ndarray]  # by block; -1 for a row that has none yet
 
 
-def sample_size(grid: Grid) -> int:
-    return max(SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON * grid.size)
-
-
 class _Pass(NamedTuple):
     """What an epoch gives: the sums, and each row's winner."""
 
@@ -89,7 +85,9 @@ def _sample(blocks: Chunks[Block], rate: float, metric: Metric, seed: int, threa
 def _start(
     blocks: Chunks[Block], count: int, metric: Metric, grid: Grid, seed: int, threads: int
 ) -> _Pass:
-    block, places = _sample(blocks, sample_size(grid) / count, metric, seed, threads)
+    block, places = _sample(
+        blocks, max(SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON * grid.size) / count, metric, seed, threads
+    )
     winners = initial_winners(block, metric, grid, np.random.default_rng(seed), threads)
     remembered, used = {}, 0
     for serial, height, positions in places if count <= REMEMBERED_ROWS else ():
