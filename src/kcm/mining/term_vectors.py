@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcm import kernels
 from kcm.kernels.keys import top_k
 from kcm.kernels.linalg import (
     eigen,
     inverse_frequencies,
     orthonormal,
-    padded,
     product,
     safe_divide,
     scaled,
@@ -27,6 +27,7 @@ from kcm.kernels.linalg import (
 )
 from kcm.kernels.rows import Rows
 from kcm.parallel.chunks import Chunks
+from kcm.parallel.threads import parallel_for
 from kcm.som.metric import DENSE_SCALE, TERM_DIMENSIONS, Blend
 from kcm.text.characters import code_points
 from kcm.text.vectors import FIRST_HAN, Vectors
@@ -58,16 +59,24 @@ class Quantized(NamedTuple):
     scales: np.ndarray  # float32
 
     @classmethod
-    def of(cls, vectors: np.ndarray) -> "Quantized":
-        scales = abs(vectors).max(axis=1) / DENSE_SCALE
-        factors = safe_divide(1, scales * (scales > 1e-30)).astype(np.float32)
-        return cls(np.rint(vectors * factors[:, None]).astype(np.int8), scales.astype(np.float32))
+    def of(cls, vectors: np.ndarray, threads: int = 1) -> "Quantized":
+        result = cls(np.empty(vectors.shape, np.int8), np.empty(len(vectors), np.float32))
+
+        def fill(start: int, stop: int) -> None:
+            scales = result.scales[start:stop] = abs(vectors[start:stop]).max(axis=1) / DENSE_SCALE
+            factors = safe_divide(1, scales * (scales > 1e-30)).astype(np.float32)
+            result.codes[start:stop] = np.rint(vectors[start:stop] * factors[:, None])
+
+        parallel_for(fill, np.arange(len(vectors) + 1), 4000, threads)
+        return result
 
     def take(self, which: np.ndarray) -> "Quantized":
         return Quantized(self.codes[which], self.scales[which])
 
     def floats(self) -> np.ndarray:
-        return padded(self.codes * self.scales[:, None])
+        return np.multiply(
+            self.codes, self.scales[:, None], kernels.core.aligned_rows(*self.codes.shape)
+        )
 
 
 def _characters(vocabulary: Vocabulary, first: int = 0) -> Rows:
@@ -104,13 +113,16 @@ class TermVectors:
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
+    @cached_property
+    def _rows_by_code(self) -> np.ndarray:
+        """For every code point its row or -1, which the last entry has for those beyond."""
+        rows = np.full(_LAST_HAN + 2, -1, np.int32)
+        rows[np.clip(self.code_points, 0, _LAST_HAN)] = self.character_rows
+        return rows
+
     def _of_characters(self, codes: Rows) -> np.ndarray:
-        places = np.searchsorted(self.code_points, codes.indices)
-        known = np.append(self.code_points, np.int64(-1))[places] == codes.indices
-        rows = codes._replace(indices=np.append(self.character_rows, np.int32(0))[places]).where(
-            known
-        )
-        return product(rows, self._character_floats)
+        rows = self._rows_by_code.take(codes.indices, mode="clip")
+        return product(codes._replace(indices=rows).where(rows >= 0), self._character_floats)
 
     def of_words(self, rows: Rows, characters: Rows | None = None) -> np.ndarray:
         """Each document's sum of term vectors, at unit length."""
@@ -220,7 +232,7 @@ def learn_term_vectors(
 
     core = np.zeros(len(idf), bool)
     core[top_k(columns.lengths, CORE_TERMS)] = True
-    size, core_rows = int(core.sum()), scaled(rows, inverse_norms).with_columns(core)
+    size, core_rows = int(core.sum()), scaled(rows.with_columns(core), inverse_norms)
     stride = -(-len(core_rows.indices) // CORE_ENTRIES)
     own = Rows(np.arange(size + 1), np.arange(size, dtype=np.int32), by_term[core], size)
     shared = scaled(spelled.take(core), by_column=by_character)
@@ -248,7 +260,7 @@ def learn_term_vectors(
         else sample.embeddings.mean(axis=0, dtype=np.float64)
     )
     return TermVectors(
-        terms=Quantized.of(terms),
+        terms=Quantized.of(terms, threads),
         characters=Quantized.of(characters),
         code_points=forms,
         character_rows=np.searchsorted(distinct, folds[forms]).astype(np.int32),

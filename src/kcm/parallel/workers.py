@@ -2,7 +2,7 @@
 
 Workers are fresh interpreters on pipes. Unlike `multiprocessing`, that forks no threads, imports
 no `__main__` and is allowed inside a daemon process. A worker ends when its pipe closes, so none
-outlives its parent. Until one is ready, and wherever none can start, threads do the same work.
+outlives its parent. Until they are started, and wherever none can, threads do the same work.
 """
 
 import logging
@@ -26,7 +26,7 @@ Result = TypeVar("Result")
 Final = TypeVar("Final")
 
 # Starting workers costs about this many chunks' time.
-WORTH_STARTING = 10
+WORTH_STARTING = 6
 # A chunk that threads cannot share at all counts as this many.
 _GIL_BOUND = 4
 # One reader cannot feed more, and each holds its own dictionary.
@@ -37,8 +37,7 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
-# Stands among the idle workers for this process, which does a share of the work itself.
-_HERE = object()
+_QUEUED = 2  # items that a worker has at a time
 _READY = b"kcm worker ready\n"
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from kcm.parallel.workers import serve; serve()"
 
@@ -71,67 +70,86 @@ def _can_start() -> bool:
     return name.startswith("python") and not getattr(sys, "frozen", False)
 
 
-class _Pool:
-    def __init__(
-        self, function: Callable[[Any], Any], size: int, holds_gil: Callable[[Any], bool]
-    ) -> None:
-        self._function, self._holds_gil = function, holds_gil
-        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._workers: list[subprocess.Popen[bytes]] = []
-        self._size = size
-        self._idle.put(_HERE)
+class _Worker:
+    """A process that is sent its next item while it is busy, so that it never waits for our GIL."""
 
-    def start(self) -> None:
-        for _ in range(self._size):
-            try:
-                worker = subprocess.Popen(
-                    [sys.executable, "-c", _BOOT, *map(str, sys.path)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
-                    env=os.environ | _ENVIRONMENT,
-                    start_new_session=True,  # Ctrl-C is the parent's to handle
-                )
-            except OSError as error:
-                logger.debug("no worker process could start: %s", error)
-                return
-            self._workers.append(worker)
-            _widen(worker)
-            threading.Thread(target=self._greet, args=[worker], daemon=True).start()
+    def __init__(self) -> None:
+        self.process: Any = subprocess.Popen(
+            [sys.executable, "-c", _BOOT, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | _ENVIRONMENT,
+            start_new_session=True,  # Ctrl-C is the parent's to handle
+        )
+        _widen(self.process)
+        self._sending, self._last_answered = threading.Lock(), threading.Event()
+        self._last_answered.set()
 
-    def _greet(self, worker: Any) -> None:
+    def takes(self, function: Callable[[Any], Any]) -> bool:
         with suppress(OSError, ValueError):
-            _send(worker.stdin, self._function)
-            if worker.stdout.readline().endswith(_READY):
-                self._idle.put(worker)
+            _send(self.process.stdin, function)
+            return bool(self.process.stdout.readline().endswith(_READY))
+        return False
 
     def __call__(self, item: Any) -> Any:
-        # Threads that fight over the GIL are slower than one alone, so the others wait.
-        alone = self._holds_gil(item)
+        answered = threading.Event()
         try:
-            worker = self._idle.get(block=alone)
-        except queue.Empty:
-            return self._function(item)
-        if worker is _HERE:
-            try:
-                return self._function(item)
-            finally:
-                self._idle.put(_HERE)
-        try:
-            _send(worker.stdin, item)
-            result, error = pickle.load(worker.stdout)
+            with self._sending:
+                before, self._last_answered = self._last_answered, answered
+                _send(self.process.stdin, item)
+            before.wait()  # the answers come in the order of the items
+            result, error = pickle.load(self.process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError) as cause:
             raise KcmError("a worker process died, most likely for lack of memory") from cause
-        self._idle.put(worker)
+        finally:
+            answered.set()
         if error is not None:
             raise error
         return result
 
+
+class _Pool:
+    """Runs a function on whatever is free: a worker, or this process."""
+
+    def __init__(
+        self, function: Callable[[Any], Any], jobs: int, holds_gil: Callable[[Any], bool]
+    ) -> None:
+        self._function, self._jobs, self._holds_gil = function, jobs, holds_gil
+        self._free: queue.SimpleQueue[Callable[[Any], Any]] = queue.SimpleQueue()
+        self._free.put(function)
+        self._workers: list[_Worker] = []
+        self._cores = threading.Semaphore(jobs)
+
+    def start(self) -> None:
+        for _ in range(self._jobs - 1):
+            try:
+                self._workers.append(_Worker())
+            except OSError as error:
+                logger.debug("no worker process could start: %s", error)
+                return
+            threading.Thread(target=self._greet, args=self._workers[-1:], daemon=True).start()
+
+    def _greet(self, worker: _Worker) -> None:
+        for runner in [worker] * _QUEUED if worker.takes(self._function) else [self._function]:
+            self._free.put(runner)
+
+    def __call__(self, item: Any) -> Any:
+        # Threads that fight over the GIL are slower than one alone, so the others wait.
+        if not self._workers and not self._holds_gil(item):
+            with self._cores:
+                return self._function(item)
+        runner = self._free.get()
+        try:
+            return runner(item)
+        finally:
+            self._free.put(runner)
+
     def close(self) -> None:
         for worker in self._workers:
-            worker.kill()
+            worker.process.kill()
         for worker in self._workers:
-            with suppress(OSError, ValueError), worker:  # closes its pipes and reaps it
+            with suppress(OSError, ValueError), worker.process:  # closes its pipes and reaps it
                 pass
 
 
@@ -162,7 +180,7 @@ def parallel_map(
         holds_gil: Tells items on which threads gain nothing, for which workers start sooner.
     """
     jobs = min(jobs, MOST_WORKERS)
-    pool = _Pool(function, jobs - 1, holds_gil)
+    pool = _Pool(function, jobs, holds_gil)
 
     def starting_workers() -> Iterator[Item]:
         waiting = jobs > 1 and portable and _can_start()
@@ -175,6 +193,8 @@ def parallel_map(
             yield item
 
     try:
-        yield from ordered_map(lambda item: then(pool(item)), starting_workers(), jobs)
+        yield from ordered_map(
+            lambda item: then(pool(item)), starting_workers(), 1 + _QUEUED * (jobs - 1)
+        )
     finally:
         pool.close()

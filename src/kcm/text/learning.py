@@ -163,13 +163,13 @@ def _chosen(
     levels: list[_Level], most_documents: float, room: int, spellings: Spellings
 ) -> tuple[np.ndarray, np.ndarray, Strings]:
     """The keys, sizes and spellings of the new terms."""
-    best = spellings.best()
-    counts = np.max([level.count_of(best.keys) for level in levels], axis=0)
+    keys = spellings.keys  # their order settles ties, whatever the input's
+    counts = np.max([level.count_of(keys) for level in levels], axis=0)
     allowed = np.flatnonzero(counts <= most_documents)
     chosen = allowed[top_k(counts[allowed], room)]
-    # Commonest first keeps the busiest rows together; keys settle ties whatever the input order.
-    chosen = chosen[np.lexsort((best.keys[chosen], -counts[chosen]))]
-    return best.keys[chosen], best.sizes[chosen], Strings.of(best.texts(chosen))
+    # Commonest first keeps the busiest rows together.
+    best = spellings.best(keys[chosen[np.argsort(-counts[chosen], kind="stable")]])
+    return best.keys, best.sizes, Strings.of(best.texts())
 
 
 def grow(

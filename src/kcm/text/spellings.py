@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.kernels.keys import factorize
+from kcm.kernels.keys import KeySet, factorize
 from kcm.kernels.rows import Rows
 from kcm.text import _terms
 from kcm.text.characters import from_code_points
@@ -54,12 +54,20 @@ class Spelled(NamedTuple):
             keys[which], term_keys[which], sizes[which], counts[which], codes.take(which)
         )
 
-    def texts(self, which: np.ndarray) -> list[str]:
-        texts, shouted = readable(self.codes.take(which)), self.counts[which] < 0.5
+    def texts(self) -> list[str]:
+        texts, shouted = readable(self.codes), self.counts < 0.5
         return [
             calmed(text) if only else text
             for text, only in zip(texts, shouted.tolist(), strict=True)
         ]
+
+
+def _totals(parts: list[Spelled]) -> Spelled:
+    *columns, codes = zip(*parts, strict=True)
+    spelling_keys, keys, sizes, counts = map(np.concatenate, columns)
+    numbers, firsts = factorize(spelling_keys)
+    every = Spelled(spelling_keys, keys, sizes, counts, Rows.stack(codes))
+    return every.take(firsts)._replace(counts=np.bincount(numbers, counts))
 
 
 class Spellings:
@@ -100,21 +108,25 @@ class Spellings:
     def merge(self, other: "Spellings") -> "Spellings":
         self._parts += other._parts
         if sum(len(part.keys) for part in self._parts[1:]) > _COMPACT_AT:
-            self._parts = [self._totals()]
+            self._parts = [_totals(self._parts)]
         return self
 
     def compacted(self) -> "Spellings":
-        return Spellings(self._totals())
+        return Spellings(_totals(self._parts))
 
-    def _totals(self) -> Spelled:
-        *columns, codes = zip(*self._parts, strict=True)
-        spelling_keys, keys, sizes, counts = map(np.concatenate, columns)
-        numbers, firsts = factorize(spelling_keys)
-        every = Spelled(spelling_keys, keys, sizes, counts, Rows.stack(codes))
-        return every.take(firsts)._replace(counts=np.bincount(numbers, counts))
+    @property
+    def keys(self) -> np.ndarray:
+        """Those of the terms, ascending."""
+        keys = np.sort(np.concatenate([part.keys for part in self._parts]))
+        return keys[np.diff(keys, prepend=keys[:1] + np.uint64(1)) > 0]
 
-    def best(self) -> Spelled:
-        """The commonest spelling of each term."""
-        totals = self._totals()
-        order = np.lexsort((totals.spelling_keys, -totals.counts))
-        return totals.take(order[factorize(totals.keys[order])[1]])
+    def best(self, keys: np.ndarray) -> Spelled:
+        """The commonest spelling of each of some terms."""
+        wanted = KeySet(keys)
+        totals = _totals([part.take(np.flatnonzero(wanted.has(part.keys))) for part in self._parts])
+        terms = wanted.find(totals.keys)
+        most, first = np.zeros(len(keys)), np.full(len(keys), np.iinfo(np.uint64).max, np.uint64)
+        np.maximum.at(most, terms, totals.counts)
+        tied = np.flatnonzero(totals.counts == most[terms])
+        np.minimum.at(first, terms[tied], totals.spelling_keys[tied])
+        return totals.take(KeySet(totals.spelling_keys).find(first))

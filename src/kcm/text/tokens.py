@@ -59,23 +59,25 @@ class Tokens(NamedTuple):
         if not capital.any() or not len(self.words):
             return np.zeros(len(self.words), bool), np.zeros(len(self.words), bool)
         upper = capital & ~np.logical_or.reduceat((codes >= ord("a")) & (codes <= ord("z")), firsts)
-        capital, upper, opens = (
-            capital.take(self.words),
-            upper.take(self.words),
-            self.flags & OPENS > 0,
-        )
+        opens = self.flags & OPENS > 0
         opens[0] = True
         starts = np.flatnonzero(opens)
-        lengths = np.diff(starts, append=len(opens))
-        in_title = self.flags[starts] & IN_TITLE > 0
+        lengths, in_title = np.diff(starts, append=len(opens)), self.flags[starts] & IN_TITLE > 0
+        capitals = np.flatnonzero(capital.take(self.words))
+        sentences = np.searchsorted(starts, capitals, "right") - 1
 
-        def throughout(mask: np.ndarray, least: int) -> np.ndarray:
-            counts = np.add.reduceat(mask, starts, dtype=np.int32)
-            return np.repeat(
-                (counts >= 0.85 * lengths) & (lengths >= np.where(in_title, 2, least)), lengths
-            )
+        def throughout(which: np.ndarray, least: int) -> np.ndarray:
+            """Whether each capital's sentence is nearly all of the capitals under a mask."""
+            counts = np.bincount(sentences[which], minlength=len(starts))
+            return ((counts >= 0.85 * lengths) & (lengths >= np.where(in_title, 2, least)))[
+                sentences
+            ]
 
-        return capital & ~throughout(capital, 6), upper & throughout(upper, 3)
+        names, shouted = np.zeros((2, len(opens)), bool)
+        upper = upper.take(self.words.take(capitals))
+        names[capitals] = ~throughout(np.ones(len(capitals), bool), 6)
+        shouted[capitals] = upper & throughout(upper, 3)
+        return names, shouted
 
     def where(self, keep: np.ndarray) -> "Tokens":
         """The same documents with only some tokens. Flags stay true if whole passages go."""
