@@ -3,10 +3,13 @@
 import json
 import random
 import re
+import shutil
 
 import numpy as np
+import orjson
 
-from benchmarks.common import command, corpus, duration, heading, row, write_jsonl
+import kcm
+from benchmarks.common import command, corpus, duration, heading, row
 from benchmarks.stages import STAGES
 
 
@@ -26,8 +29,52 @@ def recombined(data, count, seed):
         yield "，".join(rng.choices(pool, k=len(clauses[first]))) + f"。{rare}"
 
 
+def write_articles(path, data, count, seed):
+    """With a date in a year, one of 30 sources and a link."""
+    rng = random.Random(seed)
+    with open(path, "wb") as stream:
+        for number, text in enumerate(recombined(data, count, seed)):
+            source, day = (
+                f"outlet{rng.randrange(30)}",
+                np.datetime64("2025-01-01") + rng.randrange(365),
+            )
+            record = {
+                "text": text,
+                "date": str(day),
+                "source": source,
+                "url": f"https://{source}.example/{seed}/{number}",
+            }
+            stream.write(orjson.dumps(record) + b"\n")
+    return path
+
+
+def frames(page):
+    """Median milliseconds to draw and rasterize the page at 1920x1080, at its slowest zoom and
+    layer."""
+    from playwright.sync_api import sync_playwright
+
+    script = """() => Math.max(...LAYERS.flatMap((layer) =>
+      [1, 1.6, 0.95 * keywordsZoom(), keywordsZoom()].map((zoom) => {
+      state.layer = layer;
+      return Array.from({ length: 9 }, () => {
+        moveTo({ zoom, x: view.x + 0.01 });
+        const start = performance.now();
+        draw();
+        pen.getImageData(0, 0, 1, 1);
+        return performance.now() - start;
+      }).sort((a, b) => a - b)[4];
+    })))"""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-gpu"]
+        )
+        tab = browser.new_page(viewport={"width": 1920, "height": 1080})
+        tab.goto(page.as_uri())
+        return tab.evaluate(script)
+
+
 def run(data, scratch):
-    path, summary = scratch / "map.kcm", scratch / "summary.json"
+    path, summary, pages = scratch / "map.kcm", scratch / "summary.json", []
     heading(
         "Scale, with each stage in seconds",
         "Run",
@@ -39,7 +86,7 @@ def run(data, scratch):
     )
 
     def measure(name, count, seed, *arguments):
-        source = write_jsonl(scratch / "input.jsonl", recombined(data, count, seed))
+        source = write_articles(scratch / "input.jsonl", data, count, seed)
         seconds, peak = command(*arguments, source, "--summary", summary)
         stages = json.loads(summary.read_text())["seconds"]
         sizes = (
@@ -48,16 +95,39 @@ def run(data, scratch):
             round(peak),
             round(path.stat().st_size / 1e6),
         )
-        row(name, *sizes, *(f"{stages[stage]:.1f}" for stage in STAGES))
+        row(name, *sizes, *(f"{stages.get(stage, 0):.1f}" for stage in STAGES))
 
     for count in (100_000, 1_000_000):
-        measure(f"build, {count:,}", count, 0, "build", "-o", path, "--force")
+        measure(
+            f"build, {count:,}, 64x64",
+            count,
+            0,
+            "build",
+            "-o",
+            path,
+            "--force",
+            "--shape",
+            "64x64",
+            "--fields",
+            "source",
+        )
+        pages.append(scratch / f"{count}.html")
+        command("view", path, "-o", pages[-1])
     measure("update with 10,000 more", 10_000, 1, "update", path)
-    heading("Queries on the million", "Command", "Whole process")
+    heading("Commands on the million", "Command", "Whole process")
     for name, *arguments in (
         ("show",),
         ("related", "旅游"),
         ("search", "手机 资费"),
+        ("search", "手机 资费", "--exact"),
+        ("trends",),
+        ("trends", "--by", "source"),
+        ("documents", "--topic", "0", "--where", "source=outlet1"),
         ("view", "-o", scratch / "a.html"),
+        ("remove", next(kcm.load(path).documents())["id"]),
     ):
-        row(f"`kcm {name}`", duration(command(name, path, *arguments)[0]))
+        options = " ".join(word for word in map(str, arguments) if word.startswith("--"))
+        row(f"`kcm {name}` {options}", duration(command(name, path, *arguments)[0]))
+    heading("The page", "Documents", "MB", "Slowest frame")
+    for page in pages:
+        row(page.stem, f"{page.stat().st_size / 1e6:.1f}", f"{frames(page):.0f} ms")

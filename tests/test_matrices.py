@@ -69,6 +69,18 @@ def test_a_frames_columns_are_matched_by_name():
         som.partial_fit(frame.rename(columns={"c": "C"}))
 
 
+def test_numbered_repeated_empty_and_textual_columns(tmp_path):
+    frame = pd.DataFrame(blobs()[0])
+    kcm.SOM((4, 4)).fit(frame).save(tmp_path / "som.kcm")
+    som = kcm.load(tmp_path / "som.kcm")
+    np.testing.assert_array_equal(som.predict(frame[[4, 2, 0, 1, 3]]), som.labels_)
+    with pytest.raises(InputError, match="'day' is not numeric"):
+        som.fit(frame.assign(day=pd.Timestamp(0)))
+    frame.iloc[3, 1] = frame.iloc[:, 4] = np.nan
+    frame.columns = list("aabcd")
+    assert som.fit(frame).impute(frame).isna().sum().tolist() == [0, 0, 0, 0, len(frame)]
+
+
 def test_missing_values_are_left_out_and_filled_in():
     X, labels = blobs(1000, 8)
     gaps = np.random.default_rng(1).random(X.shape) < 0.2

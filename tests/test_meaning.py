@@ -36,7 +36,7 @@ def test_blended_scores_match_the_reference(shape):
         block.rows, dense=dense, by_group=by_group, inverse_norms=block.inverse_norms, every=True
     )
 
-    means = batch_codebook(X.toarray(), winners, block.inverse_norms, shape, 0.75)
+    means = batch_codebook(X.toarray(), winners, block.inverse_norms, Grid(*shape), 0.75)
     wanted = 1 - distances(X.toarray(), means, 1, "cosine") + by_group[:, groups]
     for part, weight in (
         (dense[:, :64], 2 / np.sqrt(X.sum(axis=1))[:, None]),

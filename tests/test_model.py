@@ -43,7 +43,7 @@ def test_labelling_matches_its_formulas(docs, labelling, threshold):
     fitted = kcm.KeywordClusterMap((9, 9), labelling=labelling, threshold=threshold).fit(docs)
     state, labelled = fitted.state_, fitted.hits_ > 0
     assert not labelled.all()
-    around = reference.neighbourhood((9, 9), 0.5) * labelled
+    around = reference.neighbourhood(state.grid, 0.5) * labelled
     if labelling == "distinctive":
         sums, masses = state.sums.totals.to_scipy().toarray().T, state.sums.masses
         p = around @ sums / np.maximum(around @ masses, 1e-300)[:, None]

@@ -328,12 +328,21 @@ def test_nothing_leaks(news, visit):
             "https://a.org/@ann/s?__biz=Mz==&keyword=x&sn=0af3",
             "https://a.org/@ann/s?__biz=Mz==&keyword=x&sn=0af3",
         ),
+        ("https://a.org/?rlkey=x&passcode=1&token=a;b&mail=j%2B@a.org&dl=0", "https://a.org/?dl=0"),
         ("https://u:pa/ss@a.org/", None),
     ],
 )
 def test_a_link_keeps_what_names_its_page_and_no_secret(url, public):
     assert web_url(url) == public
     assert public_text(f"see {url} now") == f"see {public or ''} now"
+    assert public_text(f"详见{url}") == f"详见{public or ''}"
+    assert public_text(f"ftp://a.org/,{url}") == f"ftp://a.org/,{public or ''}"
+
+
+def test_under_a_half_life_the_page_counts_documents_and_not_weights(visit, docs):
+    dated = [replace(d, date=DAYS[number % 8]) for number, d in enumerate(docs)]
+    page = visit(kcm.KeywordClusterMap(half_life=4).fit(dated))
+    assert page.inner_text("#totals").startswith(f"{len(docs)} documents")
 
 
 def test_the_page_keeps_to_its_budgets(news, monkeypatch):

@@ -24,7 +24,7 @@ from kcm.mining.topics import Keywords, Topic, spelled
 from kcm.queries import listing, search
 from kcm.queries.related import related
 from kcm.queries.search import Found
-from kcm.som import batch, online
+from kcm.som import online
 from kcm.som.blocks import Part
 from kcm.storage.container import Arrays, Container
 from kcm.storage.files import PathLike
@@ -138,7 +138,7 @@ class KeywordClusterMap(Saved):
         metric: str = "auto",
         algorithm: str = "batch",
         epochs: int | None = None,
-        sigma: float = batch.SIGMA,
+        sigma: float | None = None,
         learning_rate: float = online.LEARNING_RATE,
         labelling: str = "distinctive",
         threshold: float | None = None,

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from collections import Counter
 from typing import Any, Self
 
 import numpy as np
@@ -87,6 +88,42 @@ def column_names(X: Any) -> list[str] | None:
     return names if names and all(isinstance(name, str) for name in names) else None
 
 
+def column_labels(X: Any) -> list[str | int] | None:
+    """A frame's column labels, which may be numbers too."""
+    labels = [
+        int(c) if isinstance(c, int | np.integer) else str(c) for c in getattr(X, "columns", ())
+    ]
+    return labels or None
+
+
+def in_order(X: Any, wanted: Any) -> Any:
+    """A frame with these columns. One that was only numbered cannot be matched with a named one."""
+    labels = column_labels(X)
+    if not labels or not wanted or labels == wanted:
+        return X
+    if not {type(label) for label in labels} & {type(label) for label in wanted}:
+        return X
+    counts = Counter(labels)
+    if wrong := [label for label in wanted if counts[label] != 1]:
+        raise InputError(
+            f"the column {wrong[0]!r} is {'repeated' if counts[wrong[0]] else 'missing'}"
+        )
+    own = dict(zip(labels, X.columns, strict=True))
+    return X[[own[label] for label in wanted]]
+
+
+def _as_floats(X: Any, labels: list[str | int] | None) -> Any:
+    if not labels:
+        return X.astype(np.float64)
+    floats = np.empty(X.shape)
+    for column, label in enumerate(labels):
+        try:
+            floats[:, column] = X[:, column]
+        except (TypeError, ValueError):
+            raise InputError(f"the column {label!r} is not numeric: drop or encode it") from None
+    return floats
+
+
 def checked_matrix(X: Any, estimator: Any, *, fitting: bool) -> Any:
     """A 2-D NumPy array or a canonical CSR matrix, with the columns seen in `fit`.
 
@@ -94,14 +131,12 @@ def checked_matrix(X: Any, estimator: Any, *, fitting: bool) -> Any:
 
     The wording of these errors is what scikit-learn's checks look for.
     """
-    if not fitting and hasattr(estimator, "feature_names_in_") and (names := column_names(X)):
-        wanted = estimator.feature_names_in_.tolist()
-        if missing := sorted(set(wanted) - set(names)):
-            raise InputError(f"the column {missing[0]!r} is missing")
-        X = X if names == wanted else X[wanted]
+    if not fitting:
+        X = in_order(X, getattr(estimator, "_columns", None))
+    given = X
     sparse = hasattr(X, "tocsr")
     if not sparse:
-        given, X = X, np.asarray(X)
+        X = np.asarray(X)
         if X.dtype == object and hasattr(given, "isna"):  # pandas's own missing value is no float
             X = np.where(given.isna(), np.nan, X)
     if X.dtype.kind == "c":
@@ -121,7 +156,7 @@ def checked_matrix(X: Any, estimator: Any, *, fitting: bool) -> Any:
             f"{estimator.n_features_in_} features as input"
         )
     if X.dtype.kind not in "fiub":
-        X = X.astype(np.float64)
+        X = _as_floats(X, column_labels(given))
     return _canonical(X) if sparse else X
 
 

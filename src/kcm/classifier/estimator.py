@@ -158,6 +158,7 @@ class PatternClassifier(Saved):
         vars(self).pop("feature_names_in_", None)
         if names:
             self.feature_names_in_ = np.array(names, object)
+        self._columns = names
 
     @property
     def _threads(self) -> int:

@@ -15,7 +15,7 @@ from kcm.errors import CutShortError, InputError
 HEAD_BYTES = 1 << 18
 # A text is undecodable if more than a few characters, and this share of those beyond ASCII, are.
 _FEW_BROKEN, _BROKEN_SHARE = 3, 0.1
-_SKIPPABLE_FRAME = re.compile(b"[\x50-\x5f]\x2a\x4d\x18")
+_SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
 
 
 class Decompressed(io.RawIOBase):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from kcm.base.checks import check_choice, check_int
-from kcm.base.estimator import checked_matrix, column_names, not_fitted, value_range
+from kcm.base.estimator import checked_matrix, column_labels, in_order, not_fitted, value_range
 from kcm.base.machine import check_memory, thread_count
 from kcm.errors import InputError, require
 from kcm.matrices import inputs
@@ -96,7 +96,7 @@ class SOM(Saved):
         return self._fit(X, sample_weight)
 
     def _fit(self, X: Any, sample_weight: Any) -> Self:
-        options, names = TrainingOptions.of(self), column_names(X)
+        options, names = TrainingOptions.of(self), column_labels(X)
         X = checked_matrix(X, self, fitting=True)
         weights, sparse = inputs.checked_weights(sample_weight, X.shape[0]), hasattr(X, "tocsr")
         if options.algorithm == "online" and sample_weight is not None:
@@ -138,7 +138,8 @@ class SOM(Saved):
     ) -> None:
         for stale in ("codebook_", "feature_names_in_"):
             vars(self).pop(stale, None)
-        if names is not None:
+        self._columns: list[str | int] | None = names
+        if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)
         self._map, self.metric_, self.labels_ = trained, metric, labels
         self.n_features_in_, self.shape_ = len(trained.column_weights), trained.grid.shape
@@ -189,7 +190,7 @@ class SOM(Saved):
             moves = new.book.predict(means, threads)
         moves = np.where(moves < 0, np.arange(old.grid.size), moves)
         earlier = np.bincount(moves, self.hits_, old.grid.size).astype(np.int64)
-        self._adopt(new, self.metric_, self._names, new.predict(X, threads), earlier)
+        self._adopt(new, self.metric_, self._columns, new.predict(X, threads), earlier)
         return self
 
     @property
@@ -200,10 +201,6 @@ class SOM(Saved):
     def _dense_options(self) -> TrainingOptions:
         options = TrainingOptions.of(self)
         return options._replace(sigma=DENSE_SIGMA) if self.sigma is None else options
-
-    @property
-    def _names(self) -> list[str] | None:
-        return self.feature_names_in_.tolist() if hasattr(self, "feature_names_in_") else None
 
     @property
     def _fitted(self) -> DenseMap | SparseMap:
@@ -238,7 +235,8 @@ class SOM(Saved):
             X: Dense rows with the columns that `fit` had.
 
         Returns:
-            A copy: an array, or a frame if `X` is one. A row with no value gets the medians.
+            A copy: an array, or a frame if `X` is one. A row with no value gets the medians. A
+                column that had none in training stays missing.
         """
         fitted, rows, threads = self._checked(X)
         if not isinstance(fitted, DenseMap) or hasattr(X, "tocsr"):
@@ -246,16 +244,18 @@ class SOM(Saved):
                 'impute needs dense rows, and a map fitted on such with metric="euclidean"'
             )
         filled = np.vstack([fitted.weights, fitted.centre])[fitted.predict(rows, threads)]
+        filled[:, np.isnan(fitted.means).all(axis=0)] = np.nan
         np.copyto(filled, rows, where=~np.isnan(rows))
         if not hasattr(X, "columns"):
             return filled
-        names = (column_names(X) and self._names) or list(X.columns)
-        columns = dict(zip(names, filled.T, strict=True))
+        names = list(in_order(X, self._columns).columns)
         if hasattr(X, "with_columns"):  # Polars
-            return X.with_columns(**columns)
+            return X.with_columns(**dict(zip(names, filled.T, strict=True)))
         X = X.copy()
-        for name, values in columns.items():
-            X[name] = values if X[name].isna().any() else X[name]
+        places = range(len(names)) if names == list(X.columns) else X.columns.get_indexer_for(names)
+        for place, values, had in zip(places, filled.T, rows.T, strict=True):
+            if np.isnan(had).any():
+                X.isetitem(place, values)
         return X
 
     def cluster_neurons(self, n_clusters: int) -> np.ndarray:
@@ -441,7 +441,7 @@ class SOM(Saved):
         Returns:
             An array of axes in a new figure, one for each column.
         """
-        codebook, names = self.codebook_, self._names or []
+        codebook, names = self.codebook_, list(getattr(self, "feature_names_in_", ()))
         planes = []
         for column in (
             range(self.n_features_in_) if columns is None else np.array(columns, object, ndmin=1)
@@ -472,7 +472,7 @@ class SOM(Saved):
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
         fitted = self._fitted
         meta = {"shape": self.shape_, "metric": self.metric_, "dense": isinstance(fitted, DenseMap)}
-        return meta | {"columns": self.n_features_in_, "names": self._names}, fitted.arrays() | {
+        return meta | {"columns": self.n_features_in_, "names": self._columns}, fitted.arrays() | {
             "labels": self.labels_.astype(np.int32),
             "hits": self.hits_,
         }
@@ -489,7 +489,7 @@ class SOM(Saved):
         )
         expect(
             names is None
-            or (len(names) == columns and all(isinstance(name, str) for name in names)),
+            or (len(names) == columns and all(isinstance(name, str | int) for name in names)),
             "its columns' names are wrong",
         )
         fitted = (

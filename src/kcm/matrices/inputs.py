@@ -57,7 +57,7 @@ def is_binary(X: Any, low: float, high: float) -> bool:
     )
 
 
-def warn_of_scales(X: Any, names: list[str] | None) -> None:
+def warn_of_scales(X: Any, names: list[str | int] | None) -> None:
     """Warn if one or a few columns decide nearly every distance."""
     if hasattr(X, "tocsr") or X.shape[1] < 2 or len(X) < 20:
         return

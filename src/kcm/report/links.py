@@ -4,22 +4,25 @@ import re
 from urllib.parse import unquote
 
 _WEB = re.compile(r"https?://[^\s\x00-\x1f]+", re.IGNORECASE)
-_ANY_URL = re.compile(r"\b[a-z][a-z0-9+]{1,15}://\S+", re.IGNORECASE)
+# It ends where another begins.
+_ANY_URL = re.compile(r"[a-z][a-z0-9+]{1,15}://(?:(?![a-z][a-z0-9+]{1,15}://)\S)+", re.IGNORECASE)
 _PARTS = re.compile(r"(\w[\w+]*://)(?:[^/?#]*@)?([^/?#;]*)(.*)", re.DOTALL)
 _HOST = re.compile(r"(?:\[[^\]]+\]|[^:\\]*)(?::\d*)?")
 # A parameter in a query, a fragment or a path.
-_PARAMETER = re.compile(r"([?&;#])([^?&;#=/]*)=([^&;#]*)")
+_PARAMETER = re.compile(r"([?&;#])([^?&;#=/]*)=((?:[^&;#]|;(?![^&;#]*=))*)")
 # In a parameter's name, in lower case with `_` between its words.
 _SECRET_NAME = re.compile(
-    r"token|secret|passw|sess(?:ion|_?id)|signature|credential|ticket|saml|authoriz|oauth|e_?mail"
-    r"|(?:api|app|access|auth|private|license|subscription)_?(?:key|code)|^x_(?:amz|goog|oss|ms)_"
-    r"|(?:^|_)(?:auth|sig|sign|pass|pwd|pw|jwt|otp|pin|hmac|nonce|bearer|sso|user|username|"
+    r"token|secret|pass(?:w|code|phrase)|sess(?:ion|_?id)|signature|credential|ticket|saml|"
+    r"authoriz|oauth|e_?mail"
+    r"|(?:api|app|access|auth|private|license|subscription|resource|rl|share|secure)_?(?:key|code)|"
+    r"^x_(?:amz|goog|oss|ms)_"
+    r"|(?:^|_)(?:auth|sig|sign|pass|pwd|psw|pw|jwt|otp|pin|hmac|nonce|bearer|sso|user|username|"
     r"login)(?:_|$)"
 )
 # These often name the page itself, as in a share's code or a story's id, but then by a number.
 _SECRET_UNLESS_NUMBER = re.compile(r"(?:^|_)(?:key|code|sid|hash)$")
 # A JSON web token, an address, or another URL's credentials.
-_SECRET_VALUE = re.compile(r"eyJ[\w-]+\.[\w-]+|\w@[\w-]+[./:]")
+_SECRET_VALUE = re.compile(r"eyJ[\w-]+\.[\w-]+|[^\s/]@[\w-]+[./:]")
 
 
 def _is_secret(name: str, value: str) -> bool:

@@ -95,13 +95,18 @@ def _data(state: State, threads: int) -> dict[str, Any]:
     places = _places(state, sections)
     labels = top_per_row(state.neuron_keywords, MOST_KEYWORDS)
     terms, numbers = np.unique(labels.indices, return_inverse=True)
-    labels = labels._replace(indices=numbers)
+    labels, index = labels._replace(indices=numbers), state.documents.index
+    hits = (
+        np.bincount(index.neurons[index.listed] + 1, minlength=grid.size + 1)[1:]
+        if index
+        else state.hits
+    )
     data = {
         "grid": asdict(grid) | {"rowSpacing": grid.row_spacing, "corners": grid.corners().tolist()},
         "words": state.vocabulary.spellings.get(terms),
         "neurons": [
             [
-                round(state.hits[neuron]),
+                round(hits[neuron]),
                 labels.row(neuron)[0].tolist(),
                 np.searchsorted(terms, state.captions.row(neuron)[0][:5]).tolist(),
             ]
@@ -113,7 +118,7 @@ def _data(state: State, threads: int) -> dict[str, Any]:
         "general": GENERAL,
         "separator": NAME_SEPARATOR,
     }
-    if state.documents.index:
+    if index:
         counts = Counts(state, [place["id"] for place in places])
         data |= counts.data | {"documents": sample(state, counts)}
     return data

@@ -15,6 +15,8 @@ function series(packed, valueCount = 1, value = 0) {
   return rows;
 }
 const allSeries = series(data.counts ?? []);
+// Under a half-life the map's own sizes are faded weights, and these are what the filters count.
+for (const place of data.counts ? places : []) if (place.id >= 0) place.size = sum(allSeries[place.number]);
 const hasTimeline = periods.length > 1;
 
 // How unlikely two shares are to differ so by chance: Chernoff's bound, as in `kcm trends`.
