@@ -42,7 +42,9 @@ def test_blended_scores_match_the_reference(shape):
         (dense[:, :64], 2 / np.sqrt(X.sum(axis=1))[:, None]),
         (dense[:, 64:], 0.7),
     ):
-        wanted += weight * (part / 127) @ unit(neighbourhood(shape, 0.75)[:, winners] @ part).T
+        wanted += (
+            weight * (part / 127) @ unit(neighbourhood(Grid(*shape), 0.75)[:, winners] @ part).T
+        )
     np.testing.assert_allclose(found.every * block.inverse_norms[:, None], wanted, atol=3e-4)
 
 

@@ -1,4 +1,4 @@
-# The Gaussian neighbourhood on the grid, as som/neighbourhood.py lays it out. Included by _core.pyx.
+# The Gaussian neighbourhood as som/neighbourhood.py lays it out. Included by _core.pyx.
 
 cdef enum:
     TAPS = 2  # a smoothing pass reaches this many cells each way
