@@ -17,4 +17,4 @@ export LD_PRELOAD
 LD_PRELOAD="$(gcc -print-file-name=libasan.so) $(gcc -print-file-name=libstdc++.so)"
 "$python" -c "import kcm, sys; sys.exit(not kcm.__file__.startswith(sys.argv[1]))" "$PYTHONPATH"
 "$python" -m pytest -q --capture=sys --fuzz-rounds 1000 \
-    tests/test_{kernels,som,text,model,updates,storage,classifier}.py "$@"
+    tests/test_{kernels,som,matrices,keywords,text,model,updates,storage,classifier}.py "$@"

@@ -31,7 +31,7 @@ POOLED_ROUNDS = 2
 # A new subject draws this many times the documents that the earlier ones would let one expect, and
 # so many standard deviations more. Lower finds subjects that are like an old one, and gives more
 # ids to subjects that have only shifted.
-MIN_EXCESS, MIN_DEVIATIONS = 2.0, 5.0
+MIN_EXCESS, MIN_DEVIATIONS = 2.0, 4.0
 # A topic with fewer earlier documents at hand is known by its centre alone. It has lost its
 # documents to a new subject if the two have less than this cosine.
 MIN_EARLIER_DOCUMENTS, FAMILIAR_COSINE = 5, 0.5
