@@ -17,7 +17,7 @@ FILES = [
     "_core.pyi",
     "text/data/stop_words_zh.txt",
     "text/data/stop_words_en.txt",
-    "report/assets/map.js",
+    "report/assets/controls.js",
 ]
 
 package = Path(kcm.__file__).parent
