@@ -320,20 +320,16 @@ def _edits(commands: Any) -> None:
     add = edit("split", "divide a topic", "3")
     add("topic", type=int, metavar="ID")
     add("--parts", type=int, default=2, metavar="N", help="(default: 2)")
-    add = edit("drop-keywords", "take words out of the map", "Reuter 'mln dlrs'")
-    add(
-        "words",
-        nargs="+",
-        metavar="WORD",
-        help="words, or - to read one a line from standard input",
-    )
-    add = edit("add-words", "add words to the map's dictionary", "石墨烯电池")
-    add(
-        "words",
-        nargs="+",
-        metavar="WORD",
-        help="words, or - to read one a line from standard input",
-    )
+    for add in (
+        edit("drop-keywords", "take words out of the map", "Reuter 'mln dlrs'"),
+        edit("add-words", "add words to the map's dictionary", "石墨烯电池"),
+    ):
+        add(
+            "words",
+            nargs="+",
+            metavar="WORD",
+            help="words, or - to read one a line from standard input",
+        )
 
 
 def _queries(commands: Any) -> None:

@@ -150,13 +150,10 @@ class _Training:
     def _points(self, which: np.ndarray) -> np.ndarray:
         """Some rows in float32, at most 1 long, and with the median for a missing value."""
         points = np.empty((len(which), len(self.centre)), np.float32)
-        for span in np.array_split(
-            np.arange(len(which)), min(points.size // _CHUNK_VALUES + 1, len(which))
-        ):
-            points[span] = (
-                self._shrunk(which[span], _centred(self._rows[which[span]], self.centre))
-                / self._unit
-            )
+        start = 0
+        for rows in _in_chunks(self._shrunk, self._rows, self.centre, 1, 1, which):
+            points[start : start + len(rows)] = rows / self._unit
+            start += len(rows)
         np.copyto(points, 0, where=np.isnan(points))
         return points
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from kcm.corpus.dates import UNDATED
 from kcm.documents.archive import Archive
-from kcm.kernels.rows import Rows, offsets, spans
+from kcm.kernels.rows import Rows, offsets
 from kcm.kernels.strings import Strings
 from kcm.maps.state import State
 from kcm.queries import listing, trends
@@ -78,13 +78,10 @@ class Field(NamedTuple):
         values = [label for label, _ in (+totals).most_common(most)]
         places = {label: place for place, label in enumerate(values)}
         rows = [sorted({places.get(label, len(values)) for label in own}) for own in labels]
-        bounds = offsets(list(map(len, rows)))
-        lengths = np.diff(bounds)[numbers]
-        indices = np.array([place for row in rows for place in row], np.int32)[
-            spans(bounds[numbers], lengths)
-        ]
+        indices = np.array([place for row in rows for place in row], np.int32)
+        of_distinct = Rows(offsets(list(map(len, rows))), indices, None, most + 1)
         values += [OTHER_VALUES] * (len(+totals) > most)
-        return cls(name, values, Rows(offsets(lengths), indices, None, most + 1))
+        return cls(name, values, of_distinct.take(numbers))
 
 
 class Counts:

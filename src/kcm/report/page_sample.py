@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from kcm.corpus.dates import UNDATED, iso
+from kcm.kernels.keys import occurrences
 from kcm.maps.state import State
 from kcm.queries import listing
 from kcm.report.links import public_text, web_url
@@ -21,27 +22,19 @@ _ROWS_AT_A_TIME = 2000
 _SOURCES = ("source", "outlet", "publisher", "publication", "site", "来源", "來源")
 
 
-def _ranks(groups: np.ndarray) -> np.ndarray:
-    """Each item's place among those of its group."""
-    order = np.argsort(groups, kind="stable")
-    ranks = np.empty(len(groups), np.int64)
-    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
-    return ranks
-
-
 def _candidates(state: State, counts: Counts) -> np.ndarray:
     """Rows of the index: first the best of each group, then the second best, and so on."""
     index = state.index
     rows = np.flatnonzero(index.listed & (index.neurons >= 0))
     rows = rows[np.argsort(-index.fits[rows], kind="stable")]
-    repeats = _ranks(index.titles.hashes(rows) + counts.places[rows].astype(np.uint64)) > 0
+    repeats = occurrences(index.titles.hashes(rows) + counts.places[rows].astype(np.uint64)) > 0
     rows = rows[~repeats | (index.titles.lengths[rows] == 0)]
     topics = state.topics.of(index.neurons[rows]).astype(np.int64) << 32
     groups = [index.neurons[rows], counts.places[rows], topics + counts.periods[rows]]
     groups += [
         topics + field.of_entries.indices[field.of_entries.indptr[rows]] for field in counts.fields
     ]
-    ranks = np.min([_ranks(each) for each in groups], axis=0)
+    ranks = np.min([occurrences(each.astype(np.uint64)) for each in groups], axis=0)
     return rows[np.argsort(ranks, kind="stable")][: np.count_nonzero(ranks < DOCUMENTS_A_GROUP)]
 
 
