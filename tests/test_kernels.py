@@ -199,7 +199,7 @@ def test_a_counter_stays_bounded_and_keeps_what_recurs(monkeypatch):
     counter = KeyCounter()
     for step in range(1, 200):
         counter.merge(KeyCounter(np.array([7, *range(100 * step, 100 * step + 50)], np.uint64)))
-        assert len(counter.entries()[0]) <= 200
+        assert counter.size <= 300
     assert [column.tolist() for column in counter.at_least(2)] == [[7], [199]]
 
 

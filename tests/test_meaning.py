@@ -52,7 +52,8 @@ def test_blended_scores_match_the_reference(shape):
 def test_average_linkage_matches_scipy(seed):
     rng = np.random.default_rng(seed)
     X = unit(rng.random((60, 25)) * (rng.random((60, 25)) < 0.15) + 1e-3 * rng.random((60, 25)))
-    roots = average_linkage(transposed(Rows.from_scipy(sparse.csr_array(X))), 0.3)
+    rows = Rows.from_scipy(sparse.csr_array(X))
+    roots = average_linkage(rows, transposed(rows), 0.3)
     wanted = hierarchy.fcluster(hierarchy.linkage(X, "average", "cosine"), 0.7, "distance")
     np.testing.assert_array_equal(roots == roots[:, None], wanted == wanted[:, None])
 

@@ -433,6 +433,9 @@ def search(rows, codebook, table, const float[:, ::1] dense, const float[:, ::1]
                 common_slots[common], values[common], rare_at[rare] = slot, value_at(&x, at), at
                 common += slot >= 0
                 rare += slot < 0
+            for nth in range(common if in_bytes and coarse.words <= 64 else 0):
+                prefetch(coarse.rows + common_slots[nth] * coarse.words)
+                prefetch(fine.rows + common_slots[nth] * fine.words)
             for nth in range(rare):
                 at = sums.indptr[x.indices[rare_at[nth]]]
                 prefetch(sums.indices + at)
@@ -644,6 +647,17 @@ cdef inline float fast_log(float x) noexcept nogil:
     return <float>exponent * <float>0.69314718 + z * (
         <float>2 + zz * (<float>0.66666667 + zz * <float>0.4)
     )
+
+
+cdef inline void insert(
+    float* best, int32_t* items, Py_ssize_t count, float score, Py_ssize_t item
+) noexcept nogil:
+    """Put an item in its place in a descending list, dropping the last."""
+    cdef Py_ssize_t rank = count - 1
+    while rank > 0 and best[rank - 1] < score:
+        best[rank], items[rank] = best[rank - 1], items[rank - 1]
+        rank -= 1
+    best[rank], items[rank] = score, <int32_t>item
 
 
 def label(sums, trained, const float[::1] factors, aggregated, const float[::1] scales,

@@ -20,8 +20,9 @@ from kcm.mining.assignment import Assignments, as_part
 from kcm.mining.subtopics import Subtopics
 from kcm.mining.term_vectors import NEURON_BLEND, TermVectors, learn_term_vectors
 from kcm.mining.topics import Topics
-from kcm.som.batch import SAMPLE_ROWS
+from kcm.som.batch import sample_size
 from kcm.som.blocks import Block
+from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
 from kcm.text.vectors import Lexicon, Vectors, sample_vectors
@@ -71,8 +72,10 @@ def fit(
     grid = _grid(options, vocabulary, len(topics.clusters.ids))
 
     with stage("term vectors"):
-        sample = sample_vectors(vectors, size=SAMPLE_ROWS, count=count, seed=training.seed)
+        sample = sample_vectors(vectors, size=sample_size(grid), count=count, seed=training.seed)
         term_vectors = _term_vectors(sample, vocabulary, options, threads)
+        if term_vectors:
+            sample = sample._replace(dense=term_vectors.encode(sample, threads))
     metric_name = "idf-cosine" if training.metric == "auto" else training.metric
     metric = Metric.named(metric_name, vocabulary.terms.frequencies, vocabulary.documents)
     metric = metric._replace(blend=NEURON_BLEND if term_vectors else None)
@@ -97,10 +100,11 @@ def fit(
             threads=threads,
         )
         sums, winners = training.train(
-            blocks,
-            count,
+            sampled,
+            blocks if sample.rows.height < count else None,
             metric,
             grid,
+            count=count,
             threads=threads,
             on_epoch=advance,
             start=warm.sums_on(grid) if warm else None,
@@ -110,7 +114,8 @@ def fit(
         del blocks
     with stage("topics"):
         if not term_vectors:
-            find_topics(sums)
+            codebook = Codebook(sums, metric, grid, training.smoothing, threads)
+            find_topics(sums, sampled.winners(codebook, None, threads))
         state = State(
             tokenizer=options.tokenizer,
             lexicon=lexicon,
@@ -138,9 +143,8 @@ def fit(
             seed=training.seed,
         ).with_sums(sums, threads)
         if sample.topics is None:
-            state = stories.with_stories_of(
-                state, sample._replace(dense=sampled.part.dense), threads
-            )
+            sample = sample._replace(topics=find_topics.sample_clusters)
+            state = stories.with_stories_of(state, sample, threads)
     with stage("placing"):
         state, assignments = assign_and_record(state, batch, vectors, winners)
         del vectors

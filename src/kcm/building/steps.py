@@ -33,10 +33,9 @@ def _blocks(
     to_part: Callable[[Vectors], Part],
     metric: Metric,
     threads: int,
-    run: int,
     chunks: Iterable[Vectors],
 ) -> Iterator[Block]:
-    return blocks_of(ordered_map(to_part, chunks, threads), metric, threads, serial=run << 20)
+    return blocks_of(ordered_map(to_part, chunks, threads), metric, threads)
 
 
 def training_blocks(

@@ -15,7 +15,6 @@ from kcm.mining.edits import Edits
 from kcm.mining.lineage import Lineage, Profiles
 from kcm.mining.seeds import Seeds, seed_scores, seeded_clusters
 from kcm.som.blocks import Block
-from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
 from kcm.som.neighbourhood import Neighbourhood
@@ -35,7 +34,7 @@ class TopicFinder:
         block, counts: The sample, and how often each of its documents holds each term.
 
     Attributes:
-        neuron_clusters, lineage, edits, term_weights: What the latest call found.
+        neuron_clusters, sample_clusters, lineage, edits, term_weights: What the latest call found.
     """
 
     def __init__(
@@ -140,10 +139,9 @@ class TopicFinder:
         groups[others] = self._discover(some, neurons[others], sums, metric, count - len(used))
         return groups, count
 
-    def __call__(self, sums: Sums) -> Regions:
+    def __call__(self, sums: Sums, neurons: np.ndarray) -> Regions:
+        """Find the topics, given where the sample lies on a map with these sums."""
         grid, threads, vocabulary = self._grid, self._threads, self._vocabulary
-        codebook = Codebook(sums, self._metric, grid, self._options.training.smoothing, threads)
-        neurons = self._block.winners(codebook, None, threads)
         weights = self.term_weights = clustering.topic_term_weights(
             sums, grid, vocabulary.idf, threads
         )
@@ -169,4 +167,5 @@ class TopicFinder:
         ).smooth(votes)
         neuron_groups = regions.by_votes(votes, grid.edges())
         self.neuron_clusters = ids[neuron_groups]
+        self.sample_clusters = np.where(groups >= 0, ids[groups], -1)
         return Regions(neuron_groups, centres_of(topic_sums, metric, threads))

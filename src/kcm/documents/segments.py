@@ -143,7 +143,7 @@ class AllWords(Segment):
 
 def _pack(term_keys: np.ndarray, parts: Sequence[tuple[Rows, Words]], threads: int) -> AllWords:
     """One segment from runs of documents, each as its counts of terms and of other words."""
-    held = [np.sum([column_counts(terms) for terms, _ in parts], axis=0) > 0]
+    held = [column_counts(Rows.stack([terms.binary() for terms, _ in parts])) > 0]
     held += [column_counts(other.counts) > 0 for _, other in parts]
     lists = [term_keys, *(other.keys for _, other in parts)]
     # Terms come first, and so the commonest words, which keeps the gaps between numbers short.

@@ -247,32 +247,56 @@ cdef inline int32_t first_largest(const float* values, Py_ssize_t size) noexcept
     return first
 
 
-cdef inline void insert(
-    float* best, int32_t* items, Py_ssize_t count, float score, Py_ssize_t item
-) noexcept nogil:
-    """Put an item in its place in a descending list, dropping the last."""
-    cdef Py_ssize_t rank = count - 1
-    while rank > 0 and best[rank - 1] < score:
-        best[rank], items[rank] = best[rank - 1], items[rank - 1]
-        rank -= 1
-    best[rank], items[rank] = score, <int32_t>item
+cdef inline int32_t count_above(const int32_t* bits, Py_ssize_t size, int32_t bar) noexcept nogil:
+    cdef int32_t count = 0
+    cdef Py_ssize_t i
+    for i in range(size):
+        count += bits[i] > bar
+    return count
 
 
 def top_per_row(rows, int32_t[:, ::1] columns, float[:, ::1] best, Py_ssize_t start,
                 Py_ssize_t stop):
     """The largest positive values of the rows from start to stop, in falling order.
 
-    rows: in, sparse (rows, columns)
+    They are chosen and ranked by counting larger ones, which vectorises as sorting does not.
+    Positive floats compare as their bits do.
+
+    rows: in, sparse (rows, columns), without NaN
     columns: out, (rows, most): where the values stand
     best: in and out, (rows, most): the values; it starts as zeros
     """
     cdef Csr x = view(rows)
-    cdef Py_ssize_t most = best.shape[1], row, at
+    cdef Py_ssize_t most = best.shape[1], row, at, size, kept, rank, ties
+    cdef int32_t[:, ::1] chosen = aligned_rows(3, most + 1, np.int32)
+    cdef int32_t* values = &chosen[0, 0]
+    cdef const int32_t* bits
+    cdef int32_t low, high, middle, count
     with nogil:
         for row in range(start, stop):
-            for at in range(x.indptr[row], x.indptr[row + 1]):
-                if x.values[at] > best[row, most - 1]:
-                    insert(&best[row, 0], &columns[row, 0], most, x.values[at], x.indices[at])
+            bits, size = <const int32_t*>x.values + x.indptr[row], x.indptr[row + 1] - x.indptr[row]
+            # The lowest bar that at most `most` values are above lies between `low` and `high`.
+            low, high, count = 0, 0x7FFFFFFF if size > most else 0, 0
+            while low < high and count != most:
+                middle = low + (high - low) // 2
+                count = count_above(bits, size, middle)
+                if count <= most:
+                    high = middle
+                else:
+                    low = middle + 1
+            kept, ties = 0, most - count_above(bits, size, high) if high else 0
+            memset(values, 0, chosen.strides[0])
+            for at in range(size):
+                values[kept], chosen[1, kept] = bits[at], x.indices[x.indptr[row] + at]
+                kept += (bits[at] > high) | (bits[at] == high) & (ties > 0)
+                ties -= bits[at] == high
+            values[kept] = 0
+            memset(&chosen[2, 0], 0, chosen.strides[0])
+            for at in range(kept):
+                rank = count_above(values, (kept + LANES - 1) // LANES * LANES, values[at])
+                chosen[2, rank] += 1  # equal values follow each other in their order
+                rank += chosen[2, rank] - 1
+                best[row, rank], columns[row, rank] = (<float*>values)[at], chosen[1, at]
 
 
 def non_negative_least_squares(const float[:, ::1] gram, const float[:, ::1] products, int steps):

@@ -28,27 +28,61 @@ cdef inline void look_ahead(
         prefetch(known + max(slots[mix(keys[8]) & mask], 0))
 
 
-def number_keys(const uint64_t[::1] keys):
+def number_keys(const uint64_t[::1] keys, Py_ssize_t room):
     """Number distinct keys by their first appearance.
 
     keys: in, (keys,)
+    room: how many distinct keys the table first has room for; it grows if there are more
     Returns each key's number, each number's first position, and the table for `find_keys`.
     """
-    cdef Py_ssize_t count = keys.shape[0], distinct = 0, at, slot
-    table = np.full(1 << int(2 * count).bit_length(), -1, np.int32)
+    cdef Py_ssize_t count = keys.shape[0], distinct = 0, at = 0, slot, number, full
     numbers_array, firsts_array = np.empty(count, np.int32), np.empty(count, np.int64)
-    cdef int32_t[::1] slots = table, numbers = numbers_array
+    cdef int32_t[::1] slots, numbers = numbers_array
     cdef int64_t[::1] firsts = firsts_array
     cdef uint64_t[::1] known = np.empty(count, np.uint64)
+    cdef uint64_t mask
+    while True:
+        slots = table = np.full(1 << int(2 * room).bit_length(), -1, np.int32)
+        mask, full = slots.shape[0] - 1, slots.shape[0] // 2
+        with nogil:
+            for number in range(distinct):
+                slots[probe(&slots[0], mask, &known[0], known[number])] = <int32_t>number
+            while at < count and distinct <= full:
+                look_ahead(&slots[0], mask, &known[0], &keys[at], count - at)
+                slot = probe(&slots[0], mask, &known[0], keys[at])
+                if slots[slot] < 0:
+                    slots[slot], known[distinct], firsts[distinct] = distinct, keys[at], at
+                    distinct += 1
+                numbers[at] = slots[slot]
+                at += 1
+        if at == count:
+            return numbers_array, firsts_array[:distinct], table
+        room = min(8 * room + 1, count)
+
+
+def distinct_in_runs(const uint64_t[::1] keys, const int64_t[::1] indptr):
+    """Each run's distinct keys, one run after another.
+
+    keys: in, (keys,)
+    indptr: in, (runs + 1,)
+    """
+    longest = int(np.diff(indptr).max(initial=0))
+    result = np.empty(keys.shape[0], np.uint64)
+    cdef uint64_t[::1] known = result
+    cdef int32_t[::1] slots = np.empty(1 << (4 * longest).bit_length(), np.int32)
+    cdef Py_ssize_t run, at, slot, filled = 0, mask
     with nogil:
-        for at in range(count):
-            look_ahead(&slots[0], slots.shape[0] - 1, &known[0], &keys[at], count - at)
-            slot = probe(&slots[0], slots.shape[0] - 1, &known[0], keys[at])
-            if slots[slot] < 0:
-                slots[slot], known[distinct], firsts[distinct] = distinct, keys[at], at
-                distinct += 1
-            numbers[at] = slots[slot]
-    return numbers_array, firsts_array[:distinct], table
+        for run in range(indptr.shape[0] - 1):
+            mask = 0
+            while mask < 4 * (indptr[run + 1] - indptr[run]):
+                mask = 2 * mask + 1
+            slots[: mask + 1] = -1
+            for at in range(indptr[run], indptr[run + 1]):
+                slot = probe(&slots[0], mask, &known[0], keys[at])
+                if slots[slot] < 0:
+                    slots[slot], known[filled] = <int32_t>filled, keys[at]
+                    filled += 1
+    return result[:filled].copy()
 
 
 def find_keys(const int32_t[::1] slots, const uint64_t[::1] known, const uint64_t[::1] keys):

@@ -8,8 +8,10 @@ import xxhash
 from kcm.kernels import _keys
 
 NO_KEYS = np.empty(0, np.uint64)
-# About 50 MB a counter. Past it, the rarest keys are forgotten.
+# Past so many keys, a counter forgets the rarest. It then takes about 100 MB.
 COUNTER_CAPACITY = 3_000_000
+# A table for this many keys stays in the cache, and many keys often have fewer distinct ones.
+_FIRST_ROOM = 60_000
 
 
 def factorize(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -17,7 +19,12 @@ def factorize(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Returns each key's number, and each number's first position.
     """
-    return _keys.number_keys(np.ascontiguousarray(keys))[:2]
+    return _keys.number_keys(np.ascontiguousarray(keys), min(len(keys), _FIRST_ROOM))[:2]
+
+
+def distinct_in_runs(keys: np.ndarray, indptr: np.ndarray) -> np.ndarray:
+    """The keys without those that have already stood in the same run, such as a document."""
+    return _keys.distinct_in_runs(np.ascontiguousarray(keys), indptr.astype(np.int64, copy=False))
 
 
 def occurrences(keys: np.ndarray) -> np.ndarray:
@@ -49,7 +56,7 @@ class KeySet:
 
     def __init__(self, keys: np.ndarray = NO_KEYS) -> None:
         keys = np.ascontiguousarray(keys)
-        _, firsts, self._slots = _keys.number_keys(keys)
+        _, firsts, self._slots = _keys.number_keys(keys, len(keys))
         self._firsts = None if len(firsts) == len(keys) else np.append(firsts, np.int64(-1))
         self.keys = keys if self._firsts is None else keys[firsts]
 
@@ -58,6 +65,8 @@ class KeySet:
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """Positions, with -1 for an unknown key."""
+        if not len(self):
+            return np.full(len(keys), -1, np.int32)
         return _keys.find_keys(self._slots, self.keys, np.ascontiguousarray(keys))
 
     def first(self, keys: np.ndarray) -> np.ndarray:
@@ -96,34 +105,55 @@ def top_k(values: np.ndarray, count: int) -> np.ndarray:
     return np.flatnonzero(keep)
 
 
+def _starts_of_runs(keys: np.ndarray) -> np.ndarray:
+    """Where each distinct key first stands among sorted ones."""
+    differs = np.ones(len(keys), bool)
+    differs[1:] = keys[1:] != keys[:-1]
+    return np.flatnonzero(differs)
+
+
 class KeyCounter:
-    """Counts by key that can be merged, in bounded memory."""
+    """Counts keys, in bounded memory. Counters can be merged.
 
-    def __init__(self, keys: np.ndarray = NO_KEYS, counts: np.ndarray | None = None) -> None:
-        counts = np.ones(len(keys)) if counts is None else counts
-        self._parts = [(keys, counts.astype(np.float32))]
+    It sorts them, which takes a third of the time that a hash table of millions does.
+    """
 
-    def merge(self, other: "KeyCounter") -> "KeyCounter":
-        self._parts += other._parts
-        if sum(len(keys) for keys, _ in self._parts) > 2 * COUNTER_CAPACITY:
-            keys, counts = self.at_least(0)
-            # Reversed, so that among equally rare keys the newest get their chance to recur.
-            keep = len(keys) - 1 - top_k(counts[::-1], COUNTER_CAPACITY)[::-1]
-            self._parts = [(keys[keep], counts[keep])]
-        return self
+    def __init__(self, keys: np.ndarray = NO_KEYS) -> None:
+        self._uncounted = [keys]
+        self._keys, self._counts = NO_KEYS, np.empty(0, np.float32)  # ascending keys
+
+    @property
+    def size(self) -> int:
+        """How many keys it holds in memory."""
+        return len(self._keys) + sum(map(len, self._uncounted))
+
+    def _add(self, keys: np.ndarray, counts: np.ndarray) -> None:
+        if len(self._keys) and len(keys):
+            keys, counts = np.append(self._keys, keys), np.append(self._counts, counts)
+            order = np.argsort(keys, kind="stable")  # merges the two sorted runs
+            starts = _starts_of_runs(keys := keys.take(order))
+            keys, counts = keys.take(starts), np.add.reduceat(counts.take(order), starts)
+        if len(keys):
+            self._keys, self._counts = keys, counts
 
     def compacted(self) -> "KeyCounter":
-        return KeyCounter(*self.at_least(0))
+        """The same counter with each key held once."""
+        keys, self._uncounted = np.concatenate([NO_KEYS, *self._uncounted]), []
+        keys.sort()
+        starts = _starts_of_runs(keys)
+        self._add(keys.take(starts), np.diff(starts, append=len(keys)).astype(np.float32))
+        return self
 
-    def entries(self) -> tuple[np.ndarray, np.ndarray]:
-        """Keys and counts as they were merged in: a key may stand more than once."""
-        keys, counts = (np.concatenate(column) for column in zip(*self._parts, strict=True))
-        return keys, counts
+    def merge(self, other: "KeyCounter") -> "KeyCounter":
+        self._uncounted += other._uncounted
+        self._add(other._keys, other._counts)
+        if self.size > 3 * COUNTER_CAPACITY and self.compacted().size > COUNTER_CAPACITY:
+            # Keys that tie all go, or those that came first would keep out all later ones.
+            keep = self._counts > np.partition(self._counts, -COUNTER_CAPACITY)[-COUNTER_CAPACITY]
+            self._keys, self._counts = self._keys[keep], self._counts[keep]
+        return self
 
     def at_least(self, least: float) -> tuple[np.ndarray, np.ndarray]:
-        """The keys counted at least so often, and their counts."""
-        keys, counts = self.entries()
-        numbers, firsts = factorize(keys)
-        totals = np.bincount(numbers, counts, len(firsts)).astype(np.float32)
-        keep = totals >= least
-        return keys[firsts[keep]], totals[keep]
+        """The keys counted at least so often, ascending, and their counts."""
+        keep = self.compacted()._counts >= least
+        return (self._keys, self._counts) if keep.all() else (self._keys[keep], self._counts[keep])

@@ -88,6 +88,14 @@ def product(
     return out[:, : right.shape[1]]
 
 
+def gram(rows: Rows, threads: int) -> np.ndarray:
+    """rows.T @ rows, for a matrix with few columns."""
+    lines = core.aligned_rows(rows.height, rows.width)
+    every, ones = np.arange(rows.height, dtype=np.int32), np.ones(rows.height, np.float32)
+    parallel_for(partial(core.spread_rows, rows, every, ones, lines), rows.indptr, _GRAIN, threads)
+    return product(transposed(rows, threads), lines, threads)[:, : rows.width]
+
+
 def eigen(vectors: np.ndarray, others: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """Eigenvalues and eigenvectors of the symmetric vectors.T @ others, largest first."""
     matrix = product(vectors.T, others, threads).astype(np.float64)

@@ -8,10 +8,9 @@ import numpy as np
 from kcm.kernels import core
 from kcm.kernels.linalg import padded
 from kcm.kernels.rows import Rows
-from kcm.parallel.chunks import Spool
 from kcm.parallel.threads import ordered_map
 from kcm.som import quality
-from kcm.som.blocks import Block, Part, blocks_of
+from kcm.som.blocks import Block, Part
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.initialization import WIDEST, initial_winners, ordered_winners
@@ -186,8 +185,8 @@ class _Training:
     def online(self, options: TrainingOptions) -> np.ndarray:
         points = self._points(np.arange(len(self._weights)))
         metric = Metric.named("euclidean", self.centre, 0)
-        blocks = Spool(blocks_of([Part(Rows.from_dense(points))], metric, self._threads), 1)
-        sums = options.train(blocks, len(points), metric, self._grid, threads=self._threads).sums
+        part = Part(Rows.from_dense(points))
+        sums = options.train_rows(part, metric, self._grid, threads=self._threads)
         weights = Codebook(sums, metric, self._grid, 0, self._threads).weights()
         return np.multiply(weights, self._unit, order="C", dtype=np.float64)
 

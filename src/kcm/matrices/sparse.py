@@ -15,9 +15,8 @@ from kcm.kernels.linalg import (
     unit_rows,
 )
 from kcm.kernels.rows import Rows
-from kcm.parallel.chunks import Spool
 from kcm.som import quality
-from kcm.som.blocks import Part, blocks_of
+from kcm.som.blocks import Part
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
@@ -55,8 +54,7 @@ def _sums(
     if part.sample_weight is not None:
         used &= part.sample_weight > 0
     part = part.take(used) if used.any() and not used.all() else part
-    blocks = Spool(blocks_of([part], metric, threads), 1)
-    return options.train(blocks, part.rows.height, metric, grid, threads=threads, start=start).sums
+    return options.train_rows(part, metric, grid, threads=threads, start=start)
 
 
 class SparseMap(NamedTuple):

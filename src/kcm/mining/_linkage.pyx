@@ -5,28 +5,29 @@ from libc.stdint cimport int32_t, int64_t
 import numpy as np
 
 
-def average_linkage(columns, float threshold):
+def average_linkage(rows, columns, float threshold):
     """Merge clusters while the mean dot product between their rows reaches a threshold.
 
     It follows chains of nearest neighbours, so its time and memory are the square of the rows.
 
+    rows: in, sparse (rows, terms), with ascending terms so that a·b and b·a round alike
     columns: in, sparse (terms, rows): the rows, transposed
     Returns one row of each row's cluster, (rows,).
     """
-    cdef const int64_t[::1] indptr = columns.indptr
-    cdef const int32_t[::1] indices = columns.indices
-    cdef const float[::1] values = columns.values
-    cdef Py_ssize_t count = columns.width, term, a, b, i, start, depth = 0
+    cdef const int64_t[::1] row_indptr = rows.indptr, indptr = columns.indptr
+    cdef const int32_t[::1] terms = rows.indices, indices = columns.indices
+    cdef const float[::1] weights = rows.values, values = columns.values
+    cdef Py_ssize_t count = columns.width, a, b, i, start, depth = 0
     cdef float[:, ::1] similar = np.zeros((count, count), np.float32)
     cdef float[::1] sizes = np.ones(count, np.float32)  # 0 once a cluster is merged or finished
     result = np.arange(count)
     cdef Py_ssize_t[::1] roots = result, chain = np.empty(count + 1, np.intp)
     cdef float best, share
     with nogil:
-        for term in range(indptr.shape[0] - 1):
-            for a in range(indptr[term], indptr[term + 1]):
-                for b in range(indptr[term], indptr[term + 1]):
-                    similar[indices[a], indices[b]] += values[a] * values[b]
+        for a in range(count):
+            for i in range(row_indptr[a], row_indptr[a + 1]):
+                for b in range(indptr[terms[i]], indptr[terms[i] + 1]):
+                    similar[a, indices[b]] += weights[i] * values[b]
         for start in range(count):
             while sizes[start] or depth:
                 if not depth:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from kcm.kernels.keys import top_k
-from kcm.kernels.linalg import product, scaled, transposed, unit_rows
+from kcm.kernels.linalg import gram, scaled, unit_rows
 from kcm.mining import regions
 from kcm.mining.embedding import embed, topicality
 from kcm.som.blocks import Block
@@ -92,7 +92,7 @@ class Clusters:
         terms = max(_COMPARED_TERMS, thorough * _COMPARED_CELLS // len(sizes))
         shared = top_k(sums.totals.lengths, terms)
         totals = scaled(sums.totals.take(shared), metric.term_weights[shared])
-        self.products = product(transposed(totals), totals.to_dense(), threads).astype(np.float64)
+        self.products = gram(totals, threads).astype(np.float64)
         np.fill_diagonal(self.products, centres_of(sums, metric, threads).squared_norms)
         self._own = 1.0  # a document's product with itself
         if metric.blend and sums.dense is not None:

@@ -12,7 +12,6 @@ from kcm.kernels.linalg import column_counts, safe_divide
 from kcm.mining import regions
 from kcm.mining.clustering import OVERCLUSTERING, Clusters, clusters_of, renumbered
 from kcm.mining.embedding import embed
-from kcm.parallel.chunks import Spool
 from kcm.som import batch
 from kcm.som.blocks import Block, Part
 from kcm.som.grid import Grid
@@ -53,18 +52,9 @@ def small_map(part: Part, metric: Metric, grid: Grid, *, seed: int, threads: int
     counts = column_counts(part.rows)
     shared = counts >= min(2, counts.max())
     narrow = Metric(cosine=True, term_weights=metric.term_weights[shared])
-    blocks = Spool([Block.of(Part(part.rows.with_columns(shared)), narrow, threads)], 1)
+    block = Block.of(Part(part.rows.with_columns(shared)), narrow, threads)
     winners = batch.train(
-        blocks,
-        part.rows.height,
-        narrow,
-        grid,
-        epochs=2,
-        sigma=_SIGMA,
-        seed=seed,
-        threads=threads,
-        on_epoch=tuple,
-        remember=True,
+        block, None, narrow, grid, epochs=2, sigma=_SIGMA, seed=seed, threads=threads
     ).winners
     assert winners is not None
     return winners

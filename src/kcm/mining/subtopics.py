@@ -54,8 +54,8 @@ def story_rows(counts: Rows, idf: np.ndarray) -> Rows:
 
 def _clusters(rows: Rows, least: int) -> np.ndarray:
     """Each row's cluster, or -1 if that has fewer than `least` rows."""
-    shared = rows.with_columns(column_counts(rows) > 1)
-    roots = _linkage.average_linkage(transposed(shared), STORY_COSINE)
+    columns = transposed(rows.with_columns(column_counts(rows) > 1))
+    roots = _linkage.average_linkage(transposed(columns), columns, STORY_COSINE)
     return renumbered(np.where(np.bincount(roots)[roots] >= least, roots, -1))
 
 

@@ -124,19 +124,19 @@ class TermVectors:
         rows = self._rows_by_code.take(codes.indices, mode="clip")
         return product(codes._replace(indices=rows).where(rows >= 0), self._character_floats)
 
-    def of_words(self, rows: Rows, characters: Rows | None = None) -> np.ndarray:
+    def of_words(self, rows: Rows, characters: Rows | None, threads: int = 1) -> np.ndarray:
         """Each document's sum of term vectors, at unit length."""
         if len(rows.indices) * 20 < len(self.terms.scales) and "_term_floats" not in vars(self):
             # A few documents are not worth turning every term's bytes into floats.
             own = rows._replace(indices=np.arange(len(rows.indices), dtype=np.int32), values=None)
             sums = product(own, self.terms.take(rows.indices).floats())
         else:
-            sums = product(rows.binary(), self._term_floats)
+            sums = product(rows.binary(), self._term_floats, threads)
         if characters is not None and len(characters.indices) and len(self.code_points):
             sums += self._of_characters(characters)
         return unit_rows(sums)
 
-    def encode(self, vectors: Vectors) -> np.ndarray:
+    def encode(self, vectors: Vectors, threads: int = 1) -> np.ndarray:
         """The documents' dense vectors, as they are stored."""
         if vectors.dense is not None:
             return vectors.dense
@@ -144,7 +144,7 @@ class TermVectors:
         if vectors.embeddings is not None and embeddings.size:
             given = vectors.embeddings.any(axis=1, keepdims=True)
             embeddings = unit_rows((vectors.embeddings - self.embedding_mean) * given)
-        dense = np.hstack([self.of_words(vectors.rows, vectors.characters), embeddings])
+        dense = np.hstack([self.of_words(vectors.rows, vectors.characters, threads), embeddings])
         return np.rint(dense * DENSE_SCALE).astype(np.int8)
 
     def with_terms(self, kept: np.ndarray) -> "TermVectors":

@@ -34,12 +34,10 @@ class Chunks(ABC, Generic[Chunk]):
         """Apply a function to each chunk. The results are computed once and kept."""
 
     @abstractmethod
-    def regroup(
-        self, function: Callable[[int, Iterable[Chunk]], Iterable[Result]]
-    ) -> "Chunks[Result]":
-        """Turn runs of consecutive chunks into new, larger chunks, which are kept.
+    def regroup(self, function: Callable[[Iterable[Chunk]], Iterator[Result]]) -> "Chunks[Result]":
+        """Turn runs of consecutive chunks into new, larger chunks, anew on each pass.
 
-        The function gets the number of a run and its chunks. On one machine there is one run.
+        The function gets the chunks of a run. On one machine there is one run.
         """
 
     @abstractmethod
@@ -113,14 +111,12 @@ class Sequential(Chunks[Chunk]):
     def map(self, function: Callable[[Chunk], Result]) -> "Spool[Result]":
         return Spool(self.results(function), self.threads)
 
-    def regroup(
-        self, function: Callable[[int, Iterable[Chunk]], Iterable[Result]]
-    ) -> "Spool[Result]":
-        return Spool(function(0, self), 1)
+    def regroup(self, function: Callable[[Iterable[Chunk]], Iterator[Result]]) -> "View[Result]":
+        return View(lambda: function(self), 1)
 
     def paired(self, extras: Iterable[Any], combine: Callable[..., Result]) -> "Sequential[Result]":
         """A view in which each chunk is combined with its own extra."""
-        return _View(lambda: map(combine, self, extras), self.threads)
+        return View(lambda: map(combine, self, extras), self.threads)
 
     def patched(
         self, function: Callable[[Chunk], Any], apply: Callable[[Chunk, Any], Result]
@@ -182,7 +178,9 @@ class Spool(Sequential[Chunk]):
             yield pickle.loads(data[pickled], buffers=[data[span] for span in arrays])
 
 
-class _View(Sequential[Chunk]):
+class View(Sequential[Chunk]):
+    """Chunks that are made anew on each pass."""
+
     def __init__(self, chunks: Callable[[], Iterator[Chunk]], threads: int) -> None:
         self._chunks, self.threads = chunks, threads
 

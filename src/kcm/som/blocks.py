@@ -1,7 +1,6 @@
 """Training rows in blocks, and one batch epoch over a block."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -46,14 +45,13 @@ class Part(NamedTuple):
 class Block(NamedTuple):
     """Training rows, with what each epoch would otherwise compute again."""
 
-    serial: int  # unique in its corpus
     part: Part
     columns: Rows  # the rows, transposed
     inverse_norms: np.ndarray
 
     @classmethod
-    def of(cls, part: Part, metric: Metric, threads: int, serial: int = 0) -> "Block":
-        return cls(serial, part, transposed(part.rows, threads), np.empty(0)).under(metric, threads)
+    def of(cls, part: Part, metric: Metric, threads: int) -> "Block":
+        return cls(part, transposed(part.rows, threads), np.empty(0)).under(metric, threads)
 
     @property
     def rows(self) -> Rows:
@@ -102,17 +100,15 @@ class Block(NamedTuple):
         return found.winners[:, 0]
 
 
-def blocks_of(
-    parts: Iterable[Part], metric: Metric, threads: int, serial: int = 0
-) -> Iterator[Block]:
+def blocks_of(parts: Iterable[Part], metric: Metric, threads: int) -> Iterator[Block]:
     """The same rows in order, in blocks of about `BLOCK_ENTRIES`."""
     held: list[Part] = []
-    serials, entries = count(serial), 0
+    entries = 0
 
     def flush() -> Block:
         whole = Part.stack(held)
         held.clear()
-        return Block.of(whole, metric, threads, next(serials))
+        return Block.of(whole, metric, threads)
 
     for part in parts:
         start, height = 0, part.rows.height

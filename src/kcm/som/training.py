@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+
 from kcm.base.checks import check_choice, check_int, check_positive, seed_from
 from kcm.base.machine import check_memory
-from kcm.parallel.chunks import Chunks, Sequential
+from kcm.parallel.chunks import Chunks, Sequential, Spool, View
 from kcm.som import batch, online
-from kcm.som.blocks import Block
+from kcm.som.blocks import Block, Part, blocks_of
 from kcm.som.grid import Grid
 from kcm.som.metric import NAMES, Metric
 from kcm.som.regions import Regions
@@ -69,18 +71,19 @@ class TrainingOptions(NamedTuple):
 
     def train(
         self,
-        blocks: Chunks[Block],
-        count: int,
+        sample: Block,
+        blocks: Chunks[Block] | None,
         metric: Metric,
         grid: Grid,
         *,
+        count: int,
         threads: int,
         on_epoch: Callable[[], object] = lambda: None,
         start: Sums | None = None,
         remember: bool = False,
-        divide: Callable[[Sums], Regions] | None = None,
+        divide: Callable[[Sums, np.ndarray], Regions] | None = None,
     ) -> Trained:
-        """Train a map. The arguments are those of `batch.train`; online training has no winners."""
+        """Train a map on `count` rows, as `batch.train` does. Online training has no winners."""
         common: dict[str, Any] = {
             "epochs": self.epochs_for(count),
             "sigma": self.sigma,
@@ -90,8 +93,8 @@ class TrainingOptions(NamedTuple):
         }
         if self.algorithm == "batch":
             return batch.train(
+                sample,
                 blocks,
-                count,
                 metric,
                 grid,
                 threads=threads,
@@ -99,7 +102,21 @@ class TrainingOptions(NamedTuple):
                 divide=divide,
                 **common,
             )
-        spool = cast(Sequential[Block], blocks)
+        kept = [sample] if blocks is None else Spool(cast(Sequential[Block], blocks), 1)
         return Trained(
-            online.train(spool, count, metric, grid, learning_rate=self.learning_rate, **common)
+            online.train(kept, count, metric, grid, learning_rate=self.learning_rate, **common)
         )
+
+    def train_rows(
+        self, part: Part, metric: Metric, grid: Grid, *, threads: int, start: Sums | None = None
+    ) -> Sums:
+        """`train` for rows that are all in memory."""
+        count, size = part.rows.height, batch.sample_size(grid)
+        some, blocks = part, None
+        if count > size:
+            some = part.take(np.sort(np.random.default_rng(self.seed).permutation(count)[:size]))
+            blocks = View(lambda: blocks_of([part], metric, threads), 1)
+        sample = Block.of(some, metric, threads)
+        return self.train(
+            sample, blocks, metric, grid, count=count, threads=threads, start=start
+        ).sums

@@ -48,8 +48,8 @@ class Partitions(Chunks[Any]):
     def map(self, function: Callable[[Any], Any]) -> "Partitions":
         return Partitions(self.rdd.map(function), self._cleanup)
 
-    def regroup(self, function: Callable[[int, Iterable[Any]], Iterable[Any]]) -> "Partitions":
-        return Partitions(self.rdd.mapPartitionsWithIndex(function), self._cleanup)
+    def regroup(self, function: Callable[[Iterable[Any]], Iterator[Any]]) -> "Partitions":
+        return Partitions(self.rdd.mapPartitions(function), self._cleanup, keep=False)
 
     def aggregate(
         self,

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kcm.kernels.keys import KeyCounter, KeySet, factorize, top_k
+from kcm.kernels.keys import KeyCounter, KeySet, distinct_in_runs, top_k
+from kcm.kernels.rows import offsets
 from kcm.parallel.chunks import Chunks
 from kcm.text import _terms
 from kcm.text.tokens import IN_TITLE, OPENS, Tokens, TrainingTokens
@@ -45,8 +46,8 @@ class _Passages(NamedTuple):
 
     def counter(self, which: np.ndarray) -> KeyCounter:
         """In how many documents each passage under a mask stands."""
-        keys = self.keys[which]
-        return KeyCounter(keys[factorize(keys + self.owners[which].astype(np.uint64))[1]])
+        indptr = offsets(np.bincount(self.owners[which]))
+        return KeyCounter(distinct_in_runs(self.keys[which], indptr))
 
     def beside_own_text(self, repeated: np.ndarray) -> np.ndarray:
         own = np.bincount(self.owners, np.where(repeated, 0, self.lengths))
@@ -89,7 +90,7 @@ class Boilerplate(NamedTuple):
 
 
 def _frequent(known: KeySet, least: int, counter: KeyCounter) -> tuple[np.ndarray, np.ndarray]:
-    keys, counts = counter.at_least(0)
+    keys, counts = counter.at_least(0 if len(known) else least)
     keep = (counts >= least) | known.has(keys)
     return keys[keep], counts[keep]
 

@@ -19,6 +19,7 @@ _PUNCTUATION = {
 }
 _LOOKALIKES = {"’": "'", "‐": "-", "‑": "-", "™": "®", "…": ",", "ı": "i", "ø": "o", "ł": "l"}
 _CODE_BITS = 24
+_FIRST_COMMON_HAN, _LAST_COMMON_HAN = "\u4e00", "\u9fd5"
 
 
 def code_points(text: str) -> np.ndarray:
@@ -35,7 +36,7 @@ def _is_han(character: str) -> bool:
 
 def is_common_han(character: str) -> bool:
     """Whether it is in the range of characters that jieba cuts."""
-    return "\u4e00" <= character <= "\u9fd5"
+    return _FIRST_COMMON_HAN <= character <= _LAST_COMMON_HAN
 
 
 def _fold(character: str, han_folds: Mapping[str, str]) -> str:
@@ -58,7 +59,8 @@ def _describe(character: str, han_folds: Mapping[str, str]) -> int:
     """A table entry: the kind in the top byte, and the folded code below it."""
     folded = _fold(character, han_folds)
     if len(folded) > 1:
-        return EXPANDS << _CODE_BITS
+        # ℃ and ㎡ are symbols to a reader, not the letters that they stand for.
+        return EXPANDS << _CODE_BITS if character.isalpha() else _describe(",", han_folds)
     if not folded:
         return MARK << _CODE_BITS
     category = unicodedata.category(folded)
@@ -90,15 +92,20 @@ class Alphabet:
     def __init__(self, han_folds: Mapping[str, str], *, singular: bool = False) -> None:
         self._han_folds, self.singular = han_folds, singular
         self._table = np.zeros(0x110000, np.uint32)
+        # Most characters of a Chinese text fold to themselves, and are entered at once.
+        common = np.arange(ord(_FIRST_COMMON_HAN), ord(_LAST_COMMON_HAN) + 1, dtype=np.uint32)
+        self._table[common] = HAN << _CODE_BITS | common
+        self._table[code_points("".join(han_folds))] = UNSEEN
 
     def _read(self, text: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The text's code points, their folded codes and their kinds, all aligned."""
         codes = code_points(text)
         entries = self._table.take(codes)
         if not entries.all():
-            for code in np.unique(codes[entries == 0]).tolist():
+            unseen = np.flatnonzero(entries == UNSEEN)
+            for code in np.unique(codes[unseen]).tolist():
                 self._table[code] = _describe(chr(code), self._han_folds)
-            entries = self._table.take(codes)
+            entries[unseen] = self._table.take(codes[unseen])
         return codes, entries & (1 << _CODE_BITS) - 1, (entries >> _CODE_BITS).astype(np.uint8)
 
     def read_all(self, texts: list[str]) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
@@ -111,8 +118,7 @@ class Alphabet:
         if not expands.any():
             return texts, codes, folded, kinds
         for character in map(chr, np.unique(codes[expands]).tolist()):
-            # ℃ and ㎡ are symbols to a reader, not the letters that they stand for.
-            spelled = _fold(character, self._han_folds) if character.isalpha() else ","
+            spelled = _fold(character, self._han_folds)
             texts = [text.replace(character, spelled) for text in texts]
         return self.read_all(texts)
 

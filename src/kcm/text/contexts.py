@@ -88,7 +88,9 @@ class Cues:
         beside = touching[1:]
         flags[1:] = self._next[cues].take(words[:-1]) * beside
         flags[wide[(apart > blank) & (kinds.take(before - blank) == DIGIT)]] = AFTER_NUMBER
-        flags[wide[(apart == 1) & np.isin(folded.take(before), _NAME_DOTS)]] = LINKED_BY_DOT
+        flags[wide[(apart == 1) & np.isin(folded.take(before), _NAME_DOTS, kind="sort")]] = (
+            LINKED_BY_DOT
+        )
         flags[wide[(apart == 3) & (folded.take(before - 1) == ord("&"))]] = LINKED_BY_AMPERSAND
         # "Japan, and Korea" is a list.
         parted = (
@@ -117,18 +119,13 @@ def negated(folded: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndar
     marks = np.flatnonzero(folded == ord("不"))
     if not len(marks) or not len(starts):
         return marks[:0], marks[:0]
-    following, lengths = (
-        folded.take(marks[:, None] + np.arange(3), mode="clip"),
-        np.ones(len(marks), np.int64),
-    )
+    following = folded.take(marks + np.arange(3)[:, None], mode="clip")
+    lengths = np.ones(len(marks), np.int64)
     for negation in _LONGER_NEGATIONS:
-        lengths[(following[:, : len(negation)] == code_points(negation)).all(axis=1)] = len(
-            negation
-        )
-    tokens, after = (
-        np.minimum(np.searchsorted(starts, marks + lengths), len(starts) - 1),
-        folded.take(marks + lengths, mode="clip"),
-    )
+        size = len(negation)
+        lengths[(following[:size] == code_points(negation)[:, None]).all(axis=0)] = size
+    tokens = np.minimum(np.searchsorted(starts, marks + lengths), len(starts) - 1)
+    after = folded.take(marks + lengths, mode="clip")
     # 喜不喜欢 is a question.
     found = (starts[tokens] == marks + lengths) & (after >= 0x3400) & (after != folded[marks - 1])
     return tokens[found], marks[found]

@@ -1,12 +1,13 @@
 """Learn words, phrases and spellings from a corpus. A build extends an empty vocabulary."""
 
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kcm.base.checks import check_int, check_positive
-from kcm.kernels.keys import NO_KEYS, KeyCounter, KeySet, factorize, top_k
+from kcm.kernels.keys import NO_KEYS, KeyCounter, KeySet, distinct_in_runs, factorize, top_k
 from kcm.kernels.strings import Strings
 from kcm.parallel.chunks import Chunks
 from kcm.text.spellings import SHOUTED_SAY, Spellings
@@ -19,6 +20,9 @@ PAIR_COHESION = 0.05
 # Three words are one when they stand in this share of their commoner pair's documents.
 TRIPLE_COHESION = 0.5
 FEWEST_PHRASES = 3  # documents
+# Words are counted in every document, and phrases in a sample of about this many words, or this
+# many for each term allowed. That is 90,000 news articles. More find rarer phrases.
+SAMPLED_WORDS, SAMPLED_WORDS_PER_TERM = 15_000_000, 150
 # The default min_df is 1 for a tiny corpus, then 2, and grows with the documents up to a limit.
 # Higher keeps the vocabulary small and clean, but loses the words of small subjects.
 TINY_CORPUS, DOCUMENTS_PER_MIN_DF, MAX_DEFAULT_MIN_DF = 50, 10_000, 10
@@ -54,6 +58,11 @@ class VocabularyLimits(NamedTuple):
     def most_terms(self) -> int:
         """Updates may take the vocabulary half as far again as a first fit."""
         return self.max_terms + (self.max_terms + 1) // 2
+
+    @property
+    def sampled_words(self) -> int:
+        """The size of the sample in which phrases are counted, in documents' distinct words."""
+        return max(SAMPLED_WORDS, SAMPLED_WORDS_PER_TERM * self.max_terms)
 
     def least_documents(self, documents: float) -> float:
         if self.min_df is not None or documents < TINY_CORPUS:
@@ -102,30 +111,28 @@ def _occurrences(tokens: Tokens, size: int, parts: KeySet) -> tuple[np.ndarray, 
     return _between_frequent(tokens, size, known)
 
 
-def _count(size: int, parts: KeySet, chunk: TrainingTokens) -> KeyCounter:
-    """In how many documents each run of `size` tokens stands."""
-    tokens = chunk.for_runs_of(size)
+def _count(size: int, stride: int, parts: KeySet, chunk: TrainingTokens) -> KeyCounter:
+    """In how many documents each run of `size` tokens stands, among one in `stride` of them."""
+    tokens = chunk.for_runs_of(size, stride)
     if size == 1:
-        keys = tokens.keys
-        numbers, firsts = factorize(keys)
-        terms = numbers.take(tokens.words)
-    else:
-        starts, keys = _occurrences(tokens, size, parts)
-        numbers, firsts = factorize(keys)
-        terms = np.full(len(tokens.words), -1, np.int32)
-        terms[starts] = numbers
-    counts = np.bincount(tokens.rows(terms, len(firsts))[0].indices, minlength=len(firsts))
-    return KeyCounter(keys[firsts[counts > 0]], counts[counts > 0])
+        return KeyCounter(distinct_in_runs(tokens.keys.take(tokens.words), tokens.indptr))
+    starts, keys = _occurrences(tokens, size, parts)
+    return KeyCounter(distinct_in_runs(keys, np.searchsorted(starts, tokens.indptr)))
 
 
-def _new_spellings(levels: list[_Level], known: KeySet, chunk: TrainingTokens) -> Spellings:
+def _new_spellings(
+    levels: list[_Level], known: KeySet, stride: int, chunk: TrainingTokens
+) -> Spellings:
     """The spellings of the new words, and of the new phrases that hold together."""
     tokens = chunk.for_runs_of(1)
-    new_words = levels[0].frequent.has(tokens.keys) & ~known.has(tokens.keys)
+    word_counts = levels[0].count_of(tokens.keys)
     say = np.where(tokens.cases()[1], SHOUTED_SAY, 1)
-    found = Spellings.of_words(tokens, new_words, say)
+    found = Spellings.of_words(tokens, (word_counts > 0) & ~known.has(tokens.keys), say)
+    if stride > 1:
+        sampled = np.repeat(chunk.sampled(stride), tokens.lengths)
+        tokens, say = tokens.where(sampled), say[sampled]
     # At each token, the count of the run of the latest size that starts there, if it is frequent.
-    counts_at = levels[0].count_of(tokens.keys).take(tokens.words)
+    counts_at = word_counts.take(tokens.words)
     for size, level in enumerate(levels[1:], 2):
         starts, keys = _between_frequent(tokens, size, counts_at > 0)
         counts = level.count_of(keys)
@@ -154,6 +161,8 @@ def _commonest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The keys, and their counts, that might become or stay terms or candidates."""
     keys, counts = counter.at_least(0)
+    if len(keys) <= most:
+        return keys, counts
     keep = known.has(keys) | waiting.has(keys)
     keep[top_k(counts, most)] = True
     return keys[keep], counts[keep]
@@ -194,25 +203,26 @@ def grow(
     most_seen = max(most_frequent, MOST_CANDIDATES + limits.most_terms)
     commonest = partial(_commonest, most_seen, vocabulary.known, waiting)
     levels: list[_Level] = []
-    sightings = KeyCounter()
+    sightings, stride = [], 1
     for size in range(1, LONGEST_PHRASE + 1 if limits.phrases else 2):
-        count = partial(_count, size, levels[-1].frequent if levels else KeySet())
-        keys, counts = corpus.aggregate(count, KeyCounter.merge, commonest, KeyCounter.compacted)
-        sightings.merge(KeyCounter(keys, counts))
+        count = partial(_count, size, stride, levels[-1].frequent if levels else KeySet())
+        keys, counts = corpus.aggregate(count, KeyCounter.merge, commonest)
+        counts = counts * stride
+        sightings.append((keys, counts))
         known = vocabulary.known.find(keys)
         counts = counts + waiting.values(candidates.counts, keys)
         counts[known >= 0] += vocabulary.terms.frequencies[known[known >= 0]]
-        keep = (counts >= (least if size == 1 else max(least, FEWEST_PHRASES))) | (known >= 0)
-        keep = np.flatnonzero(keep)
+        needed = least if size == 1 else max(least, FEWEST_PHRASES) * stride
+        keep = np.flatnonzero((counts >= needed) | (known >= 0))
         keep = keep[top_k(counts[keep], most_frequent)]
         levels.append(_Level(KeySet(keys[keep]), counts[keep]))
+        stride = max(math.ceil(sightings[0][1].sum() / limits.sampled_words), 1)
 
     room = limits.max_terms if not len(vocabulary) else limits.most_terms - limits.max_terms
     keys, sizes, spellings = corpus.aggregate(
-        partial(_new_spellings, levels, vocabulary.known),
+        partial(_new_spellings, levels, vocabulary.known, stride),
         Spellings.merge,
         partial(_chosen, levels, limits.max_df * total, room),
-        Spellings.compacted,
     )
     earlier = waiting.values(candidates.counts, keys)
     terms = vocabulary.terms.plus(
@@ -224,10 +234,12 @@ def grow(
     return grown, candidates.take(candidates.counts > 1) if limits.shared_only else candidates
 
 
-def _still_waiting(old: Candidates, sightings: KeyCounter, known: KeySet) -> Candidates:
+def _still_waiting(
+    old: Candidates, sightings: list[tuple[np.ndarray, np.ndarray]], known: KeySet
+) -> Candidates:
     """The candidates after this run: the old and the newly seen that did not become terms."""
     # Words come before phrases here, and tonight's before older ones: that order wins ties.
-    seen, seen_counts = sightings.entries()
+    seen, seen_counts = map(np.concatenate, zip(*sightings, strict=True))
     keys = np.concatenate([seen, old.keys])
     counts = np.concatenate([seen_counts, old.counts])
     ages = np.concatenate([np.zeros(len(seen), np.uint8), np.minimum(old.ages, 254) + 1])

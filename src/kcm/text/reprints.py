@@ -99,7 +99,7 @@ class NearCopies(NamedTuple):
 def _count_words(chunk: NearCopies) -> KeyCounter:
     """How many near copies each original has, and how many of them hold each word."""
     originals = chunk.originals[chunk.originals != NO_ORIGINAL].view(np.uint64)
-    return KeyCounter(np.concatenate([originals, chunk.words()[2]])).compacted()
+    return KeyCounter(np.concatenate([originals, chunk.words()[2]]))
 
 
 class Templated(NamedTuple):

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from kcm.errors import InputError, require
-from kcm.text.characters import HAN, code_points, from_code_points
+from kcm.kernels.rows import offsets
+from kcm.text.characters import HAN, from_code_points
 
 Cut = Callable[[str], list[str]]
 NAMES = ("rjieba", "jieba")
@@ -91,20 +92,27 @@ def _pieces(text: str) -> Iterator[str]:
         start = stop
 
 
+def _lengths(words: list[str]) -> np.ndarray:
+    try:
+        return np.frombuffer(bytearray(map(len, words)), np.uint8)  # three times as fast
+    except ValueError:  # a word of over 255 characters
+        return np.fromiter(map(len, words), np.int64)
+
+
 def han_spans(cut: Cut, folded: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Starts and stops of the words in all Han runs."""
     han = kinds == HAN
     sent = han.copy()
     sent[1:] |= han[:-1]  # one separator after each run
     positions = np.flatnonzero(sent)
-    codes = np.where(han[positions], folded[positions], np.uint32(ord("\n")))
-    # Pieces this small keep their words in the cache. Joining the words and finding the joints
-    # is twice as fast as `len` on each.
-    joined = "".join(["\0".join(cut(piece)) + "\0" for piece in _pieces(from_code_points(codes))])
-    joints = np.flatnonzero(code_points(joined) == 0)
-    bounds = np.concatenate([[0], joints - np.arange(len(joints))])
+    codes = folded.take(positions)
+    codes[np.flatnonzero(~han.take(positions))] = ord("\n")
+    # Pieces this small keep their words in the cache.
+    lengths = np.concatenate([_lengths(cut(piece)) for piece in _pieces(from_code_points(codes))])
+    bounds = offsets(lengths)
     if bounds[-1] != len(codes):
         raise InputError("the segmenter must return every character of its text, in order")
-    starts = positions[bounds[:-1]]
-    keep = han[starts]
-    return starts[keep], (starts + np.diff(bounds))[keep]
+    starts = positions.take(bounds[:-1], mode="clip")
+    words = np.flatnonzero(han.take(starts))
+    starts = starts.take(words)
+    return starts, starts + lengths.take(words)

@@ -2,17 +2,18 @@
 
 import re
 import unicodedata
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from kcm.kernels.keys import KeySet, factorize
+from kcm.kernels.keys import KeyCounter, KeySet, factorize
 from kcm.kernels.rows import Rows
 from kcm.text import _terms
 from kcm.text.characters import from_code_points
 from kcm.text.tokens import Tokens
 
-_COMPACT_AT = 2_000_000
+_FEW_SPELLINGS = 50_000
 
 
 # What a word in a heading in capitals counts for in the choice of a spelling. It is a power of
@@ -36,7 +37,9 @@ def readable(spelled: Rows) -> list[str]:
     han = ((codes >= 0x3400) & (codes <= 0x9FFF)) | (codes >= 0x20000)
     codes[joints[~han[joints - 1] & ~han[joints + 1]]] = ord(" ")
     invisible = (codes == 0) | (codes == 0xAD) | (codes == 0xFEFF) | (codes >> 4 == 0x200)
-    return unicodedata.normalize("NFKC", from_code_points(codes[~invisible])).split("\n")[:-1]
+    lines = from_code_points(codes[~invisible]).split("\n")[:-1]
+    # One at a time, since nearly all pass the quick check that spares the work.
+    return list(map(partial(unicodedata.normalize, "NFKC"), lines))
 
 
 class Spelled(NamedTuple):
@@ -63,11 +66,12 @@ class Spelled(NamedTuple):
 
 
 def _totals(parts: list[Spelled]) -> Spelled:
+    """Each spelling once, with its counts added up."""
     *columns, codes = zip(*parts, strict=True)
     spelling_keys, keys, sizes, counts = map(np.concatenate, columns)
     numbers, firsts = factorize(spelling_keys)
     every = Spelled(spelling_keys, keys, sizes, counts, Rows.stack(codes))
-    return every.take(firsts)._replace(counts=np.bincount(numbers, counts))
+    return every.take(firsts)._replace(counts=np.bincount(numbers, counts).astype(np.float64))
 
 
 class Spellings:
@@ -75,6 +79,8 @@ class Spellings:
 
     def __init__(self, part: Spelled) -> None:
         self._parts = [part]
+        # Once there are many, the first part holds those met so far, and this finds them in it.
+        self._met = KeySet()
 
     @classmethod
     def of_words(cls, tokens: Tokens, wanted: np.ndarray, say: np.ndarray) -> "Spellings":
@@ -106,27 +112,34 @@ class Spellings:
         )
 
     def merge(self, other: "Spellings") -> "Spellings":
-        self._parts += other._parts
-        if sum(len(part.keys) for part in self._parts[1:]) > _COMPACT_AT:
+        for part in other._parts:
+            if len(self._met):
+                found = self._met.find(part.spelling_keys)
+                met = np.flatnonzero(found >= 0)
+                self._parts[0].counts[found.take(met)] += part.counts.take(met)
+                part = part.take(np.flatnonzero(found < 0))
+            self._parts.append(part)
+        if sum(len(part.keys) for part in self._parts[1:]) > max(len(self._met), _FEW_SPELLINGS):
             self._parts = [_totals(self._parts)]
+            self._met = KeySet(self._parts[0].spelling_keys)
         return self
-
-    def compacted(self) -> "Spellings":
-        return Spellings(_totals(self._parts))
 
     @property
     def keys(self) -> np.ndarray:
         """Those of the terms, ascending."""
-        keys = np.sort(np.concatenate([part.keys for part in self._parts]))
-        return keys[np.diff(keys, prepend=keys[:1] + np.uint64(1)) > 0]
+        return KeyCounter(np.concatenate([part.keys for part in self._parts])).at_least(1)[0]
 
     def best(self, keys: np.ndarray) -> Spelled:
         """The commonest spelling of each of some terms."""
-        wanted = KeySet(keys)
-        totals = _totals([part.take(np.flatnonzero(wanted.has(part.keys))) for part in self._parts])
-        terms = wanted.find(totals.keys)
+        totals, wanted = _totals(self._parts), KeySet(keys)
+        some = np.flatnonzero(wanted.has(totals.keys))
+        terms, counts, spellings = (
+            wanted.find(totals.keys[some]),
+            totals.counts[some],
+            totals.spelling_keys[some],
+        )
         most, first = np.zeros(len(keys)), np.full(len(keys), np.iinfo(np.uint64).max, np.uint64)
-        np.maximum.at(most, terms, totals.counts)
-        tied = np.flatnonzero(totals.counts == most[terms])
-        np.minimum.at(first, terms[tied], totals.spelling_keys[tied])
-        return totals.take(KeySet(totals.spelling_keys).find(first))
+        np.maximum.at(most, terms, counts)
+        tied = np.flatnonzero(counts == most[terms])
+        np.minimum.at(first, terms[tied], spellings[tied])
+        return totals.take(some[KeySet(spellings).find(first)])

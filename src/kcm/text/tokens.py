@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels.keys import KeySet
-from kcm.kernels.rows import Rows
+from kcm.kernels.rows import Rows, offsets
 from kcm.text import _terms
 
 # Flags of a token.
@@ -58,7 +58,10 @@ class Tokens(NamedTuple):
         ).take(firsts)
         if not capital.any() or not len(self.words):
             return np.zeros(len(self.words), bool), np.zeros(len(self.words), bool)
-        upper = capital & ~np.logical_or.reduceat((codes >= ord("a")) & (codes <= ord("z")), firsts)
+        some = self.spelled.take(np.flatnonzero(capital))
+        lower = (some.indices >= ord("a")) & (some.indices <= ord("z"))
+        upper = capital.copy()
+        upper[capital] = ~np.logical_or.reduceat(lower, some.indptr[:-1])
         opens = self.flags & OPENS > 0
         opens[0] = True
         starts = np.flatnonzero(opens)
@@ -85,7 +88,9 @@ class Tokens(NamedTuple):
             return self
         kept = np.flatnonzero(keep)
         indptr = np.searchsorted(kept, self.indptr).astype(np.int64)
-        return self._replace(indptr=indptr, words=self.words[kept], flags=self.flags[kept])
+        return self._replace(
+            indptr=indptr, words=self.words.take(kept), flags=self.flags.take(kept)
+        )
 
     def without_phrases(self, keys: KeySet) -> "Tokens":
         """The same documents without the runs of tokens that have these keys."""
@@ -101,7 +106,11 @@ class Tokens(NamedTuple):
 
     def only(self, documents: np.ndarray) -> "Tokens":
         """The same documents, with those outside a mask emptied."""
-        return self if documents.all() else self.where(np.repeat(documents, self.lengths))
+        if documents.all():
+            return self
+        keep = np.repeat(documents, self.lengths)
+        indptr = offsets(self.lengths * documents)
+        return self._replace(indptr=indptr, words=self.words[keep], flags=self.flags[keep])
 
     def phrases(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         """The first token and the key of each run of `size` joined tokens."""
@@ -140,10 +149,15 @@ class TrainingTokens(NamedTuple):
     longest_run: np.ndarray | None = None
     boilerplate: Tokens | None = None  # what has been taken out of `tokens`
 
-    def for_runs_of(self, size: int) -> Tokens:
-        """The tokens whose runs of this size count towards new terms."""
+    def sampled(self, stride: int) -> np.ndarray:
+        """A mask of about one document in `stride`, chosen by their texts and not their order."""
+        assert self.tokens.digests is not None
+        return self.tokens.digests % np.uint64(stride) == 0
+
+    def for_runs_of(self, size: int, stride: int = 1) -> Tokens:
+        """The tokens whose runs of this size count towards new terms, in the `sampled` texts."""
         allowed = True if self.longest_run is None else self.longest_run >= size
-        return self.tokens.only(self.train_mask & allowed)
+        return self.tokens.only(self.train_mask & allowed & (stride == 1 or self.sampled(stride)))
 
 
 class Words(NamedTuple):
