@@ -73,10 +73,14 @@ def _entries(state: State, which: np.ndarray, added: np.ndarray) -> list[dict[st
     ]
 
 
-def _rising(updated: Updated) -> list[str]:
+def _rising(old: State, updated: Updated) -> list[str]:
     """The terms that keep to the new documents more than chance explains, by a G-test."""
     vocabulary, arrived = updated.state.vocabulary, np.maximum(updated.frequencies, 1e-9)
-    earlier = np.maximum(vocabulary.terms.frequencies - arrived, 1e-9)
+    # A phrase that has just become a term has its past among the candidates.
+    candidates = old.lexicon.candidates
+    waited = np.zeros(len(vocabulary) + 1)
+    waited[vocabulary.known.find(candidates.keys)] = candidates.counts
+    earlier = np.maximum(vocabulary.terms.frequencies - arrived, waited[:-1] + 1e-9)
     share = arrived.sum() / (arrived.sum() + earlier.sum())
     earlier += 1 - share  # so that a term without a past has no endless rise
     total = arrived + earlier
@@ -164,7 +168,7 @@ def changes(old: State, updated: Updated, *, entered: int) -> dict[str, Any]:
                 describe_subtopics(state, new_stories), key=lambda story: -story.size
             )
         ],
-        "rising_keywords": _rising(updated),
+        "rising_keywords": _rising(old, updated),
         "new_terms": updated.new_terms,
         "poor_fit_share": round(updated.poor_share, 4),
     }

@@ -25,7 +25,8 @@ from kcm.som.blocks import Block
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Metric
-from kcm.text.vectors import Lexicon, Vectors, sample_vectors
+from kcm.som.training import TrainingOptions
+from kcm.text.vectors import Learned, Lexicon, Vectors, sample_vectors
 from kcm.text.vocabulary import Vocabulary
 
 # A new document fits poorly if it scores below all but this share of the build's documents.
@@ -44,53 +45,58 @@ def _grid(options: MapOptions, vocabulary: Vocabulary, earlier_topics: int) -> G
     return grid
 
 
-def _term_vectors(
-    sample: Vectors, vocabulary: Vocabulary, options: MapOptions, threads: int
-) -> TermVectors | None:
-    """A metric that is named, and online training, match by words alone."""
+def _metric_name(training: TrainingOptions) -> str:
+    return "idf-cosine" if training.metric == "auto" else training.metric
+
+
+def _sample_block(
+    sample: Vectors,
+    vocabulary: Vocabulary,
+    topic_ids: np.ndarray,
+    options: MapOptions,
+    threads: int,
+) -> tuple[Block, Metric, TermVectors | None]:
+    """The sample as it is trained on, its metric, and any term vectors that it has taught."""
     training = options.training
-    if training.metric == "auto" and training.algorithm == "batch":
-        folds = options.tokenizer.settings.han_folds.as_dict()
-        return learn_term_vectors(sample, vocabulary, folds, seed=training.seed, threads=threads)
-    if sample.embeddings is not None:
-        raise InputError('embeddings need the default metric, "auto", and batch training')
-    return None
+    metric = Metric.named(
+        _metric_name(training), vocabulary.terms.frequencies, vocabulary.documents
+    )
+    block = Block.of(as_part(sample, None, topic_ids), metric, threads)
+    # A metric that is named, and online training, match by words alone.
+    if training.metric != "auto" or training.algorithm != "batch":
+        if sample.embeddings is not None:
+            raise InputError('embeddings need the default metric, "auto", and batch training')
+        return block, metric, None
+    folds = options.tokenizer.settings.han_folds.as_dict()
+    term_vectors = learn_term_vectors(
+        block, sample.embeddings, vocabulary, folds, seed=training.seed, threads=threads
+    )
+    part = block.part._replace(dense=term_vectors.encode(sample, threads))
+    return block._replace(part=part), metric._replace(blend=NEURON_BLEND), term_vectors
 
 
-def fit(
-    batch: Batch, *, options: MapOptions, run: RunOptions, earlier: State | None
-) -> tuple[State, Assignments]:
-    """A new map of the batch, and where its documents lie. `earlier` gives a warm start."""
+def _train(
+    batch: Batch, learned: Learned, *, options: MapOptions, run: RunOptions, earlier: State | None
+) -> tuple[State, np.ndarray | None, Rows]:
+    """The map with its topics, before any document is placed on it.
+
+    Also returns the neurons whose sums hold the documents, and the sample with a row for each term.
+    """
     training, threads, stage = options.training, batch.threads, run.progress.stage
-    with stage("vocabulary"):
-        limits = options.limits._replace(shared_only=not batch.indexed)
-        lexicon, vectors, counted = batch.learn(Lexicon.blank(), limits)
+    lexicon, vectors, counted = learned
     vocabulary, count = lexicon.vocabulary, counted.rows
-    fading.check_not_all_faded(vocabulary.documents)
     warm = WarmStart(succession.with_anchors(earlier), vocabulary) if earlier else None
     topics = warm.topics() if warm else Topics.blank()
-    grid = _grid(options, vocabulary, len(topics.clusters.ids))
-
+    grid, topic_ids = _grid(options, vocabulary, len(topics.clusters.ids)), topics.clusters.ids
     with stage("term vectors"):
         sample = sample_vectors(vectors, size=sample_size(grid), count=count, seed=training.seed)
-        term_vectors = _term_vectors(sample, vocabulary, options, threads)
-        if term_vectors:
-            sample = sample._replace(dense=term_vectors.encode(sample, threads))
-    metric_name = "idf-cosine" if training.metric == "auto" else training.metric
-    metric = Metric.named(metric_name, vocabulary.terms.frequencies, vocabulary.documents)
-    metric = metric._replace(blend=NEURON_BLEND if term_vectors else None)
-
+        block, metric, term_vectors = _sample_block(sample, vocabulary, topic_ids, options, threads)
     with stage("training", training.epochs_for(count)) as advance:
         blocks = training_blocks(
-            vectors,
-            metric,
-            term_vectors=term_vectors,
-            topic_ids=topics.clusters.ids,
-            threads=threads,
+            vectors, metric, term_vectors=term_vectors, topic_ids=topic_ids, threads=threads
         )
-        sampled = Block.of(as_part(sample, term_vectors, topics.clusters.ids), metric, threads)
         find_topics = TopicFinder(
-            sampled,
+            block,
             sample.rows,
             vocabulary,
             metric,
@@ -100,8 +106,8 @@ def fit(
             threads=threads,
         )
         sums, winners = training.train(
-            sampled,
-            blocks if sample.rows.height < count else None,
+            block,
+            blocks if block.rows.height < count else None,
             metric,
             grid,
             count=count,
@@ -111,28 +117,25 @@ def fit(
             remember=batch.indexed,
             divide=find_topics if term_vectors else None,
         )
-        del blocks
     with stage("topics"):
+        codebook = Codebook(sums, metric, grid, training.smoothing, threads)
         if not term_vectors:
-            codebook = Codebook(sums, metric, grid, training.smoothing, threads)
-            find_topics(sums, sampled.winners(codebook, None, threads))
+            find_topics(sums, block.winners(codebook, None, threads))
         state = State(
             tokenizer=options.tokenizer,
             lexicon=lexicon,
             limits=options.limits,
             grid=grid,
             smoothing=training.smoothing,
-            metric_name=metric_name,
+            metric_name=_metric_name(training),
             sums=sums,
-            squared_norms=np.zeros(grid.size),
+            squared_norms=codebook.squared_norms,
             term_weights=metric.term_weights,
             hits=np.zeros(grid.size),
             labelling=options.labelling,
             neuron_keywords=Rows.empty(grid.size, len(vocabulary)),
             term_vectors=term_vectors,
-            topic_term_weights=find_topics.term_weights
-            if term_vectors
-            else np.empty(0, np.float32),
+            topic_term_weights=find_topics.term_weights[: None if term_vectors else 0],
             topics=replace(topics, edits=find_topics.edits).regrouped(find_topics.neuron_clusters),
             subtopics=warm.subtopics() if warm else Subtopics.blank(),
             lineage=find_topics.lineage,
@@ -141,17 +144,28 @@ def fit(
                 day=batch.day, half_life=run.half_life, built_documents=vocabulary.documents
             ),
             seed=training.seed,
-        ).with_sums(sums, threads)
+        )
         if sample.topics is None:
-            sample = sample._replace(topics=find_topics.sample_clusters)
+            sample = sample._replace(dense=block.part.dense, topics=find_topics.sample_clusters)
             state = stories.with_stories_of(state, sample, threads)
-    with stage("placing"):
-        state, assignments = assign_and_record(state, batch, vectors, winners)
-        del vectors
-    state = replace(
-        state, history=state.history._replace(poor_fit=assignments.fit_quantile(POOR_SHARE))
-    )
+    return state, winners, block.columns
+
+
+def fit(
+    batch: Batch, *, options: MapOptions, run: RunOptions, earlier: State | None
+) -> tuple[State, Assignments]:
+    """A new map of the batch, and where its documents lie. `earlier` gives a warm start."""
+    with run.progress.stage("vocabulary"):
+        limits = options.limits._replace(shared_only=not batch.indexed)
+        learned = batch.learn(Lexicon.blank(), limits)
+    fading.check_not_all_faded(learned.lexicon.vocabulary.documents)
+    state, winners, sample = _train(batch, learned, options=options, run=run, earlier=earlier)
+    with run.progress.stage("placing"):
+        state, assignments = assign_and_record(state, batch, learned.vectors, winners)
+    del learned  # its vectors are the largest thing left
+    history = state.history._replace(poor_fit=assignments.fit_quantile(POOR_SHARE))
+    state = replace(state, history=history)
     if earlier:
         state = replace(state, archive=batch.archive_from(earlier, state))
         state = succession.without_drifted_topics(succession.without_empty_topics(state))
-    return label(state, sample=sampled.columns, threads=threads, progress=run.progress), assignments
+    return label(state, sample=sample, threads=batch.threads, progress=run.progress), assignments

@@ -60,7 +60,7 @@ class _TableBatch(Batch):
         vocabulary = vocabulary.counted(
             counted.frequencies, counted.frequencies * margin_shares, counted.documents
         )
-        return self._old.lexicon._replace(vocabulary=vocabulary), vectors, counted
+        return Learned(self._old.lexicon._replace(vocabulary=vocabulary), vectors, counted)
 
     def record(
         self,

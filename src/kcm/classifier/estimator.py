@@ -115,7 +115,7 @@ class PatternClassifier(Saved):
             trainer = Trainer(task, size, optimizer, max_epochs, seed)
             return trainer.settle() if len(sizes) > 1 else trainer
 
-        for trainer in ordered_map(train, sizes, self._threads):
+        for trainer in ordered_map(train, sizes, self._threads if len(sizes) > 1 else 1):
             trained, held = on_training(trainer.network), trainer.validation
             sweep.append(
                 {

@@ -34,8 +34,9 @@ DROPOUT_FROM_COLUMNS, DROPOUT_PER_COLUMN = 8, 0.004
 MIN_IMPROVEMENT = 2e-4
 # Annealed weights are kept unless their validation error is this many times the best one's.
 ANNEALING_TOLERANCE = 1.05
-# The last rounds, at a falling rate, take at least this many steps. More settle better.
-_FINISHING_STEPS = 2500
+# The last rounds, at a falling rate, take this many steps, or epochs if that is less. More settle
+# better. The rate falls in so many stairs.
+_FINISHING_STEPS, _FINISHING_EPOCHS, _FINISHING_RATES = 2500, 40, 12
 # A small table takes several epochs a round, so that validation does not dominate the time.
 _ROUND_STEPS = 40
 
@@ -119,10 +120,10 @@ class _Adam:
         self.epochs = -(-_ROUND_STEPS * hyperparameters.batch // len(task.training))
         self.patience = hyperparameters.patience
 
-    def round(self, which: np.ndarray, pace: float) -> None:
+    def round(self, which: np.ndarray, pace: float, times: int = 1) -> None:
         batch, rate, decay, dropout, damping, _ = self._hyperparameters
-        order = np.concatenate([self._rng.permutation(which) for _ in range(self.epochs)])
-        for part in np.array_split(order, self._calls):
+        order = self._rng.permuted(np.tile(which, (self.epochs * times, 1)), axis=1).ravel()
+        for part in np.array_split(order, self._calls * times) if self._calls > 1 else [order]:
             self._pass.adam(
                 part,
                 self._task.labels,
@@ -156,9 +157,9 @@ class _Momentum:
         error = self._pass.gradient(which, self._task.labels, self._task.weights, gradient)
         return error, gradient / len(which)
 
-    def round(self, which: np.ndarray, pace: float) -> None:
+    def round(self, which: np.ndarray, pace: float, times: int = 1) -> None:
         error, gradient = self._gradient(which)
-        for _ in range(self.epochs):
+        for _ in range(self.epochs * times):
             self._velocity = MOMENTUM * self._velocity - np.float32(self._rate * pace) * gradient
             self._weights += self._velocity
             new_error, new_gradient = self._gradient(which)
@@ -205,10 +206,13 @@ class Trainer:
         rounds = max(self._rounds // 2, 3)
         if isinstance(self._optimizer, _Adam) and not self._task.sparse:
             steps = max(len(which) / _hyperparameters(self._task).batch, _ROUND_STEPS)
-            rounds = max(rounds, int(_FINISHING_STEPS / steps))
+            rounds = max(
+                rounds,
+                int(min(_FINISHING_STEPS / steps, _FINISHING_EPOCHS / self._optimizer.epochs)),
+            )
         rounds = min(rounds, self._most_rounds)
-        for done in range(rounds):
-            self._optimizer.round(which, 1 - (done + 0.5) / rounds)
+        for some in np.array_split(np.arange(rounds), min(rounds, _FINISHING_RATES)):
+            self._optimizer.round(which, 1 - (some[0] + len(some) / 2) / rounds, len(some))
 
     def settle(self) -> "Trainer":
         """Let the noise of the steps die down, so that sizes can be compared fairly."""

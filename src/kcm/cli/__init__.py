@@ -11,8 +11,8 @@ from types import FrameType
 
 from kcm.errors import KcmError, MapFileError
 
-BAD_INPUT, BAD_USAGE, BAD_FILE, NO_ROOM = 1, 2, 3, 4
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+BAD_INPUT, BAD_FILE, NO_ROOM = 1, 3, 4  # argparse ends with 2
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 class _Terminated(KeyboardInterrupt):
@@ -79,6 +79,8 @@ def _tune_process() -> None:
         mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)
         mallopt(_M_MMAP_THRESHOLD, 16 << 20)
         mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+        # With a heap for each thread, what one frees is of no use to the next stage's threads.
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def main() -> int:

@@ -72,6 +72,8 @@ class Rows(NamedTuple):
 
     def where(self, keep: np.ndarray) -> "Rows":
         """The same rows with only the stored values under a mask."""
+        if keep.all():
+            return self
         kept = np.flatnonzero(keep)
         return self._entries(np.searchsorted(kept, self.indptr).astype(np.int64), kept)
 

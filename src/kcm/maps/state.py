@@ -1,5 +1,6 @@
 """Everything that a fitted map knows. A state never changes: an update makes a new one."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -234,8 +235,9 @@ class State:
 
     def derived(self, make: Callable[["State"], Derived]) -> Derived:
         """What a later layer computes from this state, kept for its next call."""
-        if make not in self._derived:
-            self._derived[make] = make(self)
+        with self._derived.setdefault((make, "lock"), threading.Lock()):
+            if make not in self._derived:
+                self._derived[make] = make(self)
         return self._derived[make]
 
     def __getstate__(self) -> dict[str, Any]:

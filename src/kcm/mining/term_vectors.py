@@ -25,9 +25,10 @@ from kcm.kernels.linalg import (
     transposed,
     unit_rows,
 )
-from kcm.kernels.rows import Rows
+from kcm.kernels.rows import Rows, offsets
 from kcm.parallel.chunks import Chunks
 from kcm.parallel.threads import parallel_for
+from kcm.som.blocks import Block
 from kcm.som.metric import DENSE_SCALE, TERM_DIMENSIONS, Blend
 from kcm.text.characters import code_points
 from kcm.text.vectors import FIRST_HAN, Vectors
@@ -81,13 +82,13 @@ class Quantized(NamedTuple):
 
 def _characters(vocabulary: Vocabulary, first: int = 0) -> Rows:
     """The Han code points of each word from number `first` on. A phrase has none of its own."""
-    spellings = vocabulary.spellings.take(np.arange(len(vocabulary)) >= first)
+    is_word = (vocabulary.terms.sizes <= 1) & (np.arange(len(vocabulary)) >= first)
+    spellings = vocabulary.spellings.take(is_word)
     # Every byte of UTF-8 but a continuation starts a character.
-    starts = np.append(np.int64(0), np.cumsum(spellings.utf8 & 0xC0 != 0x80))
+    starts = np.searchsorted(np.flatnonzero(spellings.utf8 & 0xC0 != 0x80), spellings.bounds)
     codes = code_points(spellings.utf8.tobytes().decode(errors="ignore")).astype(np.int32)
-    rows = Rows(np.minimum(starts[spellings.bounds], len(codes)), codes, None, 0)
-    in_word = np.repeat(vocabulary.terms.sizes[first:] <= 1, rows.lengths)
-    return rows.where(in_word & (codes >= FIRST_HAN) & (codes <= _LAST_HAN))
+    indptr = np.minimum(starts, len(codes))[offsets(is_word[first:])]
+    return Rows(indptr, codes, None, 0).where((codes >= FIRST_HAN) & (codes <= _LAST_HAN))
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,19 +201,17 @@ def _decompose(rows: Rows, features: Rows, seed: int, threads: int) -> np.ndarra
 
 
 def learn_term_vectors(
-    sample: Vectors,
+    sample: Block,
+    embeddings: np.ndarray | None,
     vocabulary: Vocabulary,
     han_folds: Mapping[str, str],
     *,
     seed: int,
     threads: int,
 ) -> TermVectors:
-    """Learn from a sample of the documents."""
-    idf, rows = vocabulary.idf, sample.rows.binary()
-    inverse_norms = safe_divide(1, np.sqrt(squared_lengths(rows, idf * idf, threads))).astype(
-        np.float32
-    )
-    columns = transposed(rows, threads)
+    """Learn from a sample of the documents, under the idf-cosine, and any embeddings of those."""
+    idf, rows = vocabulary.idf, sample.rows
+    columns, inverse_norms = sample.columns, sample.inverse_norms
     totals = product(columns, inverse_norms[:, None], threads)[:, 0]
 
     # Each character is a hidden feature, in whichever script it is written.
@@ -232,17 +231,20 @@ def learn_term_vectors(
 
     core = np.zeros(len(idf), bool)
     core[top_k(columns.lengths, CORE_TERMS)] = True
-    size, core_rows = int(core.sum()), scaled(rows.with_columns(core), inverse_norms)
-    stride = -(-len(core_rows.indices) // CORE_ENTRIES)
+    size, stride = int(core.sum()), -(-columns.lengths[core].sum() // CORE_ENTRIES)
+    some = np.arange(0, rows.height, stride)
+    core_rows = scaled(rows.take(some).with_columns(core), inverse_norms[some])
     own = Rows(np.arange(size + 1), np.arange(size, dtype=np.int32), by_term[core], size)
     shared = scaled(spelled.take(core), by_column=by_character)
     features = own.beside(
         shared._replace(indices=shared.indices + size, width=size + len(distinct))
     )
-    basis = _decompose(core_rows.take(np.arange(0, rows.height, stride)), features, seed, threads)
+    basis = _decompose(core_rows, features, seed, threads)
 
     # The other terms get what one more power step would give them.
-    documents = product(core_rows, product(features, basis, threads), threads)
+    terms = kernels.core.aligned_rows(len(idf), TERM_DIMENSIONS)
+    terms[core] = product(features, basis, threads)
+    documents = product(rows, terms, threads, inverse_norms)
     terms = product(columns, documents, threads, by_term * by_term, inverse_norms)
     exact = basis[:size] * by_term[core, None]
     stepped = terms[core]
@@ -254,11 +256,7 @@ def learn_term_vectors(
     terms = product(spelled, characters, threads, onto=terms) if len(distinct) else terms
 
     forms = np.flatnonzero(np.isin(folds, distinct)).astype(np.int32)
-    mean = (
-        np.empty(0)
-        if sample.embeddings is None
-        else sample.embeddings.mean(axis=0, dtype=np.float64)
-    )
+    mean = np.empty(0) if embeddings is None else embeddings.mean(axis=0, dtype=np.float64)
     return TermVectors(
         terms=Quantized.of(terms, threads),
         characters=Quantized.of(characters),

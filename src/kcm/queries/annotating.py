@@ -20,6 +20,7 @@ from kcm.text.batches import BatchTokenizer, TokenizedChunk
 from kcm.text.embeddings import Embedder
 from kcm.text.tokens import Tokens
 from kcm.text.vectors import Vectors
+from kcm.text.vocabulary import match
 
 # Kept fields and any error stand between these two, where programs that count columns expect them.
 FIRST_FIELDS = {
@@ -48,29 +49,26 @@ class Annotator:
 
     def __init__(self, state: State, count: int, matcher: Matcher | None = None) -> None:
         self._state, self._count, self._matcher = state, count, matcher or state.matcher
-        self._keyphrases, self._related = (
-            state.derived(KeyphraseFinder),
-            state.derived(RelatedFinder),
-        )
 
     def __call__(self, tokens: Tokens) -> dict[str, list[Any]]:
         """A column for each of `FIELDS`."""
         state = self._state
         boilerplate = state.lexicon.boilerplate.find(tokens)
-        vectors = Vectors.of_tokens(state.vocabulary, tokens.where(boilerplate < 0))
-        assigned = self._matcher.assign(vectors)
-        neurons, fits = assigned.neurons, assigned.fits
-        topics, keywords = (
-            state.topics.of(neurons),
-            self._keyphrases(tokens, boilerplate, self._count),
+        terms, own = match(tokens, state.vocabulary.known), boilerplate < 0
+        # Boilerplate is whole sentences, so no phrase is cut in two when it goes.
+        vectors = Vectors.of_tokens(
+            state.vocabulary, tokens.where(own), terms=terms.compress(own, axis=1)
         )
+        assigned = self._matcher.assign(vectors)
+        neurons, fits, topics = assigned.neurons, assigned.fits, state.topics.of(assigned.neurons)
+        keywords = state.derived(KeyphraseFinder)(tokens, terms, boilerplate, self._count)
         outliers = (neurons < 0) | (fits < OUTLIER_SHARE * state.history.poor_fit)
         return {
             "neuron": neurons.tolist(),
             "topic": topics.tolist(),
             "score": fits.astype(np.float64).round(4).tolist(),
             "keywords": keywords.words,
-            "related_keywords": self._related(
+            "related_keywords": state.derived(RelatedFinder)(
                 vectors.rows,
                 assigned._replace(neurons=np.where(outliers, -1, neurons)),
                 self._count,

@@ -14,7 +14,6 @@ from kcm.text import parts_of_speech as tag
 from kcm.text import tokens as flag
 from kcm.text.spellings import calmed, readable
 from kcm.text.tokens import Tokens
-from kcm.text.vocabulary import match
 
 # For each part of speech, how likely it is to stand within a noun phrase, and to end one: in
 # English, and then in Chinese, whose verbs and nouns differ less.
@@ -184,9 +183,9 @@ class KeyphraseFinder:
             1 + (1 / PHRASE_ONCE - 1) * bond * ~np.append(np.False_, bond[:-1] > 0.5)[: len(bond)]
         )
 
-        weight[:], worth[:] = _token_weights(tokens), self._worth[terms[0]]
+        weight[:], worth[:] = _token_weights(tokens), self._worth.take(terms[0])
         # One word of furniture spoils a phrase, unless it belongs to the same name.
-        furniture = self._furniture[terms[0]]
+        furniture = self._furniture.take(terms[0])
         start *= furniture
         link *= np.where(one_name, np.float32(1), furniture)
         return values
@@ -223,11 +222,18 @@ class KeyphraseFinder:
         result[whole < 0] = ["".join(words[low:high]) for low, high in pairwise(bounds.tolist())]
         return result.tolist()
 
-    def __call__(self, tokens: Tokens, boilerplate: np.ndarray, count: int) -> Keyphrases:
-        """Each document's best, up to `count`. `boilerplate` is what `Boilerplate.find` gives."""
-        factors = self._boilerplate_factors[boilerplate] * (count > 0)
-        tokens, factors = tokens.where(factors > 0), factors[factors > 0]
-        terms, (names, shouted) = match(tokens, self._vocabulary.known), tokens.cases()
+    def __call__(
+        self, tokens: Tokens, terms: np.ndarray, boilerplate: np.ndarray, count: int
+    ) -> Keyphrases:
+        """Each document's best, up to `count`.
+
+        Args:
+            terms, boilerplate: What `match` and `Boilerplate.find` give for the tokens.
+        """
+        factors = self._boilerplate_factors.take(boilerplate) * (count > 0)
+        if not (used := factors > 0).all():
+            tokens, terms, factors = tokens.where(used), terms.compress(used, axis=1), factors[used]
+        names, shouted = tokens.cases()
         values = self._values(tokens, terms, names, shouted)
         values[0] *= factors
         starts, sizes, scores = _keyphrases.best_runs(

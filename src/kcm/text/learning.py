@@ -23,6 +23,8 @@ FEWEST_PHRASES = 3  # documents
 # Words are counted in every document, and phrases in a sample of about this many words, or this
 # many for each term allowed. That is 90,000 news articles. More find rarer phrases.
 SAMPLED_WORDS, SAMPLED_WORDS_PER_TERM = 15_000_000, 150
+# A word that the sample should hold so many times is spelled as the sample spells it.
+_SURELY_SAMPLED = 20
 # The default min_df is 1 for a tiny corpus, then 2, and grows with the documents up to a limit.
 # Higher keeps the vocabulary small and clean, but loses the words of small subjects.
 TINY_CORPUS, DOCUMENTS_PER_MIN_DF, MAX_DEFAULT_MIN_DF = 50, 10_000, 10
@@ -121,15 +123,23 @@ def _count(size: int, stride: int, parts: KeySet, chunk: TrainingTokens) -> KeyC
 
 
 def _new_spellings(
-    levels: list[_Level], known: KeySet, stride: int, chunk: TrainingTokens
+    levels: list[_Level], known: KeySet, least_word: float, stride: int, chunk: TrainingTokens
 ) -> Spellings:
-    """The spellings of the new words, and of the new phrases that hold together."""
+    """The spellings of the new words, and of the new phrases that hold together.
+
+    Args:
+        least_word: The count below which a word cannot be among the new terms.
+    """
     tokens = chunk.for_runs_of(1)
     word_counts = levels[0].count_of(tokens.keys)
+    wanted = (word_counts >= least_word) & ~known.has(tokens.keys)
     say = np.where(tokens.cases()[1], SHOUTED_SAY, 1)
-    found = Spellings.of_words(tokens, (word_counts > 0) & ~known.has(tokens.keys), say)
-    if stride > 1:
+    if stride == 1:
+        found = Spellings.of_words(tokens, wanted, say)
+    else:
         sampled = np.repeat(chunk.sampled(stride), tokens.lengths)
+        rare = (word_counts < _SURELY_SAMPLED * stride).take(tokens.words)
+        found = Spellings.of_words(tokens, wanted, say * (sampled | rare))
         tokens, say = tokens.where(sampled), say[sampled]
     # At each token, the count of the run of the latest size that starts there, if it is frequent.
     counts_at = word_counts.take(tokens.words)
@@ -219,8 +229,12 @@ def grow(
         stride = max(math.ceil(sightings[0][1].sum() / limits.sampled_words), 1)
 
     room = limits.max_terms if not len(vocabulary) else limits.most_terms - limits.max_terms
+    words = levels[0]
+    counts = words.counts[~vocabulary.known.has(words.frequent.keys)]
+    counts = counts[counts <= limits.max_df * total]
+    least_word = counts[top_k(counts, room)].min(initial=np.inf)
     keys, sizes, spellings = corpus.aggregate(
-        partial(_new_spellings, levels, vocabulary.known, stride),
+        partial(_new_spellings, levels, vocabulary.known, least_word, stride),
         Spellings.merge,
         partial(_chosen, levels, limits.max_df * total, room),
     )

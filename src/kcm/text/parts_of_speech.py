@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache
-from itertools import compress, repeat
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -120,14 +120,24 @@ class Tagger:
         # A ready-made token may hold anything.
         return folded if len(folded) == len(texts) else list(map(self._alphabet.fold, texts))
 
-    def _chinese(self, words: list[str]) -> np.ndarray:
+    def _looked_up(self, words: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Whether jieba has each word whole, and the tag of its last piece."""
         # Without its hidden Markov model, jieba cuts a word that it does not know into pieces.
-        pieces, their_tags = zip(*self._engine().tag("\n".join(words) + "\n", False), strict=True)
-        ends = np.flatnonzero(np.array(pieces, object) == "\n")
-        last = np.fromiter(
-            map(_JIEBA_TAGS.get, np.array(their_tags, object)[ends - 1], repeat(OTHER)), np.uint8
+        tagged = self._engine().tag("\n".join(["", *words, ""]), False)
+        ends = [n for n, (piece, _) in enumerate(tagged) if piece == "\n"]
+        last = [_JIEBA_TAGS.get(tagged[n - 1][1], OTHER) for n in ends[1:]]
+        return np.diff(ends) == 2, np.array(last, np.uint8)
+
+    def _chinese(self, words: list[str]) -> np.ndarray:
+        # Most rare words are not in the dictionary, which is far quicker to find out.
+        has_word, listed, last = (
+            self._engine().has_word,
+            np.zeros(len(words), bool),
+            np.full(len(words), OTHER),
         )
-        listed, codes = np.diff(ends, prepend=-1) == 2, code_points("".join(words))
+        some = np.array([has_word(word) or word[0] == "不" for word in words], bool)
+        listed[some], last[some] = self._looked_up(list(compress(words, some.tolist())))
+        codes = code_points("".join(words))
         bounds = offsets(np.fromiter(map(len, words), np.int64))
         starts, lone, function = bounds[:-1], np.diff(bounds) == 1, self._function.take(codes)
         function[starts] &= codes[starts] != ord("于")  # a surname too
@@ -139,7 +149,7 @@ class Tagger:
                 listed | (codes[starts] == ord("不")),
                 np.logical_or.reduceat(function, starts),
             ],
-            [FOREIGN, CHARACTER, last.astype(int), OTHER],
+            [FOREIGN, CHARACTER, last, OTHER],
             UNLISTED,
         )
 
@@ -169,9 +179,11 @@ class Tagger:
             np.full(len(words), NOUN, np.uint8),
             np.array(list(map(bool, map(_ALL_HAN, folded))), bool),
         )
-        tags[~han] = [_english_tag(word.replace(" ", "-")) for word in compress(folded, ~han)]
+        tags[~han] = [
+            _english_tag(word.replace(" ", "-")) for word in compress(folded, (~han).tolist())
+        ]
         if han.any():
-            tags[han] = self._chinese(list(compress(folded, han)))
+            tags[han] = self._chinese(list(compress(folded, han.tolist())))
         if self._listed:
             tags[[word in self._listed for word in folded]] = NOUN
         return tags

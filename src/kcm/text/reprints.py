@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels.keys import KeyCounter, KeySet, combine, factorize, occurrences
+from kcm.kernels.rows import Rows
 from kcm.parallel.chunks import Chunks
 from kcm.text import _terms
 from kcm.text.tokens import Tokens
@@ -89,11 +90,12 @@ class NearCopies(NamedTuple):
     def words(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each distinct word of each near copy: the copy, its original, and a key of both
         the word and the original."""
-        tokens = self.tokens.only(self.originals != NO_ORIGINAL)
-        numbers, firsts = factorize(tokens.keys)
-        rows = tokens.rows(numbers.take(tokens.words), len(firsts))[0]
-        originals = self.originals[rows.owners].view(np.uint64)
-        return rows.owners, originals, combine(originals, tokens.keys[firsts[rows.indices]])
+        copies = np.flatnonzero(self.originals != NO_ORIGINAL)
+        words = Rows(self.tokens.indptr, self.tokens.words, None, 0).take(copies)
+        owners, keys = copies.take(words.owners), self.tokens.keys.take(words.indices)
+        firsts = factorize(combine(owners.astype(np.uint64), keys))[1]
+        originals = self.originals[owners[firsts]].view(np.uint64)
+        return owners[firsts], originals, combine(originals, keys[firsts])
 
 
 def _count_words(chunk: NearCopies) -> KeyCounter:

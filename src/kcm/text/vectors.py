@@ -121,10 +121,16 @@ class Vectors(NamedTuple):
         *,
         margins: bool = False,
         other_words: bool = False,
+        terms: np.ndarray | None = None,
     ) -> "Vectors":
-        """The keyword arguments ask for the parts that only learning and the index need."""
+        """A chunk's vectors.
+
+        Args:
+            margins, other_words: Ask for the parts that only learning and the index need.
+            terms: What `match` gives for the tokens, if that is known already.
+        """
         tokens = chunk.tokens
-        terms = match(tokens, vocabulary.known)
+        terms = match(tokens, vocabulary.known) if terms is None else terms
         rows, _ = tokens.rows(terms, len(vocabulary), _token_counts(tokens))
         others = tokens.where(terms[0] < 0)
         spelled = others.spelled.take(others.words)
@@ -142,11 +148,11 @@ class Vectors(NamedTuple):
         )
 
     @classmethod
-    def of_tokens(
-        cls, vocabulary: Vocabulary, tokens: Tokens, *, other_words: bool = False
-    ) -> "Vectors":
-        chunk = TrainingTokens(tokens, np.ones(tokens.documents, bool))
-        return cls.of(vocabulary, chunk, other_words=other_words)
+    def of_tokens(cls, vocabulary: Vocabulary, tokens: Tokens, **options: Any) -> "Vectors":
+        """`of`, for documents that all count."""
+        return cls.of(
+            vocabulary, TrainingTokens(tokens, np.ones(tokens.documents, bool)), **options
+        )
 
     def take(self, which: np.ndarray) -> "Vectors":
         """Some of the documents, without what only learning and the index need."""
@@ -232,7 +238,12 @@ class Lexicon(NamedTuple):
         return Vectors.of_tokens(self.vocabulary, tokens, other_words=other_words)
 
 
-Learned = tuple[Lexicon, Chunks[Vectors], DocumentFrequencies]
+class Learned(NamedTuple):
+    """An extended lexicon, the corpus as vectors over it, and their document frequencies."""
+
+    lexicon: Lexicon
+    vectors: Chunks[Vectors]
+    counted: DocumentFrequencies
 
 
 def _split(boilerplate: Boilerplate, chunk: TrainingTokens) -> tuple[tuple[np.ndarray, ...], ...]:
@@ -264,9 +275,6 @@ def learn(
     Args:
         boilerplate: Whether to look for it, and leave it out.
         other_words: Whether the vectors also keep the words that are not terms.
-
-    Returns:
-        The new lexicon, the corpus as vectors over it, and their document frequencies.
     """
     standing = lexicon.boilerplate
     if boilerplate:
@@ -286,4 +294,4 @@ def learn(
         vocabulary.terms.in_margins + counted.in_margins,
         lexicon.vocabulary.documents + counted.documents,
     )
-    return Lexicon(standing, vocabulary, candidates), vectors, counted
+    return Learned(Lexicon(standing, vocabulary, candidates), vectors, counted)
