@@ -16,6 +16,8 @@ PARTS = (
     "matrices",
     "pipelines",
     "unseen",
+    "features",
+    "transformer",
     "quality",
     "meaning",
     "updates",

@@ -9,6 +9,12 @@ from benchmarks.common import command, duration, heading, isolated, process, row
 from benchmarks.training import ours, theirs, write_matrix
 
 
+def corpora(data):
+    for path in sorted((data / "unseen").glob("*")):
+        documents = kcm.read(path, format="lines" if path.suffix == ".txt" else None)
+        yield path.stem, [document.text for document in documents]
+
+
 def run(data, scratch):
     heading(
         "Unseen corpora, 32x32",
@@ -21,8 +27,7 @@ def run(data, scratch):
         "`KeywordClusterMap.fit`",
     )
     source, matrix = scratch / "texts.jsonl.gz", scratch / "matrix.npz"
-    for path in sorted((data / "unseen").glob("*")):
-        texts = [d.text for d in kcm.read(path, format="lines" if path.suffix == ".txt" else None)]
+    for name, texts in corpora(data):
         with gzip.open(source, "wt") as stream:
             stream.writelines(json.dumps({"text": text}) + "\n" for text in texts)
         write_matrix(matrix, texts)
@@ -33,7 +38,7 @@ def run(data, scratch):
         peer_build = process(peers.__file__, "som", source, scratch / "peer.npy")[0]
         in_python = timed(kcm.KeywordClusterMap((32, 32), n_jobs=2).fit, texts, repeats=3)[0]
         row(
-            path.stem,
+            name,
             f"{len(texts):,}",
             duration(fit),
             f"{peer_fit / fit:.1f}x",

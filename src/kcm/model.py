@@ -43,19 +43,9 @@ if TYPE_CHECKING:
 
 # The parameters that `refit` can apply to a fitted map.
 _TRAINING_PARAMS = (
-    *(
-        "shape",
-        "topology",
-        "toroidal",
-        "n_topics",
-        "metric",
-        "algorithm",
-        "epochs",
-        "sigma",
-        "learning_rate",
-    ),
-    *("labelling", "threshold", "random_state"),
-)
+    "shape topology toroidal n_topics metric algorithm epochs sigma learning_rate labelling "
+    "threshold random_state"
+).split()
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -290,7 +280,7 @@ class KeywordClusterMap(Saved):
             self.state_,
             copy(self).set_params(shape=self.shape if shape is None else shape),
         )
-        self._check_params_unchanged(also_adjustable=_TRAINING_PARAMS)
+        self._check_params_unchanged(also_adjustable=tuple(_TRAINING_PARAMS))
         # Topics that updates have added stay, unless another count is asked for.
         n_topics = self.n_topics if "n_topics" in self._changed_params() else None
         options = MapOptions.of(

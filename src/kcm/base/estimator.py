@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -83,9 +84,9 @@ class Estimator:
         return Tags(estimator_type=None, target_tags=TargetTags(required=False))
 
 
-def column_names(X: Any) -> list[str] | None:
-    names = list(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+def all_named(labels: Sequence[str | int] | None) -> bool:
+    """Whether column labels are what scikit-learn calls feature names."""
+    return bool(labels) and all(isinstance(label, str) for label in labels or ())
 
 
 def column_labels(X: Any) -> list[str | int] | None:

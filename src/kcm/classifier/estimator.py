@@ -6,7 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from kcm.base.checks import check_choice, check_int, check_positive, seed_from
-from kcm.base.estimator import checked_matrix, column_names, not_fitted, value_range
+from kcm.base.estimator import (
+    all_named,
+    checked_matrix,
+    column_labels,
+    not_fitted,
+    value_range,
+)
 from kcm.base.machine import thread_count
 from kcm.classifier import labels, relevance
 from kcm.classifier.network import Network, padded_width
@@ -92,7 +98,7 @@ class PatternClassifier(Saved):
         optimizer = check_choice("optimizer", self.optimizer, OPTIMIZERS)
         seed = seed_from(self.random_state)
         share = check_positive("validation_fraction", self.validation_fraction, 0.9)
-        max_epochs, names = check_int("max_epochs", self.max_epochs), column_names(X)
+        max_epochs, names = check_int("max_epochs", self.max_epochs), column_labels(X)
         X = checked_matrix(X, self, fitting=True)
         value_range(X, _LARGEST_VALUE)
         labels.check_merge(self.merge, y)
@@ -151,12 +157,12 @@ class PatternClassifier(Saved):
         return self
 
     def _adopt(
-        self, network: Network, scaling: Scaling, classes: np.ndarray, names: list[str] | None
+        self, network: Network, scaling: Scaling, classes: np.ndarray, names: list[Any] | None
     ) -> None:
         self._network, self._scaling, self.classes_ = network, scaling, classes
         self.n_features_in_, self.n_hidden_ = network.inputs, network.neurons
         vars(self).pop("feature_names_in_", None)
-        if names:
+        if all_named(names):
             self.feature_names_in_ = np.array(names, object)
         self._columns = names
 
@@ -218,14 +224,15 @@ class PatternClassifier(Saved):
             object,
         )
 
+    def _label_rows(self, y: Any, count: int) -> tuple[np.ndarray, Rows]:
+        return labels.label_rows(labels.as_lists(y), count, self.merge, self.classes_.tolist())
+
     def _report(self, outputs: np.ndarray, y: Any) -> dict[str, Any]:
         if self._several is None:
             return labels.report(
                 labels.checked_labels(y, len(outputs), self.merge), outputs, self.classes_
             )
-        classes, truth = labels.label_rows(
-            labels.as_lists(y), len(outputs), self.merge, self.classes_.tolist()
-        )
+        classes, truth = self._label_rows(y, len(outputs))
         return labels.report_of_several(
             truth, outputs, classes, at_least_one=self._several.at_least_one
         )
@@ -283,16 +290,10 @@ class PatternClassifier(Saved):
         if self._several is None:
             right = self._classes_for(sums) == labels.checked_labels(y, len(sums), self.merge)
         else:
-            truth = (
-                labels.label_rows(
-                    labels.as_lists(y), len(sums), self.merge, self.classes_.tolist()
-                )[1].to_dense()
-                > 0
+            actual, said = labels.actual_and_said(
+                self._label_rows(y, len(sums))[1], sums, at_least_one=self._several.at_least_one
             )
-            said = labels.chosen(sums, at_least_one=self._several.at_least_one)
-            right = (truth[:, : said.shape[1]] == said).all(axis=1) & ~truth[
-                :, said.shape[1] :
-            ].any(axis=1)
+            right = (actual == said).all(axis=1)
         return float(np.average(right, weights=sample_weight))
 
     def relevance(self, X: Any) -> np.ndarray:
@@ -370,9 +371,7 @@ class PatternClassifier(Saved):
             raise not_fitted(self)
         meta = {
             "classes": self.classes_.tolist(),
-            "names": self.feature_names_in_.tolist()
-            if hasattr(self, "feature_names_in_")
-            else None,
+            "names": self._columns,
             "hidden": self.n_hidden_,
             "several": self._several and list(self._several),
             "results": [self.n_iter_, self.sweep_, self.validation_],

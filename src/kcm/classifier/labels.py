@@ -137,14 +137,19 @@ def chosen(outputs: np.ndarray, *, at_least_one: bool) -> np.ndarray:
     return said
 
 
+def actual_and_said(
+    truth: Rows, outputs: np.ndarray, *, at_least_one: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of rows by classes, which include any that only the truth has."""
+    said = chosen(outputs, at_least_one=at_least_one)
+    return truth.to_dense() > 0, np.pad(said, ((0, 0), (0, truth.width - outputs.shape[1])))
+
+
 def report_of_several(
     truth: Rows, outputs: np.ndarray, classes: np.ndarray, *, at_least_one: bool
 ) -> dict[str, Any]:
     """Like `report`, with F1 in place of the confusion matrix. Accuracy is that of whole sets."""
-    actual = truth.to_dense() > 0
-    said = np.pad(
-        chosen(outputs, at_least_one=at_least_one), ((0, 0), (0, truth.width - outputs.shape[1]))
-    )
+    actual, said = actual_and_said(truth, outputs, at_least_one=at_least_one)
     right, both = (actual & said).sum(axis=0), actual.sum(axis=0) + said.sum(axis=0)
     return {
         "accuracy": float((actual == said).all(axis=1).sum() / max(truth.height, 1)),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import IO, Any
 
 from kcm.corpus.document import MOST_BYTES, TOO_LARGE
@@ -38,10 +39,15 @@ def _messages(stream: IO[bytes]) -> Iterator[bytes | None]:
     yield None if too_large else bytes(held)
 
 
-def _record(data: bytes, encoding: str | None) -> dict[str, Any]:
-    import email.policy
+def _parser() -> Any:
+    from email import parser, policy
 
-    message: Any = email.message_from_bytes(data, policy=email.policy.default)
+    # It would parse a message's Content-Type five times over, which is most of the work.
+    headers = lru_cache(1000)(policy.default.header_factory)
+    return parser.BytesParser(policy=policy.default.clone(header_factory=headers))
+
+
+def _record(message: Any, encoding: str | None) -> dict[str, Any]:
     text = ""
     if (body := message.get_body(("plain", "html"))) is not None:
         declared = body.get_content_charset("us-ascii")
@@ -60,17 +66,14 @@ def _record(data: bytes, encoding: str | None) -> dict[str, Any]:
 
 
 def mail_rows(stream: IO[bytes], encoding: str | None) -> Iterator[Row]:
+    parser = _parser()
     for number, data in enumerate(_messages(stream), 1):
         try:
             row: Any = (
                 "larger than the limit of 128 MB a message"
                 if data is None
-                else _record(data, encoding)
+                else _record(parser.parsebytes(data), encoding)
             )
-        except (
-            ValueError,
-            LookupError,
-            RecursionError,
-        ) as error:  # the parser's, on broken headers
+        except (ValueError, LookupError, RecursionError) as error:  # on broken headers
             row = f"the message cannot be read: {error}"
         yield number, row

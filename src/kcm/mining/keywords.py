@@ -42,8 +42,7 @@ def unrepeated(words: Sequence[str], scores: Sequence[float], most: int) -> list
                 if len(other) < len(stem)
                 and scores[position] >= PHRASE_SHARE * scores[chosen[other]]
             ]
-            # Such a part goes even if the phrase cannot come in: "White" is nothing without
-            # "House".
+            # Such a part goes even if the phrase cannot come in: "White" alone is nothing.
             for other in parts:
                 del chosen[other]
             if len(parts) < len(clashes):

@@ -29,7 +29,7 @@ from kcm.kernels.rows import Rows, offsets
 from kcm.parallel.chunks import Chunks
 from kcm.parallel.threads import parallel_for
 from kcm.som.blocks import Block
-from kcm.som.metric import DENSE_SCALE, TERM_DIMENSIONS, Blend
+from kcm.som.metric import DENSE_SCALE, TERM_DIMENSIONS, Blend, dense_parts
 from kcm.text.characters import code_points
 from kcm.text.vectors import FIRST_HAN, Vectors
 from kcm.text.vocabulary import Vocabulary
@@ -141,12 +141,20 @@ class TermVectors:
         """The documents' dense vectors, as they are stored."""
         if vectors.dense is not None:
             return vectors.dense
-        embeddings = np.zeros((vectors.rows.height, len(self.embedding_mean)), np.float32)
-        if vectors.embeddings is not None and embeddings.size:
-            given = vectors.embeddings.any(axis=1, keepdims=True)
-            embeddings = unit_rows((vectors.embeddings - self.embedding_mean) * given)
-        dense = np.hstack([self.of_words(vectors.rows, vectors.characters, threads), embeddings])
-        return np.rint(dense * DENSE_SCALE).astype(np.int8)
+        rows, characters, mean = vectors.rows, vectors.characters, self.embedding_mean
+        dense = np.zeros((rows.height, TERM_DIMENSIONS + len(mean)), np.int8)
+        by_terms, by_embedding = dense_parts(dense)
+        by_terms[:] = np.rint(self.of_words(rows, characters, threads) * DENSE_SCALE)
+        if (embeddings := vectors.embeddings) is None or not len(mean):
+            return dense
+
+        def fill(start: int, stop: int) -> None:
+            some = embeddings[start:stop]
+            centred = unit_rows((some - mean) * some.any(axis=1, keepdims=True))
+            by_embedding[start:stop] = np.rint(centred * DENSE_SCALE)
+
+        parallel_for(fill, np.arange(rows.height + 1) * len(mean), 200_000, threads)
+        return dense
 
     def with_terms(self, kept: np.ndarray) -> "TermVectors":
         return replace(self, terms=self.terms.take(kept))

@@ -36,13 +36,24 @@ MAX_DENSE_COSINE = 0.8
 _GRAIN = 5_000_000
 
 
+def _narrowed(points: np.ndarray, rng: "np.random.Generator", threads: int) -> np.ndarray:
+    """Unit rows on about their `WIDEST` main axes.
+
+    The axes of all columns would take a cubic time.
+    """
+    basis = rng.standard_normal((points.shape[1], WIDEST), np.float32)
+    for _ in range(POWER_STEPS):
+        basis = orthonormal(product(points.T, product(points, basis, threads), threads), threads)
+    return unit_rows(product(points, basis, threads))
+
+
 def _sketch(block: Block, metric: Metric, rng: "np.random.Generator", threads: int) -> np.ndarray:
     """A dense vector a row, such that similar rows stay close."""
     rows, inverse_norms, squared_weights = block.rows, block.inverse_norms, metric.squared_weights
     if metric.blend and block.part.dense is not None:
         points = unit_rows(block.part.dense.astype(np.float32))
         if (points.mean(axis=0) ** 2).sum() < MAX_DENSE_COSINE:
-            return points
+            return points if points.shape[1] <= WIDEST else _narrowed(points, rng, threads)
     if rows.width <= WIDEST:
         return product(rows, np.diag(metric.term_weights), threads, inverse_norms)
 

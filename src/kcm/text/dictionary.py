@@ -14,8 +14,7 @@ WordSource = str | os.PathLike[str] | Iterable[str] | None
 
 # A word, which may hold spaces, then an optional frequency and an optional part of speech.
 # After Chinese any lower-case word is a tag, as for jieba. Elsewhere only jieba's own tags count,
-# so
-# that "hard disk" is not the word "hard" tagged "disk".
+# so that "hard disk" is not the word "hard" tagged "disk".
 _TAGS = "[a-z]|a[dgn]|[dmnrtvz]g|df|eng|mq|n[rstwxz]|nrfg|nrt|r[rz]|u[dgjlvz]|v[dinq]"
 _ENTRY = re.compile(
     rf"(.+?)(?:\s+(\d+)(?:\s+[A-Za-z_]+)?|\s+(?:{_TAGS})|(?<=[\u3400-\u9fff])\s+[a-z]+)?", re.DOTALL

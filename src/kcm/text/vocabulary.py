@@ -14,8 +14,7 @@ from kcm.text.spellings import readable
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.tokens import LONGEST_PHRASE, Tokens
 
-# Rarer terms are tagged only when a document that holds them is annotated, which saves a build
-# time.
+# Rarer terms are tagged only when a document that holds them is annotated, to save time.
 MIN_TAGGED_SHARE = 4e-4
 # Two pieces are one word if each stands beside the other in this share of its documents. One of
 # them will do if either is a lone character. Lower joins set phrases too.
