@@ -264,3 +264,11 @@ def test_the_command_takes_several_labels(cli, tmp_path, cell, options):
     assert "micro-F1" in cli("classifier", "train", "a.jsonl", "-o", "c.kcm", *options).out
     rows = map(json.loads, cli("classifier", "predict", "c.kcm", "a.jsonl").out.splitlines())
     assert [sorted(row["classes"]) for row in rows] == labels
+
+
+def test_numbered_columns_are_matched_by_their_numbers(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)))
+    kcm.PatternClassifier(4).fit(table, table[0] > 0).save(tmp_path / "a.kcm")
+    model = kcm.load(tmp_path / "a.kcm")
+    np.testing.assert_array_equal(model.outputs(table[[2, 0, 1]]), model.outputs(table))
+    assert not hasattr(model, "feature_names_in_")

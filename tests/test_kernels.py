@@ -11,7 +11,7 @@ from scipy import sparse
 
 import kcm
 from kcm.kernels import available_variants, core, linalg
-from kcm.kernels.keys import KeyCounter, KeySet, factorize
+from kcm.kernels.keys import KeyCounter, KeySet, distinct_in_runs, factorize
 from kcm.kernels.rows import Rows
 from kcm.som.blocks import Block, Part
 from kcm.som.codebook import Codebook
@@ -234,3 +234,32 @@ def test_an_unknown_variant_is_one_line(map_file):
     result = python("-m", "kcm", "show", map_file, env={"KCM_SIMD": "mmx"})
     assert result.returncode == 1
     assert result.stderr.startswith("kcm: error: KCM_SIMD=mmx cannot run here")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_top_per_row_matches_a_stable_sort_with_ties(seed):
+    rng = np.random.default_rng(seed)
+    dense = (
+        rng.integers(-2, 6, (9, rng.integers(1, 300))) * rng.choice([1e-30, 0.1, 1e30])
+    ).astype(np.float32)
+    most = int(rng.integers(1, 120))
+    top = linalg.top_per_row(Rows.from_dense(dense), most)
+    for number, row in enumerate(dense):
+        order = np.argsort(-row, kind="stable")[:most]
+        assert top.row(number)[0].tolist() == order[row[order] > 0].tolist()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_counting_and_numbering_keys_match_numpy(seed, monkeypatch):
+    monkeypatch.setattr("kcm.kernels.keys._FIRST_ROOM", 1)
+    rng = np.random.default_rng(seed)
+    keys = rng.integers(0, 2**64, 300, np.uint64)[rng.integers(300, size=2000)]
+    indptr = np.sort([0, 2000, *rng.integers(2000, size=30)])
+    runs = [list(dict.fromkeys(run.tolist())) for run in np.split(keys, indptr[1:-1])]
+    assert distinct_in_runs(keys, indptr).tolist() == [key for run in runs for key in run]
+    numbers, firsts = factorize(keys)
+    assert keys[firsts].tolist() == list(dict.fromkeys(keys.tolist()))
+    np.testing.assert_array_equal(keys[firsts][numbers], keys)
+    counter = KeyCounter(keys[:700]).compacted().merge(KeyCounter(keys[700:900]))
+    counter.merge(KeyCounter(keys[900:]).compacted())
+    np.testing.assert_array_equal(counter.at_least(0), np.unique(keys, return_counts=True))

@@ -1,4 +1,5 @@
 import random
+from itertools import compress
 
 import corpora
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import ndimage
 
 import kcm
 from kcm.errors import InputError, NotFittedError
+from kcm.kernels import core
 from kcm.mining.labelling import keyword_priors
 
 
@@ -255,3 +257,38 @@ def test_online_training_keeps_an_earlier_layout(model, docs, metric):
     online = kcm.KeywordClusterMap((8, 8), algorithm="online", metric=metric, epochs=10)
     online.fit(docs, start_from=model)
     assert np.mean(online.neuron_topics_ == model.neuron_topics_) > 0.8
+
+
+def test_a_corpus_larger_than_its_samples_keeps_every_word_and_document(monkeypatch):
+    made = [
+        f"{d.text} hard disk, 编号{n % 150} tag{n % 150}"
+        for n, d in enumerate(corpora.documents(120))
+    ]
+    whole = kcm.KeywordClusterMap((5, 5), n_topics=5).fit(made)
+    monkeypatch.setattr("kcm.text.learning.SAMPLED_WORDS", 3000)
+    monkeypatch.setattr("kcm.text.learning.SAMPLED_WORDS_PER_TERM", 0)
+    monkeypatch.setattr("kcm.som.batch.SAMPLE_ROWS", 100)
+    monkeypatch.setattr("kcm.som.batch.SAMPLE_ROWS_PER_NEURON", 1)
+    monkeypatch.setattr("kcm.som.blocks.BLOCK_ENTRIES", 5000)
+    model = kcm.KeywordClusterMap((5, 5), n_topics=5).fit(made)
+    words = [
+        set(compress(m.vocabulary_, m.state_.vocabulary.terms.sizes <= 1)) for m in (whole, model)
+    ]
+    assert words[0] == words[1] > {"tag7"}
+    assert len(model.vocabulary_) < len(whole.vocabulary_)
+    assert corpora.purity(corpora.topics_of(model, made), corpora.topics_of(whole, made)) > 0.97
+    assert model.state_.sums.masses.sum() == pytest.approx(
+        model.state_.index.inverse_norms.sum(), rel=1e-4
+    )
+
+
+def test_long_embeddings_are_not_decomposed_whole(monkeypatch):
+    sizes, diagonalise = [], core.diagonalise
+    monkeypatch.setattr(core, "diagonalise", lambda m: sizes.append(len(m)) or diagonalise(m))
+    made, rng = corpora.documents(), np.random.default_rng(0)
+    centres = {subject: rng.normal(size=1536) for subject in corpora.USUAL}
+    for document in made:
+        document.embedding = centres[corpora.subject_of(document)] + rng.normal(size=1536)
+    model = kcm.KeywordClusterMap().fit(made)
+    assert corpora.purity(model.labels_, list(map(corpora.subject_of, made))) == 1
+    assert max(sizes) <= 128

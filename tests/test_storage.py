@@ -1,11 +1,13 @@
 import json
 import random
 import struct
+from contextlib import suppress
 from pathlib import Path
 
 import corpora
 import numpy as np
 import pytest
+import recorded
 import xxhash
 
 import kcm
@@ -13,6 +15,8 @@ from kcm.errors import BusyError, MapFileError
 from kcm.storage import container
 
 RECORDED = Path(__file__).parent / "format1"
+FORMAT_2 = RECORDED.with_name("format2")
+ANSWERS_2 = json.loads((FORMAT_2 / "answers.json").read_text("utf-8"))
 
 
 def test_a_loaded_map_answers_exactly_as_the_saved_one(model, map_file):
@@ -86,23 +90,61 @@ def forged(data, rng):
     )
 
 
+def used_in_every_way(model):
+    texts = ["rocket, moon, orbit, zeppelin", "旅游，酒店，门票"]
+    list(model.annotate(texts))
+    _ = model.topics_, model.subtopics_, model.related("moon"), model.directory_
+    model.split(model.topics_[0].id)
+    model.partial_fit(texts, as_of=model.state_.overview["as_of"])
+    _ = model.search("moon"), model.trends(), model.to_html()
+    model.remove([next(model.documents())["id"]]).refit()
+
+
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", ["map.kcm", "table.kcm", "text.kcm", "today's map"])
-def test_a_forged_file_gives_a_clear_error_or_works(tmp_path, map_file, name, fuzz_rounds):
-    data = (RECORDED / name if name.endswith(".kcm") else map_file).read_bytes()
+@pytest.mark.parametrize(
+    "source",
+    [
+        *(RECORDED / f"{name}.kcm" for name in ("map", "table", "text")),
+        *sorted(FORMAT_2.glob("*.kcm")),
+    ],
+    ids=lambda path: f"{path.parent.name} {path.stem}",
+)
+def test_a_forged_file_gives_a_clear_error_or_works(tmp_path, source, fuzz_rounds):
+    data, inputs = source.read_bytes(), recorded.inputs_for(recorded.opened(source))
     rng, refused = random.Random(1), 0
     for number in range(fuzz_rounds):
         (path := tmp_path / f"{number % 2}.kcm").write_bytes(forged(data, rng))
         try:
-            loaded = kcm.load(path, n_jobs=1)
-            loaded.predict(np.ones((2, 4)) if name == "table.kcm" else ["rocket, moon, orbit"])
-            if "map" in name:
-                list(loaded.annotate(["rocket, moon"]))
-                _ = loaded.topics_, loaded.related("moon"), loaded.search("moon")
+            loaded = recorded.opened(path)
         except kcm.KcmError:
             refused += 1
+            continue
+        with suppress(kcm.KcmError):
+            loaded.predict(inputs)
+            if isinstance(loaded, kcm.KeywordClusterMap):
+                used_in_every_way(loaded)
         loaded = None
-    assert fuzz_rounds / 4 < refused < fuzz_rounds
+    assert fuzz_rounds / 5 < refused < fuzz_rounds
+
+
+@pytest.mark.parametrize("name", ANSWERS_2)
+def test_format_2_answers_as_recorded(name, tmp_path):
+    inputs, wanted = ANSWERS_2[name]["inputs"], ANSWERS_2[name]["answers"]
+    wanted = wanted | {"numbers": pytest.approx(wanted["numbers"], abs=2e-4)}
+    model = recorded.opened(FORMAT_2 / f"{name}.kcm")
+    assert recorded.answers(model, inputs) == wanted
+    model.save(tmp_path / "again.kcm")
+    assert recorded.answers(recorded.opened(tmp_path / "again.kcm"), inputs) == wanted
+
+
+@pytest.mark.parametrize("name", [name for name in ANSWERS_2 if name.startswith("map")])
+def test_a_map_of_format_2_takes_updates(name):
+    model = recorded.opened(FORMAT_2 / f"{name}.kcm")
+    day, new = model.state_.overview["as_of"], corpora.documents(2, ("space",), seed=77)
+    before, documents = corpora.topics_of(model, new), model.hits_.sum()
+    model.partial_fit(new, as_of=day)
+    assert model.hits_.sum() == pytest.approx(documents + 2, abs=0.01)
+    assert corpora.topics_of(model, new).tolist() == list(map(model.current_topic, before.tolist()))
 
 
 def test_a_save_never_discards_another_runs_update(map_file):
@@ -116,25 +158,23 @@ def test_a_save_never_discards_another_runs_update(map_file):
 
 
 def test_format_1_answers_as_recorded():
-    recorded = json.loads((RECORDED / "answers.json").read_text("utf-8"))
+    answers = json.loads((RECORDED / "answers.json").read_text("utf-8"))
     model, table, text = (kcm.load(RECORDED / f"{name}.kcm") for name in ("map", "table", "text"))
-    for row, wanted in zip(model.annotate(recorded["texts"]), recorded["annotations"], strict=True):
+    for row, wanted in zip(model.annotate(answers["texts"]), answers["annotations"], strict=True):
         # A document's keywords are chosen by today's method, and all else is the map's.
         keywords, _ = wanted.pop("keywords"), wanted.pop("related_keywords")
         assert bool(set(row["keywords"][:3]) & set(keywords)) == bool(keywords)
         assert {name: row[name] for name in wanted} == wanted | {
             "score": pytest.approx(wanted["score"], abs=2e-4)
         }
-    assert [[t.id, t.size, t.name, t.documents] for t in model.topics_] == recorded["topics"]
-    assert [word for word, _ in model.related("旅遊")] == recorded["related"]
-    assert [identifier for identifier, _ in model.search("rocket 手机")] == recorded["search"]
-    assert model.partial_fit(recorded["known"]).summary_["counts"]["repeats"] == len(
-        recorded["known"]
+    assert [[t.id, t.size, t.name, t.documents] for t in model.topics_] == answers["topics"]
+    assert [word for word, _ in model.related("旅遊")] == answers["related"]
+    assert [identifier for identifier, _ in model.search("rocket 手机")] == answers["search"]
+    assert model.partial_fit(answers["known"]).summary_["counts"]["repeats"] == len(
+        answers["known"]
     )
-    np.testing.assert_allclose(
-        table.outputs(recorded["rows"]), recorded["table_outputs"], atol=1e-5
-    )
-    np.testing.assert_allclose(text.outputs(recorded["texts"]), recorded["text_outputs"], atol=1e-5)
+    np.testing.assert_allclose(table.outputs(answers["rows"]), answers["table_outputs"], atol=1e-5)
+    np.testing.assert_allclose(text.outputs(answers["texts"]), answers["text_outputs"], atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["map.kcm", "table.kcm", "text.kcm"])

@@ -1,4 +1,5 @@
 import random
+import re
 import sys
 import warnings
 
@@ -277,4 +278,15 @@ def test_a_dictionary_takes_any_tag_and_splits_at_frequency_zero(segmenter):
         "汽车",
         "尾气",
         "hard disk",
+    ]
+
+
+def test_a_segmenter_may_give_a_very_long_word():
+    class Lines:
+        def cut(self, text):
+            return re.split("(\n)", text)
+
+    assert kcm.KeywordClusterMap(segmenter=Lines()).tokenize("山水" * 200 + "，旅游") == [
+        "山水" * 200,
+        "旅游",
     ]

@@ -244,10 +244,8 @@ class KeywordClusterMap(Saved):
         if not hasattr(self, "_state"):
             return self.fit(documents, **options)
         self._check_params_unchanged()
-        map_options, run = (
-            MapOptions.of(self, tokenizer=self._state.tokenizer),
-            self._run_options(**options),
-        )
+        map_options = MapOptions.of(self, tokenizer=self._state.tokenizer)
+        run = self._run_options(**options)
         return self._adopt(
             run_update(self._state, _source(documents), options=map_options, run=run)
         )
@@ -276,10 +274,8 @@ class KeywordClusterMap(Saved):
         from kcm.building.pipeline import run_build
         from kcm.building.refit import TableSource
 
-        state, changed = (
-            self.state_,
-            copy(self).set_params(shape=self.shape if shape is None else shape),
-        )
+        state = self.state_
+        changed = copy(self).set_params(shape=self.shape if shape is None else shape)
         self._check_params_unchanged(also_adjustable=tuple(_TRAINING_PARAMS))
         # Topics that updates have added stay, unless another count is asked for.
         n_topics = self.n_topics if "n_topics" in self._changed_params() else None
@@ -356,7 +352,8 @@ class KeywordClusterMap(Saved):
         )
 
     def _adopt(self, result: "Result") -> Self:
-        self.labels_, self.summary_ = result.neurons.astype(np.int64), result.summary
+        self.labels_ = result.neurons.astype(np.int64)
+        self.summary_ = result.summary
         return self._with_state(result.state)
 
     @property

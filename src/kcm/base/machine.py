@@ -20,7 +20,8 @@ def _cgroups(controller: str) -> list[Path]:
         for line in _OWN_CGROUPS.read_text().splitlines():
             _, controllers, path = line.split(":", 2)
             if not controllers or controller in controllers.split(","):
-                own, root = Path(path.lstrip("/")), _CGROUP / (controllers and controller)
+                own = Path(path.lstrip("/"))
+                root = _CGROUP / (controllers and controller)
                 folders += [root / above for above in (own, *own.parents)]
     return list(dict.fromkeys(folders))
 

@@ -72,10 +72,8 @@ def _costs(state: State, directions: np.ndarray) -> np.ndarray:
     """A neuron is cheap to give up when it holds little, or has a near twin in its topic."""
     (a, b), groups = state.grid.edges(), state.clusters.groups
     a, b = a[groups[a] == groups[b]], b[groups[a] == groups[b]]
-    cosines, nearest = (
-        np.einsum("ij,ij->i", directions[a], directions[b]),
-        np.zeros(state.grid.size),
-    )
+    cosines = np.einsum("ij,ij->i", directions[a], directions[b])
+    nearest = np.zeros(state.grid.size)
     np.maximum.at(nearest, np.concatenate([a, b]), np.tile(cosines, 2))
     return state.hits * (1.02 - nearest)
 
@@ -101,7 +99,9 @@ def _with_patches(
     """The map with an empty patch for each new topic id, of about its share of the neurons."""
     grid, neuron_topics = state.grid, state.clusters.of_neurons
     directions = unit_rows(embed(state.sums, grid, state.hits, 0, threads))
-    costs, moves, patches = _costs(state, directions), np.arange(grid.size, dtype=np.int32), []
+    costs = _costs(state, directions)
+    moves = np.arange(grid.size, dtype=np.int32)
+    patches = []
     for topic, share in zip(ids.tolist(), shares.tolist(), strict=True):
         patch = _patch(
             max(share * grid.size, min(4, grid.size // 9), 1), grid, neuron_topics, costs
@@ -128,7 +128,8 @@ def _with_empty_topics(
 ) -> tuple[State, np.ndarray, list[np.ndarray]]:
     """The map with an id and an empty patch for each of some subjects, and those ids and
     patches."""
-    profiles, sizes = Profiles.of(subjects.sums, state.vocabulary), subjects.hits
+    profiles = Profiles.of(subjects.sums, state.vocabulary)
+    sizes = subjects.hits
     ids = returning_ids(state, profiles)
     state = replace(state, lineage=state.lineage.with_topics(ids, profiles, parents))
     shares = np.minimum(
@@ -153,7 +154,8 @@ def add_topics_of_neurons(state: State, subjects: np.ndarray, threads: int) -> S
     """Make topics of the map's `recent` sums, given each neuron's subject or -1."""
     recent, size = state.recent, state.grid.size
     assert recent
-    count, topics = int(subjects.max()) + 1, state.clusters.of_neurons
+    count = int(subjects.max()) + 1
+    topics = state.clusters.of_neurons
     neurons = [np.flatnonzero(subjects == subject) for subject in range(count)]
     parents = np.array([np.bincount(topics[some], recent.hits[some]).argmax() for some in neurons])
     leaving = recent.grouped(np.where(subjects >= 0, np.arange(size), -1), size, threads)
@@ -190,10 +192,8 @@ def add_topics(
         the subjects' documents on them, which is only for matching; and the new ids.
     """
     assert recent.groups is not None
-    block, members = (
-        Block.of(recent, state.metric, threads),
-        np.full(recent.rows.height, -1, np.int32),
-    )
+    block = Block.of(recent, state.metric, threads)
+    members = np.full(recent.rows.height, -1, np.int32)
     for number, rows in enumerate(subjects):
         members[rows] = number
     found = Tally(

@@ -75,7 +75,8 @@ def _entries(state: State, which: np.ndarray, added: np.ndarray) -> list[dict[st
 
 def _rising(old: State, updated: Updated) -> list[str]:
     """The terms that keep to the new documents more than chance explains, by a G-test."""
-    vocabulary, arrived = updated.state.vocabulary, np.maximum(updated.frequencies, 1e-9)
+    vocabulary = updated.state.vocabulary
+    arrived = np.maximum(updated.frequencies, 1e-9)
     # A phrase that has just become a term has its past among the candidates.
     candidates = old.lexicon.candidates
     waited = np.zeros(len(vocabulary) + 1)

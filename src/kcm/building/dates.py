@@ -40,7 +40,8 @@ def run_and_map_days(days: Counter[int], *, old: State | None, run: RunOptions) 
     A run with an earlier date, such as a retry, does not move the map's date back, unless that
     date is impossible or the user insists.
     """
-    day, now = own_day(days) if run.as_of is None else run.as_of, today()
+    day = own_day(days) if run.as_of is None else run.as_of
+    now = today()
     before = old.history.day if old else day
     if (
         run.half_life

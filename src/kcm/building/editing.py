@@ -42,7 +42,8 @@ def _anchored(state: State, ids: np.ndarray) -> State:
 
 
 def rename(state: State, topic: Any, name: Any) -> State:
-    topic, name = state.living_topic(topic), None if name is None else checked_name(name)
+    topic = state.living_topic(topic)
+    name = None if name is None else checked_name(name)
     state = _with_edits(state, state.topics.edits.with_name(topic, name))
     return state if topic >= FIRST_ID else _anchored(state, _clusters_of(state, topic))
 
@@ -55,7 +56,8 @@ def _merged(edits: Edits, ids: np.ndarray, sizes: np.ndarray) -> tuple[Edits, in
 
 
 def _merge_stories(state: State, ids: np.ndarray) -> tuple[State, int]:
-    subtopics, chosen = state.subtopics, np.isin(state.subtopics.ids, ids)
+    subtopics = state.subtopics
+    chosen = np.isin(state.subtopics.ids, ids)
     if len(np.unique(subtopics.parents[chosen])) > 1 or not subtopics.is_story[chosen].all():
         raise InputError("only stories of one topic can be merged: merge their topics first")
     edits, survivor = _merged(state.topics.edits, ids, subtopics.sizes[chosen])
@@ -64,7 +66,8 @@ def _merge_stories(state: State, ids: np.ndarray) -> tuple[State, int]:
 
 def merge(state: State, topics: Sequence[Any], threads: int) -> tuple[State, int]:
     """Also returns the id that lives on."""
-    ids, subtopics = np.unique([state.living_topic(topic) for topic in topics]), state.subtopics
+    ids = np.unique([state.living_topic(topic) for topic in topics])
+    subtopics = state.subtopics
     if len(topics) < 2 or ids[0] < FIRST_ID <= ids[-1]:
         raise InputError("a merge takes two or more topics, or two or more subtopics")
     if len(ids) == 1:  # they have been merged before
@@ -78,10 +81,8 @@ def merge(state: State, topics: Sequence[Any], threads: int) -> tuple[State, int
         general = np.isin(subtopics.ids, subtopics.general(ids))
         if general.any():
             first = int(subtopics.ids[general][0])
-            edits, subtopics = (
-                edits.with_merged(subtopics.ids[general].tolist(), first),
-                subtopics.merged(general, first),
-            )
+            edits = edits.with_merged(subtopics.ids[general].tolist(), first)
+            subtopics = subtopics.merged(general, first)
         state = _with_edits(state, edits).with_subtopics(
             replace(subtopics, parents=edits.resolved(subtopics.parents))
         )
@@ -110,7 +111,8 @@ def split(state: State, topic: Any, count: Any, threads: int) -> tuple[State, li
 
     A merged topic falls into the topics that it was made of.
     """
-    topic, count = state.living_topic(topic), check_int("parts", count, 2)
+    topic = state.living_topic(topic)
+    count = check_int("parts", count, 2)
     if topic >= FIRST_ID:
         raise InputError(f"{topic} is a subtopic, and only a topic can be split")
     state, ids = succession.with_anchors(state), _clusters_of(state, topic)
@@ -128,7 +130,8 @@ def split(state: State, topic: Any, count: Any, threads: int) -> tuple[State, li
     profiles = Profiles.of(state.sums.of_neurons(neurons).grouped(parts, count), state.vocabulary)
     heir = profiles.cosines(state.lineage.anchors.take(ids), state.vocabulary).argmax()
     new = state.lineage.next_id + np.arange(count - 1, dtype=np.int32)
-    part_ids, clusters = np.insert(new, heir, ids[0]), state.clusters.of_neurons
+    part_ids = np.insert(new, heir, ids[0])
+    clusters = state.clusters.of_neurons
     clusters[neurons] = part_ids[parts]
     lineage = state.lineage.with_topics(part_ids, profiles, topic).with_anchors(part_ids, profiles)
     state = replace(state, topics=state.topics.regrouped(clusters), lineage=lineage)
@@ -139,13 +142,13 @@ def drop_keywords(state: State, words: Sequence[Any], threads: int) -> State:
     """Take words out of the vocabulary, with the phrases that hold them, and out of later texts."""
     if not words or not all(isinstance(word, str) and word.strip() for word in words):
         raise InputError("give the keywords to drop, as strings")
-    vocabulary, alphabet, words = (
-        state.vocabulary,
-        state.tokenizer.alphabet,
-        [word.strip() for word in words],
-    )
-    keys, phrases = alphabet.keys(words), np.flatnonzero(vocabulary.terms.sizes > 1)
-    kept, folded = ~np.isin(vocabulary.terms.keys, keys), list(map(alphabet.fold, words))
+    vocabulary = state.vocabulary
+    alphabet = state.tokenizer.alphabet
+    words = [word.strip() for word in words]
+    keys = alphabet.keys(words)
+    phrases = np.flatnonzero(vocabulary.terms.sizes > 1)
+    kept = ~np.isin(vocabulary.terms.keys, keys)
+    folded = list(map(alphabet.fold, words))
     spellings = alphabet.fold("|".join(vocabulary.spellings.get(phrases))).split("|")
     for word in folded:
         # The search for a substring only spares most phrases the slower test.

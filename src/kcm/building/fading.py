@@ -58,7 +58,8 @@ def expired(table: DocumentTable, day: int, half_life: float | None) -> np.ndarr
 
 def check_build_date(days: Counter[int], day: int, run: RunOptions) -> None:
     """Refuse a build whose date would leave little of documents of these days."""
-    own, counts = np.array(list(days), np.int32), np.array(list(days.values()))
+    own = np.array(list(days), np.int32)
+    counts = np.array(list(days.values()))
     since = min(own_day(days), day)
     on_day, on_own = (weights(dated(own, d), d, run.half_life) @ counts for d in (day, since))
     check_surviving(on_day / on_own, since=since, day=day, run=run)

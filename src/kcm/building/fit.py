@@ -87,7 +87,8 @@ def _train(
     vocabulary, count = lexicon.vocabulary, counted.rows
     warm = WarmStart(succession.with_anchors(earlier), vocabulary) if earlier else None
     topics = warm.topics() if warm else Topics.blank()
-    grid, topic_ids = _grid(options, vocabulary, len(topics.clusters.ids)), topics.clusters.ids
+    grid = _grid(options, vocabulary, len(topics.clusters.ids))
+    topic_ids = topics.clusters.ids
     with stage("term vectors"):
         sample = sample_vectors(vectors, size=sample_size(grid), count=count, seed=training.seed)
         block, metric, term_vectors = _sample_block(sample, vocabulary, topic_ids, options, threads)

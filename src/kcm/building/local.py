@@ -39,7 +39,9 @@ class LocalBatch(Batch):
     def __init__(
         self, documents: Any, *, tokenizer: Tokenizer, old: State | None, run: RunOptions
     ) -> None:
-        self.threads, self._run, self._building = run.threads, run, old is None
+        self.threads = run.threads
+        self._run = run
+        self._building = old is None
         self.indexed = old.documents.index is not None if old else run.index
         tokens, self._reading = read(
             documents, tokenizer=tokenizer, old=old, run=run, indexed=self.indexed
@@ -82,7 +84,8 @@ class LocalBatch(Batch):
         replacing = self._changed & (self.indexed | ~self._edited)
         self._entering = found.latest & ((found.rows < 0) | replacing)
         self._repeats = self._known[~replacing[self._known]]
-        self.revised, self.entering = found.rows[replacing], int(self._entering.sum())
+        self.revised = found.rows[replacing]
+        self.entering = int(self._entering.sum())
         return table
 
     def _set_days(self, old: State | None) -> None:
@@ -165,8 +168,10 @@ class LocalBatch(Batch):
 
     def _count(self) -> Counts:
         reading, found = self._reading, self._identities
-        readable, eligible = reading.records.readable, self._entering & reading.has_words
-        outdated, versions = readable & ~found.latest, combine(found.keys, reading.records.digests)
+        readable = reading.records.readable
+        eligible = self._entering & reading.has_words
+        outdated = readable & ~found.latest
+        versions = combine(found.keys, reading.records.digests)
         superseded = ~isin(versions[outdated], versions[found.latest])
         revisions = int(self._changed.sum() + superseded.sum())
         return Counts(
@@ -220,7 +225,8 @@ class LocalBatch(Batch):
         index = replace(index, founders=np.full(index.size, self._building), arrivals=arrivals)
 
         def entering(chunk: Vectors, span: slice) -> tuple[Any, Words]:
-            mask, other_words = self._entering[span], cast(Words, chunk.other_words)
+            mask = self._entering[span]
+            other_words = cast(Words, chunk.other_words)
             return (
                 (chunk.rows, other_words)
                 if mask.all()

@@ -39,7 +39,8 @@ def read(
     documents: Any, *, tokenizer: Tokenizer, old: State | None, run: RunOptions, indexed: bool
 ) -> tuple[Spool[Tokens], Reading]:
     """Tokenize any input, and note what the table needs of each document."""
-    first, folders = old.history.inputs if old else 0, Folders(old.history.folders if old else ())
+    first = old.history.inputs if old else 0
+    folders = Folders(old.history.folders if old else ())
     chunks = BatchTokenizer(
         documents,
         tokenizer,
@@ -59,10 +60,8 @@ def read(
     def tokens() -> Iterator[Tokens]:
         nonlocal dates
         for chunk, signed in chunks.finished(signatures):
-            rooted, start = (
-                list(map(folders.rooted, chunk.documents)),
-                spans[-1].stop if spans else 0,
-            )
+            rooted = list(map(folders.rooted, chunk.documents))
+            start = spans[-1].stop if spans else 0
             parts.append(Records.of(rooted, chunk.digests, fields=fields, titles=indexed))
             notes.append((signed, chunk.tokens.lengths > 0))
             spans.append(slice(start, start + len(rooted)))

@@ -41,7 +41,8 @@ def _respelled(state: State, before: np.ndarray) -> State:
 
 def remove(old: State, ids: Sequence[object], *, threads: int, progress: Progress) -> Removed:
     """The map without some documents. It is labelled again."""
-    table, leaving = old.documents, np.zeros(old.documents.size, bool)
+    table = old.documents
+    leaving = np.zeros(old.documents.size, bool)
     leaving[old.index.rows_of(ids)] = True
     old.index.check_has_words("removal", leaving)
     if not leaving.any():
@@ -59,7 +60,8 @@ def remove(old: State, ids: Sequence[object], *, threads: int, progress: Progres
         state = state.with_sums(pruning.pruned_sums(state, sums, kept), threads).with_terms(kept)
         # Hashes could confirm a guessed name. The table cannot tell whose phrases are waiting to
         # become terms, so all of those go, and the pairs of keywords are measured again.
-        candidates, sample = state.lexicon.candidates, state.term_sample(threads=threads)
+        candidates = state.lexicon.candidates
+        sample = state.term_sample(threads=threads)
         state = replace(
             state,
             lexicon=state.lexicon._replace(

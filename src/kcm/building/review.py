@@ -81,7 +81,8 @@ def review_sums(state: State, threads: int) -> State:
     """For a map without an index: new topics for the subjects that came over its latest updates."""
     if not (recent := state.recent):
         return state
-    least, count = smallest_topic(state.hits.sum()), len(state.clusters.ids)
+    least = smallest_topic(state.hits.sum())
+    count = len(state.clusters.ids)
     latest = recent.grouped(state.clusters.groups, count, threads)
     sums, hits = Tally(state.cluster_sums, state.clusters.sizes(state.hits)).merge(
         latest.times(-1), threads
@@ -106,7 +107,8 @@ def review_sums(state: State, threads: int) -> State:
 
 def _spread(groups: np.ndarray, most: int) -> np.ndarray:
     """A mask of at most so many positions of each group, evenly spaced."""
-    ranks, sizes = occurrences(groups.astype(np.uint64)), np.bincount(groups)[groups]
+    ranks = occurrences(groups.astype(np.uint64))
+    sizes = np.bincount(groups)[groups]
     return ranks * most // sizes != (ranks - 1) * most // sizes
 
 
@@ -117,7 +119,8 @@ def _review_window(state: State, size: int, threads: int) -> State:
     rows = window[table.trained[window]]
     if not len(rows):
         return state
-    rate, rows = min(MAX_RECENT / len(rows), 1), rows[_spread(np.zeros(len(rows), int), MAX_RECENT)]
+    rate = min(MAX_RECENT / len(rows), 1)
+    rows = rows[_spread(np.zeros(len(rows), int), MAX_RECENT)]
     groups = state.clusters.groups[index.neurons]
     older = table.trained & table.has_words & (index.neurons >= 0) & np.isin(groups, groups[rows])
     older &= index.founders | (table.weights >= FAINTEST)  # the rest were never looked at

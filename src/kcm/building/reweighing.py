@@ -37,7 +37,8 @@ def _contribution(
     threads: int,
 ) -> Contribution:
     """Add up the rows, each times its amount. Only the first so many words are terms, with sums."""
-    frequencies, sums = np.zeros(len(words)), Sums.zeros(terms, neurons)
+    frequencies = np.zeros(len(words))
+    sums = Sums.zeros(terms, neurons)
     index, rows = table.index, np.flatnonzero(amounts)
     if index is None:
         return Contribution(frequencies, sums)
@@ -147,7 +148,9 @@ def contribution_to_new_terms(state: State, first: int, threads: int) -> Contrib
 
 def moved_sums(before: State, after: State, rows: np.ndarray, threads: int) -> Sums:
     """A map's sums once some of its rows have gone to the neurons that they have `after`."""
-    amounts, sums, known = np.zeros(before.documents.size), before.sums, before.vocabulary.known
+    amounts = np.zeros(before.documents.size)
+    sums = before.sums
+    known = before.vocabulary.known
     amounts[rows] = _training_weights(before.documents)[rows]
     for table, signed in ((before.documents, -amounts), (after.documents, amounts)):
         change = _contribution(

@@ -92,7 +92,8 @@ def label(state: State, *, sample: Rows | None = None, threads: int, progress: P
             state's earlier measurements serve.
     """
     with progress.stage("labelling"):
-        sums, vocabulary = state.sums, state.vocabulary.tagged(state.tokenizer)
+        sums = state.sums
+        vocabulary = state.vocabulary.tagged(state.tokenizer)
         state = replace(state, lexicon=state.lexicon._replace(vocabulary=vocabulary))
         neuron_keywords = label_neurons(
             sums,

@@ -30,7 +30,8 @@ def with_stories_of(state: State, sample: Vectors, threads: int) -> State:
 
     The table's latest documents count too. They join a new story only within their own topics.
     """
-    matcher, subtopics = state.matcher, state.subtopics.for_topics(state.topics.ids)
+    matcher = state.matcher
+    subtopics = state.subtopics.for_topics(state.topics.ids)
 
     def without_story(run: np.ndarray) -> tuple[Rows, np.ndarray]:
         some = sample.take(run)
@@ -45,10 +46,8 @@ def with_stories_of(state: State, sample: Vectors, threads: int) -> State:
     latest = _latest_without_story(state, RECENT_DOCUMENTS - height)
     if len(latest):
         weighted = story_rows(table_vectors(state, latest).rows, state.idf)
-        topics, trained = (
-            state.topics.of(state.index.neurons[latest]),
-            state.documents.trained[latest],
-        )
+        topics = state.topics.of(state.index.neurons[latest])
+        trained = state.documents.trained[latest]
         parts.append((weighted.take(trained), topics[trained]))
     rows, their_topics = zip(*parts, strict=True)
     subtopics = subtopics.plus(
@@ -66,10 +65,8 @@ def _following_documents(state: State) -> np.ndarray:
     """Each subtopic's parent: for a story, the topic that most of its documents are in now."""
     index, subtopics = state.index, state.subtopics
     rows = np.flatnonzero(np.isin(index.subtopics, subtopics.ids[subtopics.is_story]))
-    stories, topics = (
-        np.searchsorted(subtopics.ids, index.subtopics[rows]),
-        state.topics.of(index.neurons[rows]),
-    )
+    stories = np.searchsorted(subtopics.ids, index.subtopics[rows])
+    topics = state.topics.of(index.neurons[rows])
     strayed = (topics != subtopics.parents[stories]) & (topics >= 0)
     pairs, counts = np.unique(
         np.stack([stories[strayed], topics[strayed]]), axis=1, return_counts=True
@@ -88,7 +85,8 @@ def in_step(state: State) -> State:
         subtopics = subtopics.keep(~subtopics.is_story | (subtopics.sizes >= FAINTEST))
         return state.with_subtopics(subtopics.for_topics(state.topics.ids))
     subtopics = replace(subtopics, parents=_following_documents(state)).for_topics(state.topics.ids)
-    own, topics = state.index.subtopics, state.topics.of(state.index.neurons)
+    own = state.index.subtopics
+    topics = state.topics.of(state.index.neurons)
     positions = np.minimum(np.searchsorted(subtopics.ids, own), len(subtopics.ids) - 1)
     fitting = (subtopics.ids[positions] == own) & (subtopics.parents[positions] == topics)
     own = np.where(fitting, own, subtopics.general(topics))

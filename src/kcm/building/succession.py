@@ -37,7 +37,8 @@ def matching_ids(
 ) -> np.ndarray:
     """Give each profile the most similar of the `free` ids, whose profiles are `known`, or a new
     id."""
-    ids, free_ids = np.full(len(profiles.keys), NOBODY, np.int32), np.flatnonzero(free)
+    ids = np.full(len(profiles.keys), NOBODY, np.int32)
+    free_ids = np.flatnonzero(free)
     cosines = profiles.cosines(known.take(free_ids), vocabulary) if len(free_ids) else np.zeros(1)
     while cosines.max() >= SAME_SUBJECT:
         topic, old = divmod(int(cosines.argmax()), len(free_ids))
@@ -59,7 +60,8 @@ def with_anchors(state: State) -> State:
 
 def without_empty_topics(state: State) -> State:
     """Retire the topics that have no documents left, and hand their neurons to their neighbours."""
-    topics, sizes = state.clusters, state.clusters.sizes(state.hits)
+    topics = state.clusters
+    sizes = state.clusters.sizes(state.hits)
     living = sizes >= min(LIGHTEST_TOPIC, sizes.max())
     if state.documents.index and (neurons := state.index.neurons[state.index.neurons >= 0]).size:
         living = np.bincount(topics.groups[neurons], minlength=len(sizes)) > 0
@@ -88,15 +90,14 @@ def without_drifted_topics(state: State) -> State:
     cosines = np.where(drifted, -1, profiles.take(drifted).cosines(profiles, vocabulary))
     few = state.clusters.sizes(state.hits)[drifted] < smallest_topic(state.hits.sum())
     alone = (cosines.max(axis=1) < SAME_SUBJECT) & ~(few & ~drifted.all())
-    successors, own = ids[cosines.argmax(axis=1)], profiles.take(drifted).take(alone)
+    successors = ids[cosines.argmax(axis=1)]
+    own = profiles.take(drifted).take(alone)
     if alone.any():
         successors[alone] = returning_ids(state, own)
         lineage = lineage.with_topics(successors[alone], own, ids[drifted][alone])
     lineage = lineage.with_retired(ids[drifted], successors)
-    topics, parents = (
-        state.topics.regrouped(lineage.successors[state.clusters.of_neurons]),
-        state.subtopics.parents,
-    )
+    topics = state.topics.regrouped(lineage.successors[state.clusters.of_neurons])
+    parents = state.subtopics.parents
     parents = np.where(
         np.isin(parents, topics.ids), parents, topics.edits.resolved(lineage.successors[parents])
     )

@@ -51,7 +51,8 @@ class TopicFinder:
     ) -> None:
         self._block, self._vocabulary, self._metric, self._grid = block, vocabulary, metric, grid
         self._options, self._warm, self._threads = options, warm, threads
-        self._counts, edits = counts, warm.topics().edits if warm else Edits()
+        self._counts = counts
+        edits = warm.topics().edits if warm else Edits()
         self.edits = replace(edits, seeds={**edits.seeds, **options.seeds})
 
     def _discover(
@@ -82,7 +83,9 @@ class TopicFinder:
         warm, given, count = self._warm, block.part.groups, self._options.n_topics
         if warm and given is not None:
             return given, np.arange(len(warm.ids)), {}
-        seeds, groups, fixed = self.edits.seeds, None, np.zeros(0, bool)
+        seeds = self.edits.seeds
+        groups = None
+        fixed = np.zeros(0, bool)
         if warm and warm.is_related and count in (None, len(warm.ids), len(warm.topics().ids)):
             groups = warm.continued(
                 block, metric, seed=self._options.training.seed, threads=self._threads
@@ -153,7 +156,8 @@ class TopicFinder:
         )
 
         topic_sums = self._block.sums(groups, len(earlier), threads)
-        profiles, ids = Profiles.of(topic_sums, vocabulary), np.arange(len(earlier))
+        profiles = Profiles.of(topic_sums, vocabulary)
+        ids = np.arange(len(earlier))
         self.lineage = Lineage.blank().with_topics(ids, profiles)
         if self._warm:
             ids, self.lineage = self._warm.ids_for(profiles, earlier)

@@ -47,7 +47,8 @@ def _grow_vocabulary(
     state: State, batch: Batch
 ) -> tuple[State, Chunks[Vectors], DocumentFrequencies]:
     """The map over the vocabulary that the batch brings. The new terms are on no neuron yet."""
-    limits, known = state.limits._replace(shared_only=not batch.indexed), len(state.vocabulary)
+    limits = state.limits._replace(shared_only=not batch.indexed)
+    known = len(state.vocabulary)
     lexicon, vectors, counted = batch.learn(state.lexicon, limits)
     state = replace(state, lexicon=lexicon).widened()
     if batch.indexed:
@@ -109,7 +110,10 @@ def _train(
     The `change` to the earlier documents' sums is added only now, so that a revision is matched
     with a map that still holds its old version.
     """
-    threads, metric, sums, added = batch.threads, _metric(state), state.sums, None
+    threads = batch.threads
+    metric = _metric(state)
+    sums = state.sums
+    added = None
     if change:
         sums = sums.merge(change.widened(len(state.vocabulary)), threads)
     if vectors is not None:
@@ -134,7 +138,8 @@ def _train(
 def _with_topic_term_weights(state: State, counted: DocumentFrequencies, threads: int) -> State:
     if not state.term_vectors:
         return state
-    weights, frequencies = state.topic_term_weights.copy(), state.vocabulary.terms.frequencies
+    weights = state.topic_term_weights.copy()
+    frequencies = state.vocabulary.terms.frequencies
     terms = np.flatnonzero((counted.frequencies > REWEIGHED_SHARE * frequencies) | (weights == 0))
     weights[terms] = topic_term_weights(state.sums, state.grid, state.idf, threads, terms)
     return replace(state, topic_term_weights=weights)
@@ -151,7 +156,8 @@ def _with_archived(state: State, batch: Batch, faded: np.ndarray) -> State:
 
 def _with_seeded(state: State, new: np.ndarray) -> State:
     """The map with each of some new clusters given to any seed whose words it is about."""
-    edits, groups = state.topics.edits, np.searchsorted(state.clusters.ids, new)
+    edits = state.topics.edits
+    groups = np.searchsorted(state.clusters.ids, new)
     if not edits.seeds or not len(new):
         return state
     sums = state.cluster_sums.of_neurons(groups)
@@ -186,7 +192,8 @@ def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
     with stage("vocabulary"):
         state, vectors, counted = _grow_vocabulary(state, batch)
     with stage("training"):
-        matching, (poor, added) = state, _count_poor_fits(state, vectors, threads)
+        matching = state
+        poor, added = _count_poor_fits(state, vectors, threads)
         if counted.rows:
             sample = sample_vectors(
                 vectors, size=review.MAX_RECENT, count=counted.rows, seed=state.seed

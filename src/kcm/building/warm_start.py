@@ -68,7 +68,8 @@ class WarmStart:
 
     def continued(self, block: Block, metric: Metric, *, seed: int, threads: int) -> np.ndarray:
         """Each row's earlier topic, as a position in `ids`, or a later number for a new subject."""
-        centres, height = self._sums(self._earlier.cluster_sums), block.rows.height
+        centres = self._sums(self._earlier.cluster_sums)
+        height = block.rows.height
         groups = block.winners(centres_of(centres, metric, threads), None, threads).copy()
         by_words = Metric(cosine=True, term_weights=self._vocabulary.idf)
         part = block.part._replace(groups=groups.copy(), dense=None)
@@ -97,14 +98,18 @@ class WarmStart:
         Args:
             earlier_groups: For each topic, its position in `ids`, or -1 if its profile decides.
         """
-        lineage, vocabulary, decided = self.lineage, self._vocabulary, earlier_groups >= 0
+        lineage = self.lineage
+        vocabulary = self._vocabulary
+        decided = earlier_groups >= 0
         today = Profiles.of(self._earlier.cluster_sums, self._earlier.vocabulary)
         known = lineage.with_anchors(self.ids, today).anchors
-        ids, free = self.ids[earlier_groups], np.ones(lineage.next_id, bool)
+        ids = self.ids[earlier_groups]
+        free = np.ones(lineage.next_id, bool)
         free[ids[decided]] = False
         if not decided.all():
             ids[~decided] = matching_ids(profiles.take(~decided), lineage, known, free, vocabulary)
-        gone, cosines = ~np.isin(self.ids, ids), today.cosines(profiles, vocabulary)
+        gone = ~np.isin(self.ids, ids)
+        cosines = today.cosines(profiles, vocabulary)
         successors = np.where(
             cosines.max(axis=1) >= KEEPS_MEANING, ids[cosines.argmax(axis=1)], NOBODY
         )

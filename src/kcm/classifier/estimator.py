@@ -98,7 +98,8 @@ class PatternClassifier(Saved):
         optimizer = check_choice("optimizer", self.optimizer, OPTIMIZERS)
         seed = seed_from(self.random_state)
         share = check_positive("validation_fraction", self.validation_fraction, 0.9)
-        max_epochs, names = check_int("max_epochs", self.max_epochs), column_labels(X)
+        max_epochs = check_int("max_epochs", self.max_epochs)
+        names = column_labels(X)
         X = checked_matrix(X, self, fitting=True)
         value_range(X, _LARGEST_VALUE)
         labels.check_merge(self.merge, y)
@@ -122,7 +123,8 @@ class PatternClassifier(Saved):
             return trainer.settle() if len(sizes) > 1 else trainer
 
         for trainer in ordered_map(train, sizes, self._threads if len(sizes) > 1 else 1):
-            trained, held = on_training(trainer.network), trainer.validation
+            trained = on_training(trainer.network)
+            held = trainer.validation
             sweep.append(
                 {
                     "n_hidden": trainer.network.neurons,
@@ -143,7 +145,8 @@ class PatternClassifier(Saved):
         assert best
         chosen, held_out = best[1], len(task.training) < len(numbers)
         outputs = np.tanh(chosen.network.sums(task.rows.take(task.validation)))
-        held_truth, self._several = truth.take(task.validation), several
+        held_truth = truth.take(task.validation)
+        self._several = several
         self.validation_ = {"held_out": held_out} | (
             labels.report_of_several(
                 held_truth, outputs, classes, at_least_one=several.at_least_one
@@ -335,7 +338,8 @@ class PatternClassifier(Saved):
             A dict for each set, largest first: its features, and its scores as in `sweep_`.
         """
         matrix = self._matrix(X)
-        ranking, count = np.argsort(-self.relevance(matrix), kind="stable"), matrix.shape[1]
+        ranking = np.argsort(-self.relevance(matrix), kind="stable")
+        count = matrix.shape[1]
         names = getattr(self, "feature_names_in_", np.arange(count))
         # One at a time, but by halves while there are many.
         halves = [count >> step for step in range(count.bit_length()) if count >> step > 32]
@@ -371,7 +375,7 @@ class PatternClassifier(Saved):
             raise not_fitted(self)
         meta = {
             "classes": self.classes_.tolist(),
-            "names": self._columns,
+            "names": list(getattr(self, "feature_names_in_", ())) or self._columns,
             "hidden": self.n_hidden_,
             "several": self._several and list(self._several),
             "results": [self.n_iter_, self.sweep_, self.validation_],
@@ -426,6 +430,7 @@ class PatternClassifier(Saved):
         from sklearn.utils import ClassifierTags
 
         tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        tags.estimator_type = "classifier"
+        tags.classifier_tags = ClassifierTags()
         tags.target_tags.required = tags.input_tags.sparse = True
         return tags

@@ -92,7 +92,8 @@ def label_rows(
     flat = np.fromiter(chain.from_iterable(lists), object)
     given = checked_labels(flat, len(flat), merge).tolist()
     classes = [*known, *sorted(set(given) - set(known))]
-    numbers, labels = {name: number for number, name in enumerate(classes)}, iter(given)
+    numbers = {name: number for number, name in enumerate(classes)}
+    labels = iter(given)
     rows = [sorted({numbers[next(labels)] for _ in own}) for own in lists]
     indices = np.fromiter(chain.from_iterable(rows), np.int32)
     return np.array(classes), Rows(offsets(list(map(len, rows))), indices, None, len(classes))
@@ -150,7 +151,8 @@ def report_of_several(
 ) -> dict[str, Any]:
     """Like `report`, with F1 in place of the confusion matrix. Accuracy is that of whole sets."""
     actual, said = actual_and_said(truth, outputs, at_least_one=at_least_one)
-    right, both = (actual & said).sum(axis=0), actual.sum(axis=0) + said.sum(axis=0)
+    right = (actual & said).sum(axis=0)
+    both = actual.sum(axis=0) + said.sum(axis=0)
     return {
         "accuracy": float((actual == said).all(axis=1).sum() / max(truth.height, 1)),
         "micro_f1": float(2 * right.sum() / max(both.sum(), 1)),
@@ -220,7 +222,9 @@ def report(truth: np.ndarray, outputs: np.ndarray, classes: np.ndarray) -> dict[
     numbers = {name: number for number, name in enumerate(names)}
     confusion = np.zeros((len(names), len(names)), int)
     np.add.at(confusion, ([numbers[label] for label in truth.tolist()], outputs.argmax(axis=1)), 1)
-    right, actual, said = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    right = confusion.diagonal()
+    actual = confusion.sum(axis=1)
+    said = confusion.sum(axis=0)
     return {
         "accuracy": float(right.sum() / max(len(truth), 1)),
         "classes": names,

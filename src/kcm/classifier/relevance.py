@@ -10,7 +10,8 @@ from kcm.kernels.rows import Rows
 def by_replacement(network: Network, rows: Rows, means: Rows, threads: int) -> np.ndarray:
     """The mean squared change in the outputs as each input of dense rows takes its mean."""
     table = rows.data.reshape(rows.height, rows.width)
-    before, result = np.tanh(network.sums(rows, threads)), np.empty(rows.width)
+    before = np.tanh(network.sums(rows, threads))
+    result = np.empty(rows.width)
     for feature in range(rows.width):
         own = table[:, feature].copy()
         table[:, feature] = means.data[feature]

@@ -132,7 +132,8 @@ class TextClassifier(Saved):
         tokenizer = Tokenizer.of(self.segmenter, self.user_dict, self.stop_words)
         threads = thread_count(self.n_jobs)
         # Function words and boilerplate name no subject, but they do tell categories apart.
-        usual, tokenizer = tokenizer, Tokenizer(tokenizer.settings._replace(packaged_stop_words=()))
+        usual = tokenizer
+        tokenizer = Tokenizer(tokenizer.settings._replace(packaged_stop_words=()))
         limits = VocabularyLimits.checked(
             min_df=self.min_df, max_df=1.0, max_terms=self.max_terms, phrases=self.phrases
         )

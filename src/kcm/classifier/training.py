@@ -82,7 +82,9 @@ def split(
 
 
 def scorer(task: Task, which: np.ndarray) -> Callable[[Network], Score]:
-    rows, labels, weights = task.rows.take(which), task.labels.take(which), task.weights[which]
+    rows = task.rows.take(which)
+    labels = task.labels.take(which)
+    weights = task.weights[which]
     truth = labels.to_dense() > 0
     targets = np.where(truth, 1, -1)
     weights = weights / max(weights.sum(), 1e-30)
@@ -108,12 +110,10 @@ class _Adam:
         hyperparameters: Hyperparameters,
         rng: np.random.Generator,
     ) -> None:
-        self._pass, self._task, self._hyperparameters, self._rng = (
-            network.on(task.rows),
-            task,
-            hyperparameters,
-            rng,
-        )
+        self._pass = network.on(task.rows)
+        self._task = task
+        self._hyperparameters = hyperparameters
+        self._rng = rng
         height, width = network.weights.shape
         self._state = core.aligned_rows(3 * height, width).reshape(3, height, width)
         self._calls = int(len(task.rows.indices) * width / _GRAIN) + 1
@@ -149,8 +149,11 @@ class _Momentum:
         hyperparameters: Hyperparameters,
         rng: np.random.Generator,
     ) -> None:
-        self._pass, self._task, self._weights = network.on(task.rows), task, network.weights
-        self._velocity, self._rate = np.zeros_like(network.weights), FIRST_RATE
+        self._pass = network.on(task.rows)
+        self._task = task
+        self._weights = network.weights
+        self._velocity = np.zeros_like(network.weights)
+        self._rate = FIRST_RATE
 
     def _gradient(self, which: np.ndarray) -> tuple[float, np.ndarray]:
         gradient = np.zeros_like(self._weights)
@@ -192,10 +195,13 @@ class Trainer:
         self._most_rounds = max_epochs // self._optimizer.epochs
 
         self._validate = scorer(task, task.validation)
-        self.validation, best, stale = Score(0, np.inf), self.network.weights.copy(), 0
+        self.validation = Score(0, np.inf)
+        best = self.network.weights.copy()
+        stale = 0
         while stale < self._optimizer.patience and self.epochs < max_epochs:
             self._optimizer.round(task.training, 1)
-            self.epochs, stale = self.epochs + self._optimizer.epochs, stale + 1
+            self.epochs = self.epochs + self._optimizer.epochs
+            stale = stale + 1
             if (score := self._validate(self.network)).error < self.validation.error:
                 stale = 0 if score.error < self.validation.error - MIN_IMPROVEMENT else stale
                 self.validation, best[:] = score, self.network.weights

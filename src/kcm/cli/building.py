@@ -107,7 +107,8 @@ def _run_arguments(options: Namespace, corpus: Any) -> Iterator[dict[str, Any]]:
 
 
 def build(options: Namespace) -> None:
-    started, corpus = time.perf_counter(), paths.open_inputs(options)
+    started = time.perf_counter()
+    corpus = paths.open_inputs(options)
     names = (
         "shape",
         "topology",
@@ -150,7 +151,8 @@ def build(options: Namespace) -> None:
 
 
 def update(options: Namespace) -> None:
-    started, corpus = time.perf_counter(), paths.open_inputs(options)
+    started = time.perf_counter()
+    corpus = paths.open_inputs(options)
     with paths.summary_output(options, corpus) as summary:
         with _run_arguments(options, corpus) as arguments, paths.changing(options, corpus) as model:
             model.set_params(**_given(options, "half_life"))
@@ -186,5 +188,6 @@ def remove(options: Namespace) -> None:
         if copies := summary["copies"]:
             say(f"kcm: the same text is still in the map under other ids: {', '.join(copies)}")
         if not options.quiet:
-            path, count = options.output or options.map, summary["counts"]["removed"]
+            path = options.output or options.map
+            count = summary["counts"]["removed"]
             say(f"removed {count:,} document{'s' * (count != 1)} from {path}")

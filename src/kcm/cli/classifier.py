@@ -61,7 +61,8 @@ def _label_of(options: Namespace, document: Document) -> str | list[str]:
     """A record's label or labels, or the folder that a file is in."""
     if not document.fields and "/" in (document.origin or ""):
         return str(document.origin).split("/")[0]
-    fields, name = {plain(field): value for field, value in document.fields.items()}, options.label
+    fields = {plain(field): value for field, value in document.fields.items()}
+    name = options.label
     field = next((n for n in (LABELS if name is None else [plain(name)]) if n in fields), None)
     if field and (several := _split(fields[field], options.label_separator)) is not None:
         return several
@@ -87,10 +88,8 @@ def _fitted(options: Namespace, corpus: Corpus, hidden: Any) -> tuple[Any, Any, 
     if label in columns:
         raise InputError("the column of classes cannot be a feature too")
     lists = [_split(row.cells.get(label), options.label_separator) for row in table.rows]
-    X, y = (
-        table.numbers(columns, options.decimal),
-        respelled(table.strings(label) if None in lists else lists),
-    )
+    X = table.numbers(columns, options.decimal)
+    y = respelled(table.strings(label) if None in lists else lists)
     classifier = PatternClassifier(**params).fit(X, y)
     classifier.feature_names_in_ = np.array([table.columns[column] for column in columns], object)
     return classifier, X, y
@@ -199,10 +198,13 @@ def _batches(
 
 
 def predict(options: Namespace) -> None:
-    model, corpus = kcm.load(options.model, n_jobs=options.jobs), paths.open_inputs(options)
+    model = kcm.load(options.model, n_jobs=options.jobs)
+    corpus = paths.open_inputs(options)
     if not isinstance(model, PatternClassifier | TextClassifier):
         raise InputError(f"{options.model} holds a map, not a classifier: use `kcm annotate`")
-    classes, count, network = model.classes_.tolist(), 0, _network(model)
+    classes = model.classes_.tolist()
+    count = 0
+    network = _network(model)
     several = "micro_f1" in network.validation_
 
     def rows() -> Iterator[dict[str, Any]]:

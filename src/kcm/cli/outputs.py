@@ -27,7 +27,8 @@ def _counted(rows: Iterator[Any], advance: Callable[[int], None]) -> Iterator[An
 
 
 def annotate(options: Namespace) -> None:
-    model, corpus = paths.open_map(options.map, options.jobs), paths.open_inputs(options)
+    model = paths.open_map(options.map, options.jobs)
+    corpus = paths.open_inputs(options)
     keep = options.keep
     columns = annotating.columns(keep)
     form = paths.row_format(options.output, options.output_format)
@@ -62,7 +63,8 @@ def documents(options: Namespace) -> None:
 
 
 def trends(options: Namespace) -> None:
-    model, by = paths.open_map(options.map, options.jobs), options.by
+    model = paths.open_map(options.map, options.jobs)
+    by = options.by
     if options.rising and by not in PERIODS:
         raise InputError("--rising goes with --by day, week or month")
     chosen = filters(options) | {"subtopics": options.subtopics}
@@ -92,7 +94,8 @@ def trends(options: Namespace) -> None:
 
 
 def enrich(options: Namespace) -> None:
-    model, corpus = paths.open_map(options.map, options.jobs), paths.open_inputs(options)
+    model = paths.open_map(options.map, options.jobs)
+    corpus = paths.open_inputs(options)
     with progress_bars(options.quiet) as watcher:
         counts = model.enrich(corpus, options.output, progress=watcher)
     if not options.quiet:

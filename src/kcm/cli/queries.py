@@ -47,7 +47,8 @@ def _overview(model: KeywordClusterMap, options: Namespace) -> None:
         words = _titled(model, topic.id, topic.keywords, options.n)
         terminal.show(f"{topic.id:5}  {topic.size:9,}  {topic.coherence:9.2f}  {words}")
     terminal.show()
-    step, width = -(-max(rows, columns) // _MOST_COLUMNS), len(str(topics[-1].id))
+    step = -(-max(rows, columns) // _MOST_COLUMNS)
+    width = len(str(topics[-1].id))
     terminal.show("where the topics lie:")
     for row in model.neuron_topics_.reshape(rows, columns)[::step, ::step].tolist():
         terminal.show(" ".join(f"{topic:{width}}" for topic in row))

@@ -123,7 +123,8 @@ def table_rows(text: IO[str], names: tuple[str, ...], preferred: str) -> Iterato
     source, separators = lines(text), preferred + SEPARATORS
     preview = list(islice(source, _PREVIEW_LINES))
     if preview and (declared := _SEP_LINE.fullmatch(preview[0])):
-        preview[0], separators = "\n", declared[1].replace("\\t", "\t")
+        preview[0] = "\n"
+        separators = declared[1].replace("\\t", "\t")
     separator, line, width = _layout(preview, names, separators)
     rows = _cells(chain(preview, source), separator)
     if width == 1:

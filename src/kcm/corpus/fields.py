@@ -84,7 +84,8 @@ class Names(NamedTuple):
         """The roles' fields, as a file spells them. Inner fields have dotted names."""
         fields = list(fields)
         listing = "the fields are " + shorten(", ".join(map(repr, fields)), 500, placeholder=" ...")
-        taken, parent = {plain(name) for name in self if name is not None}, ""
+        taken = {plain(name) for name in self if name is not None}
+        parent = ""
         found: dict[str, str | None] = {}
         for role, given in self._asdict().items():
             names = [name for name in self.wanted(role) if given or name not in taken]

@@ -101,7 +101,8 @@ def _packed_format(source: Source, start: bytes) -> str | None:
 
 
 def _format(source: Source, head: str) -> str | None:
-    by_name, start = _FORMAT_OF.get(_suffix(source)), head.lstrip()
+    by_name = _FORMAT_OF.get(_suffix(source))
+    start = head.lstrip()
     if by_name == "excel":  # some programs write HTML or TSV under that suffix
         by_name = None if start.startswith("<") else "tsv"
     if start.startswith("WARC/") or by_name == "warc":

@@ -35,7 +35,8 @@ def _unpacked(body: bytes, coding: str) -> bytes:
         # The standard wants zlib's header, and many servers leave it out.
         wrapped = int.from_bytes(body[:2]) % 31 == 0 and body[0] & 15 == 8
         inflater = zlib.decompressobj(15 if wrapped else -15)
-        data, whole = inflater.decompress(body, MOST_BYTES + 1), inflater.eof
+        data = inflater.decompress(body, MOST_BYTES + 1)
+        whole = inflater.eof
     else:
         data = streams.opened(io.BufferedReader(io.BytesIO(body))).read(MOST_BYTES + 1)
         whole = data != body

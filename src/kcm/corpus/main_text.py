@@ -75,12 +75,13 @@ class _Outline:
         numbers = {node.mem_id: number for number, node in enumerate(nodes)}
         self.parents = parents = [0, *(numbers[node.parent.mem_id] for node in nodes[1:])]
         self.text = text = [len(" ".join(node.text(deep=False).split()).encode()) for node in nodes]
-        self.links, self.prose, self.ends = (
-            [0] * len(nodes),
-            [0] * len(nodes),
-            list(range(len(nodes))),
-        )
-        links, prose, ends, own = self.links, self.prose, self.ends, text.copy()
+        self.links = [0] * len(nodes)
+        self.prose = [0] * len(nodes)
+        self.ends = list(range(len(nodes)))
+        links = self.links
+        prose = self.prose
+        ends = self.ends
+        own = text.copy()
         linked = [0] * len(nodes)
         # Children come after their parents, so going backwards finishes each before it is added up.
         for number in range(len(nodes) - 1, -1, -1):
@@ -118,14 +119,13 @@ class _Outline:
                 for amounts in (self.text, self.links, self.prose):
                     amounts[above] -= amounts[number]
             self.nodes[number].decompose()
-            self.tags[number : span.stop], self.prose[number : span.stop] = (
-                [""] * len(span),
-                [0] * len(span),
-            )
+            self.tags[number : span.stop] = [""] * len(span)
+            self.prose[number : span.stop] = [0] * len(span)
 
 
 def _remove_furniture(outline: _Outline) -> None:
-    prose, hidden = outline.prose, {node.mem_id for node in outline.nodes[0].css(_HIDDEN)}
+    prose = outline.prose
+    hidden = {node.mem_id for node in outline.nodes[0].css(_HIDDEN)}
     suspects: dict[str | None, list[int]] = {
         "comments": [],
         "furniture": [],
@@ -160,7 +160,11 @@ def _remove_furniture(outline: _Outline) -> None:
 
 def _teasers(outline: _Outline) -> list[int]:
     """Headings that link to other pages, each with the few lines that go with it."""
-    tags, text, parents, found, titles = outline.tags, outline.text, outline.parents, [], set()
+    tags = outline.tags
+    text = outline.text
+    parents = outline.parents
+    found = []
+    titles = set()
     for number, tag in enumerate(tags):
         if tag not in _HEADINGS or not text[number]:
             continue

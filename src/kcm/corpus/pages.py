@@ -72,10 +72,8 @@ def _letters(text: str) -> str:
 def _without_site(title: str) -> str:
     """A title without the site's and the section's names, which would pull their pages together."""
     while separators := list(_SEPARATOR.finditer(title)):
-        before, after = (
-            title[: separators[-1].start()].strip(),
-            title[separators[-1].end() :].strip(),
-        )
+        before = title[: separators[-1].start()].strip()
+        after = title[separators[-1].end() :].strip()
         if len(after.encode()) > max(1.5 * len(before.encode()), 18):
             return (
                 after
@@ -160,10 +158,12 @@ def parse(page: Page) -> Document:
         return replace(page.document, title=_title(tree))
     if tree.body.css_first(_TOO_DEEP):
         return page.document.failed(f"nested deeper than the limit of {DEEPEST} elements")
-    linked, url = list(_linked_data(tree)), _attribute(tree, 'link[rel="canonical"]', "href")
+    linked = list(_linked_data(tree))
+    url = _attribute(tree, 'link[rel="canonical"]', "href")
     tree.body.strip_tags(["script", "style", "svg"])
     title = _title(tree)
-    date, text = page.document.date or _date(tree, markup, title, linked), main_text(tree.body)
+    date = page.document.date or _date(tree, markup, title, linked)
+    text = main_text(tree.body)
     # A page that scripts fill in may still carry its article as data.
     bodies = [
         plain_text(body)

@@ -35,7 +35,8 @@ class _Forward:
 
 def _read(record: Any, most: int) -> bytes:
     """A record's next bytes. The rest is skipped, and must be all there."""
-    length, data = record.content_length, record.reader.read(most) if most else b""
+    length = record.content_length
+    data = record.reader.read(most) if most else b""
     if len(data) + record.reader.consume() < length:
         raise CutShortError("the WARC data is cut short inside a record")
     return data

@@ -56,7 +56,8 @@ class Archive:
         ):
             keys = combine(keys, column.astype(np.uint64))
         numbers, firsts = factorize(keys)
-        own, new = self.with_fields(list(other.fields)), other.take(firsts)
+        own = self.with_fields(list(other.fields))
+        new = other.take(firsts)
         return Archive(
             np.append(own.days, new.days),
             np.append(own.topics, new.topics),

@@ -45,10 +45,12 @@ def upgrade_from_1(file: Container) -> None:
 
     if "index.neurons" in file:
         index_names = file.array("index.names", np.uint64)
-        count, paired = len(index_names), _ledger_rows(index_names, names)
+        count = len(index_names)
+        paired = _ledger_rows(index_names, names)
         # What is known only by its hashes stays as a row without an id.
         unpaired = np.setdiff1d(np.flatnonzero(names == 0), paired)
-        rows, extra = np.concatenate([paired, unpaired]), len(unpaired)
+        rows = np.concatenate([paired, unpaired])
+        extra = len(unpaired)
         ages = np.concatenate(
             [file.array("index.days", np.int32, count, within=DAYS), days[unpaired]]
         )

@@ -33,7 +33,8 @@ class Identities(NamedTuple):
 
 
 def _rounded(records: Records) -> np.ndarray:
-    ids, mask = records.index.ids, np.zeros(len(records.names), bool)
+    ids = records.index.ids
+    mask = np.zeros(len(records.names), bool)
     suspects = np.searchsorted(ids.bounds, np.flatnonzero(ids.utf8 == ord("+")), "right") - 1
     mask[suspects] = [bool(_ROUNDED.fullmatch(text.encode())) for text in ids.get(suspects)]
     return mask

@@ -145,7 +145,8 @@ def archive_contents(archive: Archive) -> tuple[dict[str, Any], Arrays]:
 
 
 def restore_archive(file: Container, meta: dict[str, Any]) -> Archive:
-    days, names = file.array("archive.days", np.int32), dict(meta["names"])
+    days = file.array("archive.days", np.int32)
+    names = dict(meta["names"])
     _check_days(days)
     expect(
         all(isinstance(name, str) for name in (*meta["fields"], *names.values())), "a name is wrong"

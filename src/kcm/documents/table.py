@@ -76,7 +76,8 @@ class Index:
         fields: dict[str, Strings],
     ) -> "Index":
         """Rows for documents that are not on a map yet."""
-        nowhere, zeros = np.full(len(ids), -1, np.int32), np.zeros(len(ids), np.float32)
+        nowhere = np.full(len(ids), -1, np.int32)
+        zeros = np.zeros(len(ids), np.float32)
         return cls(
             ids=Strings.of(ids),
             id_keys=string_keys(ids),
@@ -195,7 +196,8 @@ class Index:
 
     def keep(self, mask: np.ndarray, threads: int = 1) -> "Index":
         def kept(number: int) -> Segment:
-            segment, part = self.segments[number], mask[slice(*self.bounds[number : number + 2])]
+            segment = self.segments[number]
+            part = mask[slice(*self.bounds[number : number + 2])]
             return segment if part.all() else segment.keep(part)
 
         return Index(
@@ -219,7 +221,8 @@ class Index:
             differs = (old.hashes(rows) != new.hashes(which)) & (new.lengths[which] > 0)
             return old.replaced(rows[differs], new.get(which[differs]))
 
-        days, given = self.dates.copy(), source.dates[which] != UNDATED
+        days = self.dates.copy()
+        given = source.dates[which] != UNDATED
         days[rows[given]] = source.dates[which[given]]
         urls = strings(self.urls, source.urls)
         fields = {

@@ -129,16 +129,19 @@ class KeyCounter:
 
     def _add(self, keys: np.ndarray, counts: np.ndarray) -> None:
         if len(self._keys) and len(keys):
-            keys, counts = np.append(self._keys, keys), np.append(self._counts, counts)
+            keys = np.append(self._keys, keys)
+            counts = np.append(self._counts, counts)
             order = np.argsort(keys, kind="stable")  # merges the two sorted runs
             starts = _starts_of_runs(keys := keys.take(order))
-            keys, counts = keys.take(starts), np.add.reduceat(counts.take(order), starts)
+            keys = keys.take(starts)
+            counts = np.add.reduceat(counts.take(order), starts)
         if len(keys):
             self._keys, self._counts = keys, counts
 
     def compacted(self) -> "KeyCounter":
         """The same counter with each key held once."""
-        keys, self._uncounted = np.concatenate([NO_KEYS, *self._uncounted]), []
+        keys = np.concatenate([NO_KEYS, *self._uncounted])
+        self._uncounted = []
         keys.sort()
         starts = _starts_of_runs(keys)
         self._add(keys.take(starts), np.diff(starts, append=len(keys)).astype(np.float32))

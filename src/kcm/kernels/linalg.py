@@ -91,7 +91,8 @@ def product(
 def gram(rows: Rows, threads: int) -> np.ndarray:
     """rows.T @ rows, for a matrix with few columns."""
     lines = core.aligned_rows(rows.height, rows.width)
-    every, ones = np.arange(rows.height, dtype=np.int32), np.ones(rows.height, np.float32)
+    every = np.arange(rows.height, dtype=np.int32)
+    ones = np.ones(rows.height, np.float32)
     parallel_for(partial(core.spread_rows, rows, every, ones, lines), rows.indptr, _GRAIN, threads)
     return product(transposed(rows, threads), lines, threads)[:, : rows.width]
 
@@ -117,7 +118,8 @@ def orthonormal(vectors: np.ndarray, threads: int) -> np.ndarray:
         if not gram[longest, longest] > negligible:
             break
         length = np.sqrt(gram[longest, longest])
-        mixes[column], along = remainders[longest] / length, gram[longest] / length
+        mixes[column] = remainders[longest] / length
+        along = gram[longest] / length
         remainders -= along[:, None] * mixes[column]
         gram -= along[:, None] * along
 

@@ -79,7 +79,8 @@ class Rows(NamedTuple):
 
     def with_columns(self, keep: np.ndarray) -> "Rows":
         """The same rows with only the columns under a mask, numbered anew."""
-        kept, numbers = self.where(keep.take(self.indices)), np.cumsum(keep, dtype=np.int32) - 1
+        kept = self.where(keep.take(self.indices))
+        numbers = np.cumsum(keep, dtype=np.int32) - 1
         return kept._replace(indices=numbers.take(kept.indices), width=int(np.count_nonzero(keep)))
 
     def beside(self, other: "Rows") -> "Rows":

@@ -234,10 +234,8 @@ def _term_vectors(file: Container, terms: int) -> TermVectors:
             file.array(name, np.int8, len(scales), TERM_DIMENSIONS, mapped=True), scales
         )
 
-    characters, code_points = (
-        quantized("vectors.characters", None),
-        file.array("vectors.code_points", np.int32),
-    )
+    characters = quantized("vectors.characters", None)
+    code_points = file.array("vectors.code_points", np.int32)
     return TermVectors(
         terms=quantized("vectors.terms", terms),
         characters=characters,
@@ -287,7 +285,9 @@ def read(file: Container, *, segmenter: Any) -> State:
     tokenizer, lexicon = stored.restore(file, meta["text"], segmenter)
     terms = len(lexicon.vocabulary)
     topics, term_vectors = _topics(file, grid, terms), None
-    dimensions, recent, topic_term_weights = 0, None, np.empty(0, np.float32)
+    dimensions = 0
+    recent = None
+    topic_term_weights = np.empty(0, np.float32)
     if meta["term_vectors"]:
         term_vectors = _term_vectors(file, terms)
         dimensions = TERM_DIMENSIONS + len(term_vectors.embedding_mean)
@@ -332,9 +332,11 @@ def read(file: Container, *, segmenter: Any) -> State:
 def _upgrade_topics_from_1(file: Container) -> None:
     """It had no term vectors, subtopics or anchors, and a name was the first keywords."""
     count = check_int("next_topic", file.meta["next_topic"], most=FIRST_ID)
-    ids, lineage = file.array("topics.ids", np.int32, within=(0, count - 1)), Lineage.blank(count)
+    ids = file.array("topics.ids", np.int32, within=(0, count - 1))
+    lineage = Lineage.blank(count)
     lineage.successors[ids] = ids
-    keywords, none = file.rows("topics.keywords", len(ids), 2**31), Subtopics.blank()
+    keywords = file.rows("topics.keywords", len(ids), 2**31)
+    none = Subtopics.blank()
     file.meta |= {"term_vectors": False, "recent": False, "next_subtopic": none.next_id}
     file.put(
         rows_arrays("topics.names", keywords.firsts(NAME_WORDS))
@@ -350,7 +352,8 @@ def upgrade_from_1(file: Container) -> None:
     _upgrade_topics_from_1(file)
     # Format 1 stored parameters that were set after the build, and that the map never had.
     meta, params = file.meta, file.meta["params"]
-    meta["history"]["recent_weight"], meta["edits"] = 1, _edits_meta(Edits())
+    meta["history"]["recent_weight"] = 1
+    meta["edits"] = _edits_meta(Edits())
     meta["archive"], arrays = stored_table.archive_contents(Archive())
     file.put(arrays)
     meta["topology"], meta["toroidal"] = "rectangular", False

@@ -175,7 +175,8 @@ class State:
 
     @cached_property
     def described(self) -> list[Topic]:
-        keywords, index = self.topics.keywords.firsts(CORE_KEYWORDS), self.documents.index
+        keywords = self.topics.keywords.firsts(CORE_KEYWORDS)
+        index = self.documents.index
         npmi_of = Cooccurrence(
             self.sums,
             self.vocabulary.terms.keys,

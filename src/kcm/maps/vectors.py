@@ -14,9 +14,11 @@ def table_vectors(state: State, rows: np.ndarray) -> Vectors:
     parts = []
     for segment, span, documents in index.by_segment(rows):
         assert isinstance(segment, AllWords)
-        words, some = segment.words(documents, boilerplate=False), rows[span]
+        words = segment.words(documents, boilerplate=False)
+        some = rows[span]
         # For a few documents, finding their own words is cheaper than finding the segment's.
-        counts, few = words.counts, len(words.counts.indices) < len(words.keys)
+        counts = words.counts
+        few = len(words.counts.indices) < len(words.keys)
         terms = (
             known.find(words.keys.take(counts.indices))
             if few

@@ -56,10 +56,8 @@ def _in_chunks(
 
     So `X` is never copied whole.
     """
-    step, count = (
-        max(min(_GRAIN // neurons, _CHUNK_VALUES) // X.shape[1], 48),
-        X.shape[0] if which is None else len(which),
-    )
+    step = max(min(_GRAIN // neurons, _CHUNK_VALUES) // X.shape[1], 48)
+    count = X.shape[0] if which is None else len(which)
     spans = (
         slice(at, at + step) if which is None else which[at : at + step]
         for at in range(0, max(count, 1), step)
@@ -163,7 +161,8 @@ class _Training:
             rows = self._shrunk(span, rows)
             return rows, winners_of(span, rows), self._weights[span]
 
-        tally, winners = _Tally.zeros(self._grid.size, len(self.centre)), []
+        tally = _Tally.zeros(self._grid.size, len(self.centre))
+        winners = []
         for chunk in _in_chunks(
             placed, self._rows, self.centre, self._grid.size, self._threads, which
         ):
@@ -192,7 +191,8 @@ class _Training:
 
     def finished(self, weights: np.ndarray, tally: _Tally, winners: np.ndarray) -> "DenseMap":
         """The map, in which a neuron that holds mostly outliers lies where they really do."""
-        far, outliers = np.flatnonzero(self._shrinks < 1), _Tally.zeros(*weights.shape)
+        far = np.flatnonzero(self._shrinks < 1)
+        outliers = _Tally.zeros(*weights.shape)
         core.add_rows(
             _centred(self._rows[far], self.centre), winners[far], self._weights[far], *outliers
         )
@@ -224,16 +224,15 @@ class DenseMap(NamedTuple):
         if options.algorithm == "online":
             weights = training.online(options)
             return training.finished(weights, *training.epoch(weights))
-        rng, size = (
-            np.random.default_rng(options.seed),
-            max(SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON * grid.size),
-        )
+        rng = np.random.default_rng(options.seed)
+        size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON * grid.size)
         drawn = np.sort(rng.permutation(np.flatnonzero(sample_weight))[:size])
         if start:
             weights = start.weights - training.centre
             tally = training.epoch(weights)[0]
         else:
-            weights, tally = np.zeros((grid.size, X.shape[1])), training.first_layout(drawn, rng)
+            weights = np.zeros((grid.size, X.shape[1]))
+            tally = training.first_layout(drawn, rng)
         affordable = int(EPOCH_PRODUCTS / (len(drawn) * (X.shape[1] + 16) * grid.size))
         epochs = options.epochs or (
             MIN_EPOCHS if start else min(max(affordable, MIN_EPOCHS), MAX_EPOCHS)
@@ -275,10 +274,8 @@ class DenseMap(NamedTuple):
         return self._search(X, threads)[0].astype(np.int64)
 
     def distances(self, X: Any, threads: int) -> np.ndarray:
-        by_column, result = (
-            np.ascontiguousarray((self.weights - self.centre).T),
-            np.empty((X.shape[0], self.grid.size)),
-        )
+        by_column = np.ascontiguousarray((self.weights - self.centre).T)
+        result = np.empty((X.shape[0], self.grid.size))
 
         def fill(span: slice, rows: np.ndarray) -> None:
             np.sqrt(core.all_squares(rows, by_column), result[span])
@@ -293,7 +290,8 @@ class DenseMap(NamedTuple):
 
     def topographic_error(self, X: Any, threads: int) -> float:
         winners = self._search(X, threads)[0]
-        runners_up, placed = self._search(X, threads, winners)[0], winners >= 0
+        runners_up = self._search(X, threads, winners)[0]
+        placed = winners >= 0
         return quality.share_apart(self.grid, winners[placed], runners_up[placed])
 
     def codebook(self) -> np.ndarray:

@@ -7,7 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from kcm.base.checks import check_choice, check_int
-from kcm.base.estimator import checked_matrix, column_labels, in_order, not_fitted, value_range
+from kcm.base.estimator import (
+    all_named,
+    checked_matrix,
+    column_labels,
+    in_order,
+    not_fitted,
+    value_range,
+)
 from kcm.base.machine import check_memory, thread_count
 from kcm.errors import InputError, require
 from kcm.matrices import inputs
@@ -98,7 +105,8 @@ class SOM(Saved):
     def _fit(self, X: Any, sample_weight: Any) -> Self:
         options, names = TrainingOptions.of(self), column_labels(X)
         X = checked_matrix(X, self, fitting=True)
-        weights, sparse = inputs.checked_weights(sample_weight, X.shape[0]), hasattr(X, "tocsr")
+        weights = inputs.checked_weights(sample_weight, X.shape[0])
+        sparse = hasattr(X, "tocsr")
         if options.algorithm == "online" and sample_weight is not None:
             raise InputError('sample_weight needs algorithm="batch"')
         batched = options.algorithm == "batch"
@@ -139,10 +147,11 @@ class SOM(Saved):
         for stale in ("codebook_", "feature_names_in_"):
             vars(self).pop(stale, None)
         self._columns: list[str | int] | None = names
-        if names and all(isinstance(name, str) for name in names):
+        if all_named(names):
             self.feature_names_in_ = np.array(names, object)
         self._map, self.metric_, self.labels_ = trained, metric, labels
-        self.n_features_in_, self.shape_ = len(trained.column_weights), trained.grid.shape
+        self.n_features_in_ = len(trained.column_weights)
+        self.shape_ = trained.grid.shape
         self.hits_: np.ndarray = earlier_hits + np.bincount(
             labels[labels >= 0], minlength=trained.grid.size
         )
@@ -167,10 +176,8 @@ class SOM(Saved):
         old, X, threads = self._checked(X)
         if not X.shape[0]:
             return self
-        options, weights = (
-            TrainingOptions.of(self),
-            inputs.checked_weights(sample_weight, X.shape[0]),
-        )
+        options = TrainingOptions.of(self)
+        weights = inputs.checked_weights(sample_weight, X.shape[0])
         afresh = self.hits_.sum() < SETTLED_ROWS_PER_NEURON * old.grid.size
         means, masses = old.summary()
         new: DenseMap | SparseMap
@@ -209,7 +216,8 @@ class SOM(Saved):
         return self._map
 
     def _checked(self, X: Any) -> tuple[DenseMap | SparseMap, Any, int]:
-        fitted, X = self._fitted, checked_matrix(X, self, fitting=False)
+        fitted = self._fitted
+        X = checked_matrix(X, self, fitting=False)
         if isinstance(fitted, DenseMap):
             value_range(X, LARGEST_VALUE, missing=not hasattr(X, "tocsr"))
         return fitted, X, self._threads
@@ -294,17 +302,16 @@ class SOM(Saved):
             An array of rows by neurons: Euclidean distances, or one minus the cosines.
         """
         fitted, rows, threads = self._checked(X)
-        distances, sklearn = fitted.distances(rows, threads), sys.modules.get("sklearn")
+        distances = fitted.distances(rows, threads)
+        sklearn = sys.modules.get("sklearn")
         config = getattr(self, "_sklearn_output_config", {})
         form = config.get(
             "transform", sklearn.get_config()["transform_output"] if sklearn else "default"
         )
         if form == "default":
             return distances
-        frame, names = (
-            require(form, form, "set_output").DataFrame,
-            self.get_feature_names_out().tolist(),
-        )
+        frame = require(form, form, "set_output").DataFrame
+        names = self.get_feature_names_out().tolist()
         if form == "polars":
             return frame(distances, schema=names, orient="row")
         return frame(distances, columns=names, index=X.index if isinstance(X, frame) else None)
@@ -441,7 +448,8 @@ class SOM(Saved):
         Returns:
             An array of axes in a new figure, one for each column.
         """
-        codebook, names = self.codebook_, list(getattr(self, "feature_names_in_", ()))
+        codebook = self.codebook_
+        names = list(getattr(self, "feature_names_in_", ()))
         planes = []
         for column in (
             range(self.n_features_in_) if columns is None else np.array(columns, object, ndmin=1)
@@ -479,10 +487,8 @@ class SOM(Saved):
 
     def _restore(self, file: Container, *, segmenter: Any) -> None:
         meta, names = file.meta, file.meta["names"]
-        grid, columns = (
-            Grid.checked(meta["shape"], self.topology, self.toroidal),
-            check_int("columns", meta["columns"]),
-        )
+        grid = Grid.checked(meta["shape"], self.topology, self.toroidal)
+        columns = check_int("columns", meta["columns"])
         hits = file.array("hits", np.int64, grid.size, within=(0, 2**62))
         options = TrainingOptions.of(self)._replace(
             metric=check_choice("metric", meta["metric"], NAMES)

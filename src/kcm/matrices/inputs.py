@@ -63,7 +63,8 @@ def warn_of_scales(X: Any, names: list[str | int] | None) -> None:
         return
     some = X[:: -(-len(X) // max(_SAMPLE_VALUES // X.shape[1], 100))]
     ordered = np.sort(some.astype(np.float64), axis=0)  # with NaN last
-    counts, columns = np.count_nonzero(~np.isnan(ordered), axis=0), np.arange(X.shape[1])
+    counts = np.count_nonzero(~np.isnan(ordered), axis=0)
+    columns = np.arange(X.shape[1])
     spreads = np.nan_to_num(
         ordered[counts - 1 - counts // 20, columns] - ordered[counts // 20, columns]
     )

@@ -74,19 +74,16 @@ class SparseMap(NamedTuple):
         threads: int,
         extremes: tuple[float, float],
     ) -> "SparseMap":
-        extent, weight_unit = (
-            max(map(abs, extremes)),
-            float(sample_weight[sample_weight > 0].mean()),
-        )
+        extent = max(map(abs, extremes))
+        weight_unit = float(sample_weight[sample_weight > 0].mean())
         unit = 1.0 if 1e-3 < extent < 1e3 else 2.0 ** np.frexp(extent)[1]
-        rows, weights = _rows(X, unit, *extremes), (sample_weight / weight_unit).astype(np.float32)
+        rows = _rows(X, unit, *extremes)
+        weights = (sample_weight / weight_unit).astype(np.float32)
         if (weights == 1).all():
             part, frequencies = Part(rows), column_counts(rows)
         else:
-            part, frequencies = (
-                Part(rows, weights),
-                np.bincount(rows.indices, weights[rows.owners], rows.width),
-            )
+            part = Part(rows, weights)
+            frequencies = np.bincount(rows.indices, weights[rows.owners], rows.width)
         metric = Metric.named(options.metric, frequencies, rows.height)
         sums = _sums(part, options, metric, grid, threads=threads, start=None)
         return cls(
@@ -162,7 +159,8 @@ class SparseMap(NamedTuple):
 
     def points(self) -> np.ndarray:
         """A point for each neuron, with the distances between them that the metric sees."""
-        products, width = np.zeros((self.grid.size, self.grid.size)), len(self.column_weights)
+        products = np.zeros((self.grid.size, self.grid.size))
+        width = len(self.column_weights)
         for start in range(0, width, _COLUMNS_AT_A_TIME):
             stop = min(start + _COLUMNS_AT_A_TIME, width)
             weights = self.book.weights(start, stop) * self.column_weights[start:stop]

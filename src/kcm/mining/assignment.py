@@ -77,7 +77,8 @@ class Matcher(NamedTuple):
         if self.held and self.regions and vectors.digests is not None and previous is None:
             rows = self.held.digests.first(vectors.digests)
             vectors = vectors._replace(topics=np.where(rows >= 0, self.held.clusters[rows], -1))
-        codebook, part = self.codebook, as_part(vectors, self.term_vectors, clusters.ids)
+        codebook = self.codebook
+        part = as_part(vectors, self.term_vectors, clusters.ids)
         squares = squared_lengths(part.rows, codebook.squared_weights)
         inverse_norms = codebook.metric.inverse_norms(squares)
         weighted = story_rows(vectors.rows, self.idf)
@@ -163,7 +164,8 @@ class Assignments(NamedTuple):
 def _assign_chunk(
     vectors: Vectors, *, matcher: Matcher, per_document: bool, stride: int
 ) -> Assignments:
-    assigned, weights = matcher.assign(vectors), vectors.sample_weight
+    assigned = matcher.assign(vectors)
+    weights = vectors.sample_weight
     neurons, on_map = assigned.neurons, assigned.neurons >= 0
     hits = np.bincount(
         neurons[on_map], None if weights is None else weights[on_map], len(matcher.codebook.scales)

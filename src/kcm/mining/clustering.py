@@ -100,7 +100,8 @@ class Clusters:
             for part, weight in zip(dense_parts(sums.dense / DENSE_SCALE), weights, strict=True):
                 self.products += weight * np.einsum("ad,bd->ab", part, part)
                 self._own += weight * bool(part.size)
-        self.sizes, self.numbers = sizes.astype(np.float64), np.arange(len(sizes))
+        self.sizes = sizes.astype(np.float64)
+        self.numbers = np.arange(len(sizes))
         # Merged clusters get the mean of their parts' cosines. Their centres' own would grow with
         # every merge, until one general cluster had swallowed the rest.
         self.cosines = self.corrected_cosines()
@@ -111,7 +112,8 @@ class Clusters:
         Each document's product with itself is left out, or small clusters would all seem far apart.
         At least the share `least_shared` of a squared length stays.
         """
-        sizes, squares = np.maximum(self.sizes, 1), self.products.diagonal()
+        sizes = np.maximum(self.sizes, 1)
+        squares = self.products.diagonal()
         corrected = (squares - self._own * sizes) * sizes / np.maximum(sizes - 1, 1)
         lengths = np.sqrt(np.maximum(corrected, least_shared * squares) + 1e-12)
         return self.products / lengths / lengths[:, None]
@@ -122,7 +124,8 @@ class Clusters:
         return self.products / lengths / lengths[:, None]
 
     def _ward_costs(self) -> np.ndarray:
-        a, cosines = np.sqrt(self.products.diagonal() + 1e-12), self.plain_cosines()
+        a = np.sqrt(self.products.diagonal() + 1e-12)
+        cosines = self.plain_cosines()
         b = a[:, None]
         return a + b - np.sqrt(np.maximum(a * a + b * b + 2 * a * b * cosines, 0))
 
@@ -188,7 +191,8 @@ def find_topics(
         block: A sample of the documents, under the topics' `metric`.
         neurons: Where they lie on a map with these `sums`, whose regions are the first clusters.
     """
-    hits, least = np.bincount(neurons, minlength=grid.size), smallest_topic(block.rows.height)
+    hits = np.bincount(neurons, minlength=grid.size)
+    least = smallest_topic(block.rows.height)
     most = max(min(MAX_AUTOMATIC_TOPICS, grid.size // MIN_NEURONS_PER_TOPIC), min(grid.size, 8))
     first = (
         OVERCLUSTERING * n_topics

@@ -24,7 +24,8 @@ class Pairs(NamedTuple):
 
 
 def _npmi(joint: np.ndarray, alone: np.ndarray) -> np.ndarray:
-    joint, alone = np.clip(joint, 1e-12, 0.99), np.maximum(alone, 1e-12)
+    joint = np.clip(joint, 1e-12, 0.99)
+    alone = np.maximum(alone, 1e-12)
     return np.clip(np.log(joint / alone / alone[:, None]) / -np.log(joint), -1, 1).astype(
         np.float32
     )
@@ -66,7 +67,8 @@ class Cooccurrence:
     def __call__(self, terms: np.ndarray) -> np.ndarray:
         if len(terms) < 2:
             return np.zeros((len(terms), len(terms)))
-        mixed, upper = self._term_keys[terms] * _MIXER, np.triu_indices(len(terms), 1)
+        mixed = self._term_keys[terms] * _MIXER
+        upper = np.triu_indices(len(terms), 1)
         keys = mixed[upper[0]] ^ mixed[upper[1]]
         if self._columns is not None:
             values = _on_documents(self._columns.take(terms))[upper]

@@ -61,8 +61,10 @@ def embed(sums: Sums, grid: Grid, hits: np.ndarray, topics: int, threads: int) -
     Its length is the number of documents on the neuron.
     """
     terms = top_k(sums.totals.lengths, MOST_TERMS)
-    columns, weights = sums.totals.take(terms), topicality(sums, grid, threads, terms)
-    rows, squared_weights = transposed(columns, threads), weights * weights
+    columns = sums.totals.take(terms)
+    weights = topicality(sums, grid, threads, terms)
+    rows = transposed(columns, threads)
+    squared_weights = weights * weights
     unit = safe_divide(hits > 0, np.sqrt(squared_lengths(rows, squared_weights))).astype(np.float32)
 
     def similar(vectors: np.ndarray) -> np.ndarray:

@@ -60,10 +60,8 @@ def furniture_factors(vocabulary: Vocabulary) -> np.ndarray:
 
 def keyword_priors(vocabulary: Vocabulary) -> np.ndarray:
     """A factor for each term's keyword score. It is low for furniture, and for all but nouns."""
-    terms, by_tag = (
-        vocabulary.terms,
-        np.array([TAG_PRIORS.get(n, 1) for n in range(tag.TAG_COUNT)], np.float32),
-    )
+    terms = vocabulary.terms
+    by_tag = np.array([TAG_PRIORS.get(n, 1) for n in range(tag.TAG_COUNT)], np.float32)
     return np.where(
         terms.sizes == 0, np.float32(LONE_CHARACTER), by_tag[terms.tags]
     ) * furniture_factors(vocabulary)
@@ -96,7 +94,8 @@ def label_neurons(
     aggregated = Neighbourhood(grid, AGGREGATION_SIGMA)
     if distinctive:
         # Neighbours count by their documents, so p is a share of the documents around.
-        trained, factors = Neighbourhood(grid, 0), labelled.astype(np.float64)
+        trained = Neighbourhood(grid, 0)
+        factors = labelled.astype(np.float64)
         divisors = aggregated.smooth(sums.masses * labelled)
         if not divisors[labelled].all():
             trained = Neighbourhood(grid, smoothing)

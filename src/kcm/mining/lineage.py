@@ -84,7 +84,8 @@ class Lineage(NamedTuple):
         anchors = Profiles(*map(np.concatenate, zip(self.anchors, more.anchors, strict=True)))
         successors = np.concatenate([self.successors, more.successors])
         all_parents = np.concatenate([self.parents, more.parents])
-        blank, born = ~anchors.shares[ids].any(axis=1), successors[ids] != ids
+        blank = ~anchors.shares[ids].any(axis=1)
+        born = successors[ids] != ids
         anchors.keys[ids[blank]], anchors.shares[ids[blank]] = profiles.take(blank)
         all_parents[ids[born]] = np.broadcast_to(parents, ids.shape)[born]
         successors[ids] = ids

@@ -72,14 +72,10 @@ class _Contest:
         self._count, self._threads = len(topic_sums.masses), threads
         whole = Part.stack([recent, earlier]) if earlier else recent
         assert whole.groups is not None
-        self._groups, self._is_recent = (
-            whole.groups,
-            np.arange(whole.rows.height) < recent.rows.height,
-        )
-        self.metric, self.block = (
-            metric,
-            Block.of(whole._replace(sample_weight=None), metric, threads),
-        )
+        self._groups = whole.groups
+        self._is_recent = np.arange(whole.rows.height) < recent.rows.height
+        self.metric = metric
+        self.block = Block.of(whole._replace(sample_weight=None), metric, threads)
         self._earlier = np.bincount(self._groups[~self._is_recent], minlength=self._count)
         self._by_centre = self._earlier < MIN_EARLIER_DOCUMENTS
         self._own = np.where(self._is_recent | self._by_centre[self._groups], -1, self._groups)
@@ -145,16 +141,13 @@ class _Contest:
             return cells.reshape(-1, self._count)[1 : count + 1].astype(np.float64)
 
         groups = self._groups[self._is_recent]
-        now, before = (
-            table(candidates, groups),
-            table(earlier_drawn, self._groups[~self._is_recent]),
-        )
-        recent, total = (
-            np.bincount(groups, minlength=self._count),
-            np.bincount(self._groups, minlength=self._count),
-        )
+        now = table(candidates, groups)
+        before = table(earlier_drawn, self._groups[~self._is_recent])
+        recent = np.bincount(groups, minlength=self._count)
+        total = np.bincount(self._groups, minlength=self._count)
         rate = safe_divide(now + before, total)
-        expected, mean = recent * safe_divide(before, self._earlier), recent * rate
+        expected = recent * safe_divide(before, self._earlier)
+        mean = recent * rate
         variance = mean * (1 - rate) * safe_divide(self._earlier, total - 1.0)
         cosines = self._cosines(candidates)
         familiar = (cosines[:, self._by_centre] >= FAMILIAR_COSINE).any(axis=1, keepdims=True)
@@ -230,7 +223,8 @@ def find_new_subjects_in_sums(
         topics: By topic, without the recent documents. In both, `hits` adds up squared weights.
         least: The fewest documents of a subject.
     """
-    used, count = (recent.hits > 0) & (recent.sums.masses > 0), len(topics.hits)
+    used = (recent.hits > 0) & (recent.sums.masses > 0)
+    count = len(topics.hits)
     if recent.hits[used].sum() < least:
         return np.full(grid.size, -1, np.int32)
     wanted = min(max(round(recent.hits.sum() / DOCUMENTS_PER_CANDIDATE), 4), MAX_CANDIDATES)

@@ -99,7 +99,8 @@ def fill(
     """Give each cell that is not `settled` to the group beside it for which it has most
     affinity."""
     groups, settled = groups.copy(), settled.copy()
-    cells, beside = np.concatenate(edges), np.concatenate(edges[::-1])
+    cells = np.concatenate(edges)
+    beside = np.concatenate(edges[::-1])
     while (open_ := ~settled[cells] & settled[beside]).any():
         movers, offers = cells[open_], groups[beside[open_]]
         best_last = np.argsort(affinities[movers, offers], kind="stable")

@@ -70,7 +70,8 @@ def _giving_way(
     shares = np.hstack([members, scores, np.ones((len(groups), 1), np.float32)])
     shares /= np.maximum(shares.sum(axis=0), 1e-30)
     centres = product(block.columns, shares, threads, metric.term_weights, block.inverse_norms).T
-    centres, count = unit_rows(centres[:-1] - centres[-1]), members.shape[1]
+    centres = unit_rows(centres[:-1] - centres[-1])
+    count = members.shape[1]
     use = np.einsum("nc,ns->cs", shares[:, :count], scores) * safe_divide(
         (scores > 0).sum(axis=0), scores.sum(axis=0)
     )

@@ -63,7 +63,8 @@ def _profiles(rows: Rows, clusters: np.ndarray) -> Rows:
     """The heaviest terms of each cluster's sum, at unit length."""
     members = rows.take(clusters >= 0)
     held = column_counts(members) > 0
-    columns, ones = transposed(members.with_columns(held)), np.ones(members.height, np.float32)
+    columns = transposed(members.with_columns(held))
+    ones = np.ones(members.height, np.float32)
     sums = Sums.zeros(columns.height, clusters.max() + 1).add(
         columns, clusters[clusters >= 0], ones
     )
@@ -210,7 +211,8 @@ class Subtopics:
         parents = np.unique(self.parents)
         own = None if topics is None else only(np.searchsorted(parents, topics), len(parents))
         found = self._codebook(rows.width).search(rows, by_group=own)
-        best, member = found.winners[:, 0], found.scores >= MEMBER_COSINE
+        best = found.winners[:, 0]
+        member = found.scores >= MEMBER_COSINE
         if topics is not None:
             member &= self.parents[best] == topics
         ids, parents = (
@@ -226,6 +228,7 @@ class Subtopics:
         if nearest is None:
             ids = self.nearest(rows, topics).ids
         else:
-            ids, elsewhere = nearest.ids.copy(), (nearest.ids >= 0) & (nearest.topics != topics)
+            ids = nearest.ids.copy()
+            elsewhere = (nearest.ids >= 0) & (nearest.topics != topics)
             ids[elsewhere] = self.nearest(rows.take(elsewhere), topics[elsewhere]).ids
         return np.where(ids >= 0, ids, self.general(topics))

@@ -188,7 +188,8 @@ def _decompose(rows: Rows, features: Rows, seed: int, threads: int) -> np.ndarra
     Without its diagonal the matrix counts only what features have to do with each other. With it,
     the commonest word of short texts would take a dimension for itself.
     """
-    columns, by_feature = transposed(rows, threads), transposed(features)
+    columns = transposed(rows, threads)
+    by_feature = transposed(features)
     squares = squared_lengths(columns, np.ones(rows.height, np.float32))
     diagonal = squared_lengths(by_feature, squares)[:, None]
 
@@ -239,7 +240,8 @@ def learn_term_vectors(
 
     core = np.zeros(len(idf), bool)
     core[top_k(columns.lengths, CORE_TERMS)] = True
-    size, stride = int(core.sum()), -(-columns.lengths[core].sum() // CORE_ENTRIES)
+    size = int(core.sum())
+    stride = -(-columns.lengths[core].sum() // CORE_ENTRIES)
     some = np.arange(0, rows.height, stride)
     core_rows = scaled(rows.take(some).with_columns(core), inverse_norms[some])
     own = Rows(np.arange(size + 1), np.arange(size, dtype=np.int32), by_term[core], size)

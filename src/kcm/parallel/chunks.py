@@ -90,7 +90,8 @@ def _size(value: Any) -> int:
 
 def _written(chunk: Any, file: IO[bytes]) -> list[slice]:
     arrays: list[pickle.PickleBuffer] = []
-    pickled, spans = pickle.dumps(chunk, 5, buffer_callback=arrays.append), []
+    pickled = pickle.dumps(chunk, 5, buffer_callback=arrays.append)
+    spans = []
     for part in (memoryview(pickled), *(array.raw() for array in arrays)):
         file.write(bytes(-file.tell() % 64))
         spans.append(slice(file.tell(), file.tell() + file.write(part)))

@@ -49,7 +49,8 @@ def _send(stream: Any, value: Any) -> None:
 
 def serve() -> None:
     """A worker's life: take the function, then answer items until the pipe closes."""
-    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    requests = sys.stdin.buffer
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     with suppress(EOFError, OSError):
         function = pickle.load(requests)
@@ -83,7 +84,8 @@ class _Worker:
             start_new_session=True,  # Ctrl-C is the parent's to handle
         )
         _widen(self.process)
-        self._sending, self._last_answered = threading.Lock(), threading.Event()
+        self._sending = threading.Lock()
+        self._last_answered = threading.Event()
         self._last_answered.set()
 
     def takes(self, function: Callable[[Any], Any]) -> bool:

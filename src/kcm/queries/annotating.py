@@ -48,19 +48,24 @@ class Annotator:
     """Gives up to `count` keywords of each kind. Threads may share one."""
 
     def __init__(self, state: State, count: int, matcher: Matcher | None = None) -> None:
-        self._state, self._count, self._matcher = state, count, matcher or state.matcher
+        self._state = state
+        self._count = count
+        self._matcher = matcher or state.matcher
 
     def __call__(self, tokens: Tokens) -> dict[str, list[Any]]:
         """A column for each of `FIELDS`."""
         state = self._state
         boilerplate = state.lexicon.boilerplate.find(tokens)
-        terms, own = match(tokens, state.vocabulary.known), boilerplate < 0
+        terms = match(tokens, state.vocabulary.known)
+        own = boilerplate < 0
         # Boilerplate is whole sentences, so no phrase is cut in two when it goes.
         vectors = Vectors.of_tokens(
             state.vocabulary, tokens.where(own), terms=terms.compress(own, axis=1)
         )
         assigned = self._matcher.assign(vectors)
-        neurons, fits, topics = assigned.neurons, assigned.fits, state.topics.of(assigned.neurons)
+        neurons = assigned.neurons
+        fits = assigned.fits
+        topics = state.topics.of(assigned.neurons)
         keywords = state.derived(KeyphraseFinder)(tokens, terms, boilerplate, self._count)
         outliers = (neurons < 0) | (fits < OUTLIER_SHARE * state.history.poor_fit)
         return {
@@ -130,15 +135,13 @@ def annotations(
     keep = [keep] if isinstance(keep, str) else list(keep)
     names = {name: carried_name(name) for name in keep}
     finish = Annotator(state, count)
-    chunks, folders = (
-        BatchTokenizer(
-            documents,
-            state.tokenizer,
-            threads,
-            embedder=Embedder(encoder, state.embedding_dimensions),
-        ),
-        Folders(state.history.folders),
+    chunks = BatchTokenizer(
+        documents,
+        state.tokenizer,
+        threads,
+        embedder=Embedder(encoder, state.embedding_dimensions),
     )
+    folders = Folders(state.history.folders)
 
     def rows() -> Iterator[dict[str, Any]]:
         for number, (chunk, results) in enumerate(chunks.finished(finish)):

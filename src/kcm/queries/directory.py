@@ -74,16 +74,15 @@ class Branch:
 
 def describe_subtopics(state: State, which: np.ndarray | None = None) -> list[Subtopic]:
     """The subtopics under a mask, or all."""
-    subtopics, vocabulary = (
-        state.subtopics if which is None else state.subtopics.keep(which),
-        state.vocabulary,
-    )
+    subtopics = state.subtopics if which is None else state.subtopics.keep(which)
+    vocabulary = state.vocabulary
     profiles = scaled(subtopics.profiles, by_column=keyword_priors(vocabulary) * np.sqrt(state.idf))
     profiles = unrepeated_rows(top_per_row(profiles, _KEYWORDS + 5), vocabulary)
     result = []
     for number, group in enumerate(np.searchsorted(state.topics.ids, subtopics.parents).tolist()):
         keywords = spelled(profiles, number, vocabulary, _KEYWORDS)
-        name, general = name_from(keywords), not subtopics.is_story[number]
+        name = name_from(keywords)
+        general = not subtopics.is_story[number]
         if general:
             keywords = spelled(state.topics.keywords, group, vocabulary, _KEYWORDS)
             name = state.topics.name(group, vocabulary) + GENERAL

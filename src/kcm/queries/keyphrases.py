@@ -91,8 +91,11 @@ def _role_table() -> np.ndarray:
 
 def _within_names(flags: np.ndarray, tags: np.ndarray, named: np.ndarray) -> np.ndarray:
     """A mask of the tokens that carry on the name before them."""
-    joined, after, foreign = flags & flag.JOINED > 0, flags & flag.AFTER, tags == tag.FOREIGN
-    both, within = np.zeros(len(flags), bool), after == flag.LINKED_BY_DOT
+    joined = flags & flag.JOINED > 0
+    after = flags & flag.AFTER
+    foreign = tags == tag.FOREIGN
+    both = np.zeros(len(flags), bool)
+    within = after == flag.LINKED_BY_DOT
     both[1:] = named[1:] & named[:-1]
     within |= both & (joined | (after == flag.LINKED_BY_OF) | (after == flag.LINKED_BY_AMPERSAND))
     within[1:] |= joined[1:] & foreign[1:] & foreign[:-1]
@@ -121,11 +124,9 @@ class KeyphraseFinder:
     """Threads may share one."""
 
     def __init__(self, state: State) -> None:
-        self._vocabulary, self._tagger, self._roles = (
-            state.vocabulary,
-            state.tokenizer.tagger,
-            _role_table(),
-        )
+        self._vocabulary = state.vocabulary
+        self._tagger = state.tokenizer.tagger
+        self._roles = _role_table()
         vocabulary = state.vocabulary
         worth = state.idf ** np.float32(IDF_POWER)
         self._worth = np.append(worth, np.float32(UNKNOWN_WORD) * worth.max())
@@ -152,17 +153,18 @@ class KeyphraseFinder:
         """The rows that `best_runs` takes."""
         values = np.ones((10, len(tokens.words)), np.float32)
         weight, worth, modifier, head, link, start, end, once, length, script = values
-        word_terms, flags = self._vocabulary.known.find(tokens.keys), tokens.flags
-        tags, han = (
-            self._word_tags(tokens, word_terms).take(tokens.words),
-            tokens.is_han.take(tokens.words),
-        )
+        word_terms = self._vocabulary.known.find(tokens.keys)
+        flags = tokens.flags
+        tags = self._word_tags(tokens, word_terms).take(tokens.words)
+        han = tokens.is_han.take(tokens.words)
         once[(tags == tag.UNLISTED) & (terms[0] < 0)] = GUESS_ONCE
         named = names & (tags != tag.OTHER) & ((flags & flag.OPENS == 0) | (tags != tag.VERB))
-        one_name, minor = _within_names(flags, tags, named), tokens.minor.take(tokens.words)
+        one_name = _within_names(flags, tags, named)
+        minor = tokens.minor.take(tokens.words)
         tags[named & (tags != tag.ORGANIZATION)], tags[minor] = tag.NAME, tag.CHARACTER
         modifier[:], head[:] = self._roles.take((han * tag.TAG_COUNT + tags) * 256 + flags, axis=1)
-        script[:], cost = han, np.array(CUT_COST, np.float32).take(han.view(np.uint8))
+        script[:] = han
+        cost = np.array(CUT_COST, np.float32).take(han.view(np.uint8))
         length[:] = np.where(tokens.is_han, tokens.spelled.lengths - 1, 1).take(tokens.words)
         link[:] = (flags & flag.JOINED > 0) | one_name
 
@@ -183,7 +185,8 @@ class KeyphraseFinder:
             1 + (1 / PHRASE_ONCE - 1) * bond * ~np.append(np.False_, bond[:-1] > 0.5)[: len(bond)]
         )
 
-        weight[:], worth[:] = _token_weights(tokens), self._worth.take(terms[0])
+        weight[:] = _token_weights(tokens)
+        worth[:] = self._worth.take(terms[0])
         # One word of furniture spoils a phrase, unless it belongs to the same name.
         furniture = self._furniture.take(terms[0])
         start *= furniture
@@ -199,21 +202,21 @@ class KeyphraseFinder:
         sizes: np.ndarray,
     ) -> list[str]:
         """Terms as the corpus spells them, and the rest as the document does."""
-        spellings, result = self._vocabulary.spellings, np.empty(len(starts), object)
+        spellings = self._vocabulary.spellings
+        result = np.empty(len(starts), object)
         whole = np.where(sizes <= len(terms), terms[np.minimum(sizes, len(terms)) - 1, starts], -1)
         distinct, numbers = np.unique(whole[whole >= 0], return_inverse=True)
         result[whole >= 0] = np.array(spellings.get(distinct), object)[numbers]
         sizes = sizes[whole < 0]
         places = spans(starts[whole < 0].astype(np.int64), sizes)
-        words, han = (
-            readable(tokens.spell(tokens.words[places, None])),
-            tokens.is_han[tokens.words[places]],
-        )
+        words = readable(tokens.spell(tokens.words[places, None]))
+        han = tokens.is_han[tokens.words[places]]
         for n in np.flatnonzero(shouted[places]).tolist():
             words[n] = (
                 spellings.get([term])[0] if (term := terms[0, places[n]]) >= 0 else calmed(words[n])
             )
-        after, bounds = (tokens.flags[places] & flag.AFTER).tolist(), offsets(sizes)
+        after = (tokens.flags[places] & flag.AFTER).tolist()
+        bounds = offsets(sizes)
         for n in np.setdiff1d(np.arange(len(words)), bounds).tolist():
             words[n] = (
                 _LINKS.get(after[n], "" if han[n] or words[n - 1][-1:] >= "\u3400" else " ")
@@ -232,7 +235,9 @@ class KeyphraseFinder:
         """
         factors = self._boilerplate_factors.take(boilerplate) * (count > 0)
         if not (used := factors > 0).all():
-            tokens, terms, factors = tokens.where(used), terms.compress(used, axis=1), factors[used]
+            tokens = tokens.where(used)
+            terms = terms.compress(used, axis=1)
+            factors = factors[used]
         names, shouted = tokens.cases()
         values = self._values(tokens, terms, names, shouted)
         values[0] *= factors

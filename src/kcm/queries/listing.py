@@ -60,7 +60,8 @@ def distinct_values(values: Strings) -> tuple[np.ndarray, list[Any]]:
 
 def _matching(values: Strings, wanted: Any) -> np.ndarray:
     """A mask of the rows whose value, or one of whose list of values, is among those wanted."""
-    (numbers, distinct), texts = distinct_values(values), _texts(wanted)
+    numbers, distinct = distinct_values(values)
+    texts = _texts(wanted)
     return np.array([bool(_texts(value) & texts) for value in distinct], bool)[numbers]
 
 

@@ -26,7 +26,8 @@ _MOST_CELLS = 4_000_000
 
 def profiles(state: State, terms: np.ndarray) -> np.ndarray:
     """How distinctive each term is around each neuron: a row a term."""
-    around, dense = Neighbourhood(state.grid, _SIGMA), state.sums.totals.take(terms).to_dense().T
+    around = Neighbourhood(state.grid, _SIGMA)
+    dense = state.sums.totals.take(terms).to_dense().T
     scales = safe_divide(1, around.smooth(state.sums.masses)).astype(np.float32)
     return distinctiveness(around.smooth(dense) * scales[:, None], state.shares[terms]).T
 

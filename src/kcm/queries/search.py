@@ -93,7 +93,8 @@ def query_of(state: State, vectors: Vectors, number: int = 0) -> Query:
     """One of some documents as a query. Words that no indexed document holds are left out."""
     other = vectors.other_words
     assert isinstance(other, Words)
-    (terms, counts), (words, other_counts) = vectors.rows.row(number), other.counts.row(number)
+    terms, counts = vectors.rows.row(number)
+    words, other_counts = other.counts.row(number)
     held = state.index.holds(other.keys[words])
     keys = np.concatenate([state.vocabulary.terms.keys[terms], other.keys[words[held]]])
     return Query.of(keys, np.concatenate([counts, other_counts[held]]), state.vocabulary)
@@ -171,7 +172,8 @@ def by_text(
     rows, term = np.flatnonzero(mask), state.term(text)
     tokens = state.tokenizer([("", text)])
     vectors = Vectors.of_tokens(state.vocabulary, tokens, other_words=True)
-    query, key = query_of(state, vectors), state.tokenizer.alphabet.keys([text])
+    query = query_of(state, vectors)
+    key = state.tokenizer.alphabet.keys([text])
     # Alone, a keyword may be cut otherwise than it was in the corpus.
     if key[0] not in query.keys and (term >= 0 or state.index.holds(key)[0]):
         query = Query.of(key, np.ones(1, np.float32), state.vocabulary)
@@ -193,19 +195,19 @@ def by_example(
     state: State, example: Any, count: int | None, *, encoder: Any, threads: int
 ) -> Found:
     """The documents most like an indexed id, a `Document` or a text."""
-    index, is_document = state.index, isinstance(example, Document)
+    index = state.index
+    is_document = isinstance(example, Document)
     identifier = (example.id if example.stable_id else None) if is_document else example
     itself = -1 if identifier is None else int(index.by_id.first(string_keys([str(identifier)]))[0])
     if itself >= 0 and not is_document:
-        query, dense = (
-            index.query(itself, state.vocabulary),
-            index.dense[[itself]] if state.term_vectors else None,
-        )
+        query = index.query(itself, state.vocabulary)
+        dense = index.dense[[itself]] if state.term_vectors else None
     else:
         document = example if is_document else Document(text=str(example))
         tokens = state.tokenizer([(document.title or "", document.text)])
         vectors = state.lexicon.vectors(tokens, other_words=True)
-        query, dense = query_of(state, vectors), _embedded(state, vectors, document, encoder)
+        query = query_of(state, vectors)
+        dense = _embedded(state, vectors, document, encoder)
     rows = np.arange(index.size)
     scores = _similarities(state, query, dense, rows, is_text=False, threads=threads)[0]
     scores[rows == itself] = 0

@@ -50,17 +50,16 @@ def _may_harm(state: State, terms: np.ndarray) -> np.ndarray:
 
 def _candidates(state: State) -> Rows:
     """Each neuron's, with the odds that they have before a document is seen."""
-    totals, documents = state.sums.totals, state.hits.astype(np.float32)
+    totals = state.sums.totals
+    documents = state.hits.astype(np.float32)
     counts = (
         totals.data * safe_divide(documents, state.sums.masses).astype(np.float32)[totals.indices]
     )
     held = totals._replace(values=(counts - 1) / (documents + PRIOR_DOCUMENTS)[totals.indices])
     held = held.where(held.data >= MIN_SHARE)
-    shares, corpus, priors = (
-        np.minimum(held.data, 0.98),
-        state.shares[held.owners],
-        keyword_priors(state.vocabulary)[held.owners],
-    )
+    shares = np.minimum(held.data, 0.98)
+    corpus = state.shares[held.owners]
+    priors = keyword_priors(state.vocabulary)[held.owners]
     odds = (
         (shares / (1 - shares)) ** NEURON
         * corpus**CORPUS
@@ -98,7 +97,8 @@ class RelatedFinder:
             combine(r.owners.astype(np.uint64), terms.astype(np.uint64))
             for r, terms in ((offers, self._terms[offers.indices]), (rows, rows.indices))
         )
-        offers, cosines = offers.where(~isin(offered, held)), np.float32(USUAL_COSINE)
+        offers = offers.where(~isin(offered, held))
+        cosines = np.float32(USUAL_COSINE)
         if self._vectors is not None:
             directions = dense_parts(assigned.dense)[0] / DENSE_SCALE
             cosines = np.einsum(

@@ -72,7 +72,8 @@ def _cells(
 
 def _is_rising(count: int, total: int, earlier: int, earlier_total: int, topics: int) -> bool:
     """By Chernoff's bound for the binomial, with Bonferroni's correction."""
-    share, expected = count / (count + earlier), total / (total + earlier_total)
+    share = count / (count + earlier)
+    expected = total / (total + earlier_total)
     if count * earlier_total <= RISING_FACTOR * earlier * total:
         return False
     surprise = count * math.log(share / expected)
@@ -144,10 +145,8 @@ def trends(
     )
 
     def row(key: Any, id: int) -> dict[str, Any]:
-        count, place = (
-            shown[key, id],
-            {"topic": parents.get(id, -1), "subtopic": id} if subtopics else {"topic": id},
-        )
+        count = shown[key, id]
+        place = {"topic": parents.get(id, -1), "subtopic": id} if subtopics else {"topic": id}
         result = {
             column: key,
             **place,

@@ -31,10 +31,8 @@ def _chosen(rows: list[Row], count: int) -> dict[int, str]:
 
 def _lines(ax: Any, rows: list[Row], labels: dict[int, str]) -> None:
     periods = sorted({row["period"] for row in rows})
-    days, cells = (
-        np.array(periods, "datetime64[D]"),
-        {(row["period"], _id(row)): row for row in rows},
-    )
+    days = np.array(periods, "datetime64[D]")
+    cells = {(row["period"], _id(row)): row for row in rows}
     for id, label in labels.items():
         own = [cells.get((period, id), {}) for period in periods]
         shares = np.array([100 * row.get("share", 0) for row in own])
@@ -48,7 +46,8 @@ def _lines(ax: Any, rows: list[Row], labels: dict[int, str]) -> None:
 
 
 def _bars(ax: Any, rows: list[Row], labels: dict[int, str], field: str) -> list[str]:
-    sizes, shares = Counter[Any](), {(row[field], _id(row)): 100 * row["share"] for row in rows}
+    sizes = Counter[Any]()
+    shares = {(row[field], _id(row)): 100 * row["share"] for row in rows}
     for row in rows:
         sizes[row[field]] += row["documents"]
     values = [value for value, _ in sizes.most_common(_MOST_BARS)]
@@ -66,7 +65,9 @@ def plot_trends(rows: list[Row], by: str, count: int, ax: Any) -> Any:
     rows = [row for row in rows if by not in PERIODS or row["period"]]
     if not rows:
         raise InputError("there are no documents to draw")
-    ax, labels, ticks = axes(ax, (10, 5)), _chosen(rows, count), []
+    ax = axes(ax, (10, 5))
+    labels = _chosen(rows, count)
+    ticks = []
     if len(labels) > 10:
         ax.set_prop_cycle(
             color=require("matplotlib", "matplotlib", "plotting").colormaps["tab20"].colors

@@ -112,7 +112,8 @@ class _Describer:
     """Each page's keywords, topic and most similar indexed documents. Threads may share one."""
 
     def __init__(self, state: State) -> None:
-        self._state, self._annotator = state, Annotator(state, KEYWORDS)
+        self._state = state
+        self._annotator = Annotator(state, KEYWORDS)
         self._by_neuron = state.index.by_neuron(state.grid.size) if state.documents.index else None
         self._about = {
             topic: {"@type": "DefinedTerm", "termCode": str(topic), "name": name}
@@ -121,7 +122,8 @@ class _Describer:
 
     def _most_similar(self, tokens: Tokens) -> Iterator[list[tuple[str, str]]]:
         """For each page, the ids and URLs of similar documents that are not copies of it."""
-        state, vectors = self._state, self._state.lexicon.vectors(tokens, other_words=True)
+        state = self._state
+        vectors = self._state.lexicon.vectors(tokens, other_words=True)
         dense = state.term_vectors.encode(vectors) if state.term_vectors else None
         for number, signature in enumerate(signatures(tokens)):
             if self._by_neuron is None or not vectors.rows.lengths[number]:
@@ -182,7 +184,8 @@ def enrich(
             page = pages.waiting.popleft()
             if document.error is not None or not isinstance(page, Page):
                 continue
-            name, url = str(folders.rooted(document).id), web_url(document.url)
+            name = str(folders.rooted(document).id)
+            url = web_url(document.url)
             data: dict[str, Any] = {"@context": "https://schema.org", "@type": "WebPage"}
             data |= {
                 "name": public_text(document.title or ""),

@@ -62,7 +62,8 @@ def draw_cells(ax: Any, grid: Grid, **style: Any) -> Any:
     cells = ax.add_collection(
         collections.PolyCollection(polygons, **{"edgecolors": "face"} | style)
     )
-    (left, top), (right, bottom) = polygons.min(axis=(0, 1)), polygons.max(axis=(0, 1))
+    left, top = polygons.min(axis=(0, 1))
+    right, bottom = polygons.max(axis=(0, 1))
     ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
     ax.set_axis_off()
     return cells

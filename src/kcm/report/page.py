@@ -44,7 +44,9 @@ _HAN_SHARE = _TRADITIONAL_SHARE = 0.1
 
 def _places(state: State, sections: list[Branch]) -> list[dict[str, Any]]:
     """Each topic, followed by its subtopics."""
-    colours, index, places = layout.colours(sections), state.documents.index, list[dict[str, Any]]()
+    colours = layout.colours(sections)
+    index = state.documents.index
+    places = list[dict[str, Any]]()
     # A subtopic may be too small to own a neuron. It is then shown on one that has its documents.
     homes: dict[int | None, int] = {}
     if index:
@@ -95,7 +97,8 @@ def _data(state: State, threads: int) -> dict[str, Any]:
     places = _places(state, sections)
     labels = top_per_row(state.neuron_keywords, MOST_KEYWORDS)
     terms, numbers = np.unique(labels.indices, return_inverse=True)
-    labels, index = labels._replace(indices=numbers), state.documents.index
+    labels = labels._replace(indices=numbers)
+    index = state.documents.index
     hits = (
         np.bincount(index.neurons[index.listed] + 1, minlength=grid.size + 1)[1:]
         if index

@@ -71,7 +71,8 @@ class Field(NamedTuple):
     @classmethod
     def of(cls, name: str, stored: Strings, counts: np.ndarray, most: int) -> "Field":
         numbers, distinct = listing.distinct_values(stored)
-        labels, totals = list(map(labels_of, distinct)), Counter[str]()
+        labels = list(map(labels_of, distinct))
+        totals = Counter[str]()
         for own, count in zip(labels, np.bincount(numbers, counts).tolist(), strict=True):
             for label in own:
                 totals[label] += int(count)
@@ -102,10 +103,8 @@ class Counts:
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("days", "topics", "subtopics", "counts")
         )
-        numbers, merged = (
-            {id: place for place, id in enumerate(ids) if id >= 0},
-            state.topics.edits.merged,
-        )
+        numbers = {id: place for place, id in enumerate(ids) if id >= 0}
+        merged = state.topics.edits.merged
 
         def places(column: np.ndarray) -> np.ndarray:
             distinct, which = np.unique(column, return_inverse=True)

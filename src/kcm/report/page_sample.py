@@ -59,7 +59,8 @@ def _described(state: State, counts: Counts, rows: np.ndarray) -> Iterator[list[
         ]
     columns = (strings.get(rows) for strings in (index.ids, index.titles, index.urls))
     for row, source, identifier, title, url in zip(rows.tolist(), sources, *columns, strict=True):
-        link, day = web_url(url, identifier) or "", int(index.dates[row])
+        link = web_url(url, identifier) or ""
+        day = int(index.dates[row])
         yield [
             public_text(title) or " ".join(listing.heaviest_terms(state, row)),
             link,
@@ -74,7 +75,9 @@ def _described(state: State, counts: Counts, rows: np.ndarray) -> Iterator[list[
 
 def sample(state: State, counts: Counts) -> list[list[Any]]:
     """For each: its title, link, date, source, neuron, place, period, and each field's values."""
-    rows, found, room = _candidates(state, counts), list[list[Any]](), MAX_BYTES
+    rows = _candidates(state, counts)
+    found = list[list[Any]]()
+    room = MAX_BYTES
     for start in range(0, len(rows), _ROWS_AT_A_TIME):
         for document in _described(state, counts, rows[start : start + _ROWS_AT_A_TIME]):
             room -= len(

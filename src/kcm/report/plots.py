@@ -24,7 +24,8 @@ def plot_map(state: State, ax: Any) -> Any:
         grid.centres()[side[ids[grid.edges()[0]] != ids[grid.edges()[1]]]] for side in grid.edges()
     )
     beside = np.linalg.norm(b - a, axis=1) < 1.1  # and not across a torus's edge
-    middles, side = (a + b)[beside] / 2, np.linalg.norm(grid.corners()[1] - grid.corners()[0])
+    middles = (a + b)[beside] / 2
+    side = np.linalg.norm(grid.corners()[1] - grid.corners()[0])
     along = (b - a)[beside, ::-1] * (side / 2, -side / 2)
     borders = np.stack([middles - along, middles + along, middles * np.nan], axis=1)
     ax.plot(*borders.reshape(-1, 2).T, "white", linewidth=2, solid_capstyle="round")

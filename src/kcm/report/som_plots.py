@@ -28,7 +28,8 @@ def plot_planes(grid: Grid, planes: list[tuple[str, np.ndarray]]) -> Any:
     if not 0 < len(planes) <= MAX_PLANES:
         raise InputError(f"choose 1 to {MAX_PLANES} columns to draw, not {len(planes):,}")
     across = math.ceil(math.sqrt(len(planes)))
-    down, (width, height) = -(-len(planes) // across), _size(grid, 2.8)
+    down = -(-len(planes) // across)
+    width, height = _size(grid, 2.8)
     figure = require("matplotlib.pyplot", "matplotlib", "plotting").figure(
         figsize=(across * width, down * height), layout="constrained"
     )

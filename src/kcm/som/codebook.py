@@ -39,8 +39,11 @@ def neuron_squares(
     sums: Sums, metric: Metric, neighbourhood: Neighbourhood, threads: int
 ) -> np.ndarray:
     """The squared length of each neuron's smoothed sums."""
-    totals, lengths, side = sums.totals, sums.totals.lengths, 2 * neighbourhood.radius + 1
-    smoothing, stamping = totals.width * _SMOOTHING_ROWS, lengths * side * _STAMP_BYTES
+    totals = sums.totals
+    lengths = sums.totals.lengths
+    side = 2 * neighbourhood.radius + 1
+    smoothing = totals.width * _SMOOTHING_ROWS
+    stamping = lengths * side * _STAMP_BYTES
     few = (stamping < smoothing) & (side <= _WIDEST_STAMP)
     parts = []
     for kernel, which in ((core.stamped_squares, few), (core.neuron_squares, ~few)):
@@ -169,7 +172,8 @@ class Codebook:
             if inverse_norms is None
             else safe_divide(1, inverse_norms).astype(np.float32)[:, None]
         )
-        weighted, by_group = None, None if by_group is None else by_group * norms
+        weighted = None
+        by_group = None if by_group is None else by_group * norms
         if self.metric.blend and self.directions is not None and dense is not None:
             weighted = self.metric.blend.weighted(dense, rows.lengths) * norms
         table = self._table(rows, tie_tolerance, threads)

@@ -81,7 +81,8 @@ def _along_main_axes(points: np.ndarray, grid: Grid, threads: int) -> np.ndarray
     centred = points - points.mean(axis=0)
     centred /= max(centred.max(), -centred.min(), np.float32(1e-30))
     plane = product(centred, eigen(centred, centred, threads)[1][:, :2], threads)
-    count, (long, short) = len(points), sorted(grid.shape, reverse=True)
+    count = len(points)
+    long, short = sorted(grid.shape, reverse=True)
     band = np.empty(count, np.int64)
     band[np.argsort(plane[:, 0], kind="stable")] = np.arange(count) * long // count
     place = np.empty(count, np.int64)

@@ -41,7 +41,8 @@ class Neighbourhood:
         self.grid, self.sigma = grid, sigma
         reach = min(max(round(REACH * sigma), 1 if sigma else 0), max(grid.shape) - 1)
         self.radius = -(-reach // _TAPS) * _TAPS
-        rows, columns = np.arange(self.radius + 1), np.arange(-self.radius, self.radius + 1)
+        rows = np.arange(self.radius + 1)
+        columns = np.arange(-self.radius, self.radius + 1)
         aside = 0.5 * grid.hexagonal
         # The half cell goes into `down`, so that a neuron's own column always weighs 1.
         self.down = self._gaussian((rows * grid.row_spacing) ** 2 + (rows % 2 * aside) ** 2)
@@ -115,7 +116,8 @@ class Neighbourhood:
         """Along the first axis, with weights from `radius` before to as far after."""
         total = lines * weights[self.radius]
         for distance in range(1, self.radius + 1):
-            before, after = weights[self.radius - distance], weights[self.radius + distance]
+            before = weights[self.radius - distance]
+            after = weights[self.radius + distance]
             if not before + after:
                 continue
             if self.grid.toroidal:
@@ -127,8 +129,10 @@ class Neighbourhood:
 
     def smooth(self, values: np.ndarray) -> np.ndarray:
         """Smooth an array whose first axis is the neurons."""
-        cube, passes = values.reshape(*self.grid.shape, -1), len(self.across)
-        distances, total = abs(np.arange(-self.radius, self.radius + 1)), np.zeros_like(cube)
+        cube = values.reshape(*self.grid.shape, -1)
+        passes = len(self.across)
+        distances = abs(np.arange(-self.radius, self.radius + 1))
+        total = np.zeros_like(cube)
         for number, by_parity in enumerate(self.across):
             half = self._convolved(cube, self.down[distances] * (distances % passes == number))
             for parity in range(number + 1):

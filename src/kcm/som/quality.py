@@ -23,7 +23,8 @@ def quantization_error(codebook: Codebook, rows: Rows, threads: int) -> float:
 def topographic_error(
     codebook: Codebook, rows: Rows, threads: int, dense: np.ndarray | None = None
 ) -> float:
-    dense, rows = None if dense is None else dense[rows.lengths > 0], _placed(codebook, rows)
+    dense = None if dense is None else dense[rows.lengths > 0]
+    rows = _placed(codebook, rows)
     inverse_norms = codebook.metric.inverse_norms(squared_lengths(rows, codebook.squared_weights))
     winners = codebook.search(
         rows, threads, ranks=2, dense=dense, inverse_norms=inverse_norms

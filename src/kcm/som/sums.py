@@ -126,7 +126,8 @@ def _accumulate(
 ) -> Rows:
     room = offsets(np.minimum(carried.lengths + columns.lengths, carried.width) + 1)
     lengths = np.empty(carried.height, np.int64)
-    neurons, totals = np.empty(room[-1], np.int32), np.empty(room[-1], np.float32)
+    neurons = np.empty(room[-1], np.int32)
+    totals = np.empty(room[-1], np.float32)
 
     def piece(start: int, stop: int) -> tuple[int, int]:
         at = room[start]

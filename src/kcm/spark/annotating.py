@@ -85,7 +85,8 @@ def annotate(
     Returns:
         The frame, with the columns of `KeywordClusterMap.annotate` but for the id.
     """
-    state, names = model.state_, columns_of(frame, text, title, None, embedding)
+    state = model.state_
+    names = columns_of(frame, text, title, None, embedding)
     added = [prefix + name for name in _COLUMNS]
     if clashes := [name for name in added if plain(name) in map(plain, frame.columns)]:
         raise InputError(f"the frame already has a column {clashes[0]!r}: pass a prefix")

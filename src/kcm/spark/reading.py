@@ -80,7 +80,8 @@ def _originals_in_bucket(
     group: tuple[tuple[int, int], Iterable[_Pair]],
 ) -> Iterator[tuple[int, _Pair]]:
     """By partition, the documents that repeat an earlier one, with those earlier ones."""
-    (_, band), parts = group[0], sorted(group[1], key=lambda pair: pair[0][0])
+    _, band = group[0]
+    parts = sorted(group[1], key=lambda pair: pair[0][0])
     positions, signatures = map(np.concatenate, zip(*parts, strict=True))
     originals = reprints.originals_in_band(signatures, band)
     repeated = originals != reprints.NO_ORIGINAL

@@ -112,7 +112,8 @@ class BatchTokenizer:
         if isinstance(data, Corpus):
             self._records, self.account = data.records(), data.account
         else:
-            self._records, self.account = columns.documents(data, first), ReadCounts(max_errors)
+            self._records = columns.documents(data, first)
+            self.account = ReadCounts(max_errors)
         if dated:
             self._records = map(_with_readable_date, self._records)
         self._tokenizer, self._jobs, self._embedder = tokenizer, jobs, embedder

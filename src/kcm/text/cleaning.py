@@ -48,7 +48,8 @@ def _without(mark: re.Pattern[str], text: str) -> str:
     pieces, position = [], 0
     while found := mark.search(text, position):
         before = text[max(position, found.start() - _LONGEST_HEAD) : found.start()]
-        head, tail = _ADDRESS_HEAD.match(before[::-1]), _ADDRESS_TAIL.match(text, found.start())
+        head = _ADDRESS_HEAD.match(before[::-1])
+        tail = _ADDRESS_TAIL.match(text, found.start())
         assert head and tail
         pieces.append(text[position : found.start() - head.end()])
         position = tail.end()

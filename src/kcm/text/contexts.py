@@ -71,11 +71,11 @@ class Cues:
             text: The folded characters and their kinds.
             piece_starts: Where each title and text starts in them.
         """
-        (starts, stops), (folded, kinds), cues = spans, text, self._known.find(keys)
-        flags, gaps = (
-            np.zeros(len(words), np.uint8),
-            starts - np.append(stops.dtype.type(0), stops)[:-1],
-        )
+        starts, stops = spans
+        folded, kinds = text
+        cues = self._known.find(keys)
+        flags = np.zeros(len(words), np.uint8)
+        gaps = starts - np.append(stops.dtype.type(0), stops)[:-1]
         wide = np.flatnonzero(gaps > 0)
         before, apart = starts.take(wide) - 1, gaps.take(wide)
         blank, touching = kinds.take(before) == BLANK, gaps == 0
@@ -106,7 +106,8 @@ def of_kept(cues: np.ndarray, kept: np.ndarray, flags: np.ndarray) -> np.ndarray
 
     `flags` are their others.
     """
-    cues, steps = cues[kept], np.diff(kept, prepend=-3) * (flags & OPENS == 0)
+    cues = cues[kept]
+    steps = np.diff(kept, prepend=-3) * (flags & OPENS == 0)
     links = np.flatnonzero(cues & AFTER >= LINKED_BY_OF)
     kinds = cues[links] & AFTER
     broken = steps[links] != np.where(kinds < LINKED_BY_DOT, 2, 1)

@@ -54,7 +54,8 @@ class Embedder:
     """
 
     def __init__(self, encoder: Any, dimensions: int | None) -> None:
-        self.encode, self.dimensions = getattr(encoder, "encode", encoder), dimensions
+        self.encode = getattr(encoder, "encode", encoder)
+        self.dimensions = dimensions
         self._building, self._warned = dimensions is None, False
         if encoder is not None and (isinstance(encoder, str) or not callable(self.encode)):
             raise InputError(
@@ -83,7 +84,8 @@ class Embedder:
                 raise InputError(
                     f"the encoder gave {len(made):,} vectors for {len(lacking):,} texts"
                 )
-            given, lacking = given | dict(zip(lacking, made, strict=True)), []
+            given = given | dict(zip(lacking, made, strict=True))
+            lacking = []
         vectors = {n: _vector(value, documents[n]) for n, value in given.items()}
         if self.dimensions is None and (vectors or lacking):
             self.dimensions = len(next(iter(vectors.values()), ()))

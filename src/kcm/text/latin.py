@@ -20,7 +20,9 @@ def word_spans(
     """Starts and stops of the words. Bare numbers and lone letters are not words."""
     inside = kinds >= DIGIT
     signs = np.flatnonzero((kinds >= LINK) & ~inside)
-    sign, before, after = kinds[signs], kinds[signs - 1], kinds[signs + 1]
+    sign = kinds[signs]
+    before = kinds[signs - 1]
+    after = kinds[signs + 1]
     beyond = np.minimum(signs + 2, len(kinds) - 1)
     closes = kinds[beyond] < DIGIT
 

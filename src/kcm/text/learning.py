@@ -261,7 +261,9 @@ def _still_waiting(
         keep = top_k(counts, MOST_CANDIDATES + len(known))
         keys, counts, ages = keys[keep], counts[keep], ages[keep]
     numbers, firsts = factorize(keys)
-    keys, ages, counts = keys[firsts], ages[firsts], np.bincount(numbers, counts).astype(np.float32)
+    keys = keys[firsts]
+    ages = ages[firsts]
+    counts = np.bincount(numbers, counts).astype(np.float32)
     keep = np.flatnonzero(~known.has(keys))
     claims = counts[keep] * (CANDIDATE_AGEING ** np.arange(256, dtype=np.float32))[ages[keep]]
     keep = keep[top_k(claims, MOST_CANDIDATES)]

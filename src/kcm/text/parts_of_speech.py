@@ -113,7 +113,8 @@ class Tagger:
 
     def __init__(self, alphabet: Alphabet, engine: Callable[[], Any], listed: set[str]) -> None:
         self._alphabet, self._engine, self._listed = alphabet, engine, listed
-        self._foreign, self._function = _table(_FOREIGN), _table(_FUNCTION_CHARACTERS)
+        self._foreign = _table(_FOREIGN)
+        self._function = _table(_FUNCTION_CHARACTERS)
 
     def _folded(self, texts: list[str]) -> list[str]:
         folded = self._alphabet.fold("|".join(texts)).split("|")
@@ -130,16 +131,16 @@ class Tagger:
 
     def _chinese(self, words: list[str]) -> np.ndarray:
         # Most rare words are not in the dictionary, which is far quicker to find out.
-        has_word, listed, last = (
-            self._engine().has_word,
-            np.zeros(len(words), bool),
-            np.full(len(words), OTHER),
-        )
+        has_word = self._engine().has_word
+        listed = np.zeros(len(words), bool)
+        last = np.full(len(words), OTHER)
         some = np.array([has_word(word) or word[0] == "不" for word in words], bool)
         listed[some], last[some] = self._looked_up(list(compress(words, some.tolist())))
         codes = code_points("".join(words))
         bounds = offsets(np.fromiter(map(len, words), np.int64))
-        starts, lone, function = bounds[:-1], np.diff(bounds) == 1, self._function.take(codes)
+        starts = bounds[:-1]
+        lone = np.diff(bounds) == 1
+        function = self._function.take(codes)
         function[starts] &= codes[starts] != ord("于")  # a surname too
         foreign = np.logical_and.reduceat(self._foreign.take(codes), starts)
         return np.select(
@@ -175,10 +176,8 @@ class Tagger:
     def __call__(self, words: list[str]) -> np.ndarray:
         """The tag of each single word, in any spelling. One in the user's dictionary is a noun."""
         folded = self._folded(words)
-        tags, han = (
-            np.full(len(words), NOUN, np.uint8),
-            np.array(list(map(bool, map(_ALL_HAN, folded))), bool),
-        )
+        tags = np.full(len(words), NOUN, np.uint8)
+        han = np.array(list(map(bool, map(_ALL_HAN, folded))), bool)
         tags[~han] = [
             _english_tag(word.replace(" ", "-")) for word in compress(folded, (~han).tolist())
         ]

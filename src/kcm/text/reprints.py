@@ -92,7 +92,8 @@ class NearCopies(NamedTuple):
         the word and the original."""
         copies = np.flatnonzero(self.originals != NO_ORIGINAL)
         words = Rows(self.tokens.indptr, self.tokens.words, None, 0).take(copies)
-        owners, keys = copies.take(words.owners), self.tokens.keys.take(words.indices)
+        owners = copies.take(words.owners)
+        keys = self.tokens.keys.take(words.indices)
         firsts = factorize(combine(owners.astype(np.uint64), keys))[1]
         originals = self.originals[owners[firsts]].view(np.uint64)
         return owners[firsts], originals, combine(originals, keys[firsts])

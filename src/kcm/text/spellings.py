@@ -133,12 +133,11 @@ class Spellings:
         """The commonest spelling of each of some terms."""
         totals, wanted = _totals(self._parts), KeySet(keys)
         some = np.flatnonzero(wanted.has(totals.keys))
-        terms, counts, spellings = (
-            wanted.find(totals.keys[some]),
-            totals.counts[some],
-            totals.spelling_keys[some],
-        )
-        most, first = np.zeros(len(keys)), np.full(len(keys), np.iinfo(np.uint64).max, np.uint64)
+        terms = wanted.find(totals.keys[some])
+        counts = totals.counts[some]
+        spellings = totals.spelling_keys[some]
+        most = np.zeros(len(keys))
+        first = np.full(len(keys), np.iinfo(np.uint64).max, np.uint64)
         np.maximum.at(most, terms, counts)
         tied = np.flatnonzero(counts == most[terms])
         np.minimum.at(first, terms[tied], spellings[tied])

@@ -115,7 +115,8 @@ def restore(file: Container, meta: dict[str, Any], segmenter: Any) -> tuple[Toke
 
 def _format_1_folds(file: Container) -> HanFolds:
     """Format 1 folded with whichever OpenCC was installed. The stored keys may tell which."""
-    installed, keys = opencc_folds(), file.array("terms.keys", np.uint64)
+    installed = opencc_folds()
+    keys = file.array("terms.keys", np.uint64)
     spellings = file.strings("spellings", len(keys))
     found = re.finditer("|".join(OPENCC_1_4_0).encode(), spellings.utf8.tobytes())
     terms = np.searchsorted(spellings.bounds, [match.start() for match in found], "right") - 1

@@ -125,10 +125,8 @@ class Tokenizer:
     def _taught(self) -> tuple[list[tuple[str, int | None]], list[tuple[str, str]]]:
         """What a segmenter is taught: more words, and the folded forms of its own."""
         packaged = self.alphabet.fold(" ".join(self.settings.packaged_dictionary)).split()
-        entries, words = (
-            [*((word, None) for word in packaged), *self._entries],
-            self.settings.folded_words,
-        )
+        entries = [*((word, None) for word in packaged), *self._entries]
+        words = self.settings.folded_words
         return (
             [entry for entry in entries if self._is_cut(entry[0])],
             list(zip(words, self.alphabet.fold(" ".join(words)).split(), strict=False)),
@@ -217,10 +215,8 @@ class Tokenizer:
         # From here on each distinct spelling is judged once, however often it occurs.
         lows, highs = starts[firsts], stops[firsts]
         keys, shifts = _terms.hash_spans(folded, lows, highs)
-        listed, cues = (
-            self._entry_keys.has(keys),
-            self._cues.flags(keys, words, (starts, stops), (folded, kinds), piece_starts),
-        )
+        listed = self._entry_keys.has(keys)
+        cues = self._cues.flags(keys, words, (starts, stops), (folded, kinds), piece_starts)
         dropped = self._stop_keys.has(keys) | self._is_quantity(folded, lows, highs) & ~listed
         minor = (highs - lows == 1) & (folded[lows] >= 0x3400) | self._particle_keys.has(keys)
         if self.settings.singular:
@@ -228,7 +224,9 @@ class Tokenizer:
         dropped |= self._own_stop_keys.has(keys)
 
         kept = np.flatnonzero(~dropped.take(words))
-        starts, stops, words = starts.take(kept), stops.take(kept), words.take(kept)
+        starts = starts.take(kept)
+        stops = stops.take(kept)
+        words = words.take(kept)
         indptr = np.searchsorted(starts, piece_starts[first_pieces]).astype(np.int64)
         flags = _flags(kinds, starts, stops)
         flags[indptr[:-1][indptr[:-1] < len(flags)]] = OPENS

@@ -65,7 +65,8 @@ class Tokens(NamedTuple):
         opens = self.flags & OPENS > 0
         opens[0] = True
         starts = np.flatnonzero(opens)
-        lengths, in_title = np.diff(starts, append=len(opens)), self.flags[starts] & IN_TITLE > 0
+        lengths = np.diff(starts, append=len(opens))
+        in_title = self.flags[starts] & IN_TITLE > 0
         capitals = np.flatnonzero(capital.take(self.words))
         sentences = np.searchsorted(starts, capitals, "right") - 1
 
@@ -99,7 +100,8 @@ class Tokens(NamedTuple):
             starts, found = self.phrases(size)
             keep[starts[keys.has(found)][:, None] + np.arange(size)] = False
         # A token after a gap is joined to nothing, and opens the sentence if the gap did.
-        flags, opened = self.flags.copy(), np.cumsum(self.flags & OPENS > 0)
+        flags = self.flags.copy()
+        opened = np.cumsum(self.flags & OPENS > 0)
         flags[1:] &= np.where(keep[:-1], np.uint8(255), np.uint8(255 - JOINED))
         flags[np.flatnonzero(keep)[np.diff(opened[keep], prepend=0) > 0]] |= OPENS
         return self._replace(flags=flags).where(keep)

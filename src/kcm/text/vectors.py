@@ -50,7 +50,8 @@ def token_margins(tokens: Tokens) -> np.ndarray:
     titles = np.diff(np.searchsorted(np.flatnonzero(flags & IN_TITLE > 0), tokens.indptr))
     tails = np.minimum((lengths - titles) // 8, TAIL_TOKENS)
     tails = np.where(tails > 2, np.minimum(2 * tails, TAIL_TOKENS), tails)
-    scores, counted = np.zeros(len(flags), np.float32), flags & AFTER == AFTER_NUMBER
+    scores = np.zeros(len(flags), np.float32)
+    counted = flags & AFTER == AFTER_NUMBER
     scores[spans(tokens.indptr[:-1] + titles, HEAD_TOKENS * (tails > 2))] = HEAD_SCORE
     scores[spans(tokens.indptr[1:] - tails, tails)] = 1
     counted[1:] |= counted[:-1] & (flags[1:] & JOINED > 0)
@@ -64,10 +65,8 @@ def _margin_scores(tokens: Tokens, terms: np.ndarray, rows: Rows) -> np.ndarray:
     A phrase that is a piece of a longer name counts as standing there too.
     """
     scores, names = token_margins(tokens), tokens.cases()[0]
-    chance, longer = (
-        min(scores.mean() if len(scores) else 0, 0.5),
-        np.zeros(len(names) + LONGEST_PHRASE, bool),
-    )
+    chance = min(scores.mean() if len(scores) else 0, 0.5)
+    longer = np.zeros(len(names) + LONGEST_PHRASE, bool)
     longer[1 : len(names)] = names[1:] & names[:-1] & (tokens.flags[1:] & JOINED > 0)
     starts = [np.flatnonzero(row >= 0) for row in terms]
     found = np.concatenate([row.take(own) for row, own in zip(terms, starts, strict=True)])
@@ -76,7 +75,8 @@ def _margin_scores(tokens: Tokens, terms: np.ndarray, rows: Rows) -> np.ndarray:
         np.maximum(scores.take(own), PIECE_SCORE * (longer.take(own) | longer.take(own + size)))
         for size, own in enumerate(starts[1:], 2)
     ]
-    totals, counts = np.bincount(found, np.concatenate(uses)), np.bincount(found)
+    totals = np.bincount(found, np.concatenate(uses))
+    counts = np.bincount(found)
     return ((totals.take(rows.indices) / counts.take(rows.indices) - chance) / (1 - chance)).astype(
         np.float32
     )

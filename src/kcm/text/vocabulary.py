@@ -114,7 +114,8 @@ class Vocabulary:
         """
         one, two, three = self.terms.frequencies.take(terms) * (terms >= 0)
         forward, backward = np.zeros((2, len(one)), np.float32)
-        forward[1:], backward[1:] = two[:-1] / (one[:-1] + 1), two[:-1] / (one[1:] + 1)
+        forward[1:] = two[:-1] / (one[:-1] + 1)
+        backward[1:] = two[:-1] / (one[1:] + 1)
         forward[2:] = np.maximum(forward[2:], three[:-2] / (np.maximum(two[:-2], three[:-2]) + 1))
         backward[1:] = np.maximum(backward[1:], three[:-1] / (np.maximum(two[1:], three[:-1]) + 1))
         return np.minimum(forward, 0.98), np.minimum(backward, 0.98)
@@ -122,11 +123,9 @@ class Vocabulary:
     def words(self, tokens: Tokens) -> list[str]:
         """One text's tokens, with the pieces of a Chinese word that the corpus has shown as one."""
         forward, backward = self.bonds(match(tokens, self.known))
-        words, han, lone = (
-            readable(tokens.spell(tokens.words[:, None])),
-            tokens.is_han[tokens.words],
-            tokens.minor[tokens.words],
-        )
+        words = readable(tokens.spell(tokens.words[:, None]))
+        han = tokens.is_han[tokens.words]
+        lone = tokens.minor[tokens.words]
         result = words[:1]
         for n in range(1, len(words)):
             bond = (max if lone[n - 1] or lone[n] else min)(forward[n], backward[n])
