@@ -46,7 +46,7 @@ def _is_closed_pipe(error: BaseException) -> bool:
 
 def run(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit code."""
-    from kcm.cli.arguments import parser
+    from kcm.cli.commands import parser
     from kcm.cli.terminal import Messages, say
 
     options = parser().parse_args(arguments)

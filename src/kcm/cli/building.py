@@ -1,4 +1,4 @@
-"""`kcm build` and `kcm update`."""
+"""`kcm build`, `kcm update`, `kcm refit` and `kcm remove`."""
 
 import time
 from argparse import Namespace
@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from kcm.cli import paths
-from kcm.cli.terminal import described, progress_bars, say, show, show_json
+from kcm.cli.terminal import counted, described, progress_bars, say, show, show_json
 from kcm.corpus.seeds import read_seeds
 from kcm.errors import InputError
 from kcm.model import KeywordClusterMap
@@ -43,8 +43,7 @@ def _closing_line(path: str, summary: dict[str, Any]) -> str:
     )
     rows, columns = overview["shape"]
     return (
-        f"read {counts['records']:,} document{'s' * (counts['records'] != 1)}"
-        f"{f' ({notes})' if notes else ''}; "
+        f"read {counted(counts['records'], 'document')}{notes and f' ({notes})'}; "
         f"{path}: {overview['topics']} topics, {overview['terms']:,} terms, "
         f"{rows}x{columns} neurons, {summary['seconds']['total']:.1f} s"
     )
@@ -56,7 +55,8 @@ def _print_changes(changes: dict[str, Any], trained: int, names: Mapping[int, st
             sizes = f"{topic['size']:,} documents, {topic['added']:,} new"
             if topic.get("successor") is not None:
                 sizes += f"; now topic {topic['successor']}"
-            sizes += "; it has returned" * topic.get("returned", False)
+            if topic.get("returned"):
+                sizes += "; it has returned"
             words = described(names.get(topic["id"]), ", ".join(topic["keywords"]))
             show(f"{kind} topic {topic['id']} ({sizes}): {words}")
     stories = changes["new_subtopics"]
@@ -82,9 +82,8 @@ def _finish(
     if options.json:
         show_json(summary)
     elif "changes" in summary and getattr(options, "annotate", None) != "-":
-        _print_changes(
-            summary["changes"], summary["counts"]["trained"], model.state_.topics.edits.names
-        )
+        names = model.state_.topics.edits.names
+        _print_changes(summary["changes"], summary["counts"]["trained"], names)
     if not options.quiet:
         say(_closing_line(options.output or options.map, summary))
 
@@ -100,36 +99,23 @@ def _run_arguments(options: Namespace, corpus: Any) -> Iterator[dict[str, Any]]:
         if options.annotate is not None:
             form = paths.row_format(options.annotate)
             stream = stack.enter_context(paths.other_output(options.annotate, options, corpus))
-            arguments["annotations"] = lambda rows: write_rows(
-                stream, rows, annotating.columns(), form
-            )
+            columns = annotating.columns()
+            arguments["annotations"] = lambda rows: write_rows(stream, rows, columns, form)
         yield arguments
 
 
 def build(options: Namespace) -> None:
     started = time.perf_counter()
     corpus = paths.open_inputs(options)
-    names = (
-        "shape",
-        "topology",
-        "toroidal",
-        "metric",
-        "algorithm",
-        "epochs",
-        "labelling",
-        "threshold",
-        "half_life",
-        "fields",
-    )
-    index = False if options.no_index else None
     if options.no_index and options.fields:
         raise InputError("--fields are stored in the index, so they cannot go with --no-index")
     params = _given(
         options,
-        *names,
+        *("shape", "topology", "toroidal", "half_life", "fields"),
+        *("metric", "algorithm", "epochs", "labelling", "threshold"),
         n_topics=options.topics,
         random_state=options.seed,
-        index=index,
+        index=False if options.no_index else None,
         seed_topics=options.seed_topics and read_seeds(options.seed_topics),
     )
     with paths.summary_output(options, corpus) as summary:
@@ -189,5 +175,4 @@ def remove(options: Namespace) -> None:
             say(f"kcm: the same text is still in the map under other ids: {', '.join(copies)}")
         if not options.quiet:
             path = options.output or options.map
-            count = summary["counts"]["removed"]
-            say(f"removed {count:,} document{'s' * (count != 1)} from {path}")
+            say(f"removed {counted(summary['counts']['removed'], 'document')} from {path}")

@@ -50,11 +50,10 @@ def _split(value: Any, separator: str | None) -> list[str] | None:
         value = [found[1] for found in re.findall(r"(['\"])(.*?)\1", value)]
     elif separator and not isinstance(value, list):
         value = (as_string(value) or "").split(separator)
-    return (
-        list(filter(None, ((as_string(item) or "").strip() for item in value)))
-        if isinstance(value, list)
-        else None
-    )
+    if not isinstance(value, list):
+        return None
+    labels = ((as_string(item) or "").strip() for item in value)
+    return [label for label in labels if label]
 
 
 def _label_of(options: Namespace, document: Document) -> str | list[str]:
@@ -82,9 +81,10 @@ def _fitted(options: Namespace, corpus: Corpus, hidden: Any) -> tuple[Any, Any, 
     if (label := table.column(options.label, LABELS)) is None:
         raise InputError(f"{_NO_LABEL}; the columns are {', '.join(table.columns.values())}")
     others = (label, table.column(options.id_field, USUAL["id"]), "")
-    columns = [str(table.column(name)) for name in wanted] or [
-        c for c in table.columns if c not in others
-    ]
+    if wanted:
+        columns = [str(table.column(name)) for name in wanted]
+    else:
+        columns = [column for column in table.columns if column not in others]
     if label in columns:
         raise InputError("the column of classes cannot be a feature too")
     lists = [_split(row.cells.get(label), options.label_separator) for row in table.rows]
@@ -114,11 +114,10 @@ def train(options: Namespace) -> None:
     show()
     if "confusion" not in report:
         show("micro-F1 {micro_f1:.3f}; macro-F1 {macro_f1:.3f}".format(**report))
-        names = "support", "recall", "precision", "classes"
-        return show_table(
-            [*names[:3], "class"],
-            list(map(list, zip(*map(report.__getitem__, names), strict=True))),
+        scores = zip(
+            *(report[n] for n in ("support", "recall", "precision", "classes")), strict=True
         )
+        return show_table(["support", "recall", "precision", "class"], list(map(list, scores)))
     lines = zip(
         report["confusion"], report["recall"], report["precision"], report["classes"], strict=True
     )
@@ -135,17 +134,11 @@ def sweep(options: Namespace) -> None:
         paths.save_figure(network.plot_sweep().figure, options.plot, options, corpus)
     if options.json:
         return show_json({"chosen": network.n_hidden_, "sweep": network.sweep_})
-    show_table(
-        ["neurons", *(name.replace("_", " ") for name in _SCORES), ""],
-        [
-            [
-                row["n_hidden"],
-                *(row[name] for name in _SCORES),
-                "chosen" * (row["n_hidden"] == network.n_hidden_),
-            ]
-            for row in network.sweep_
-        ],
-    )
+    rows = []
+    for row in network.sweep_:
+        mark = "chosen" if row["n_hidden"] == network.n_hidden_ else ""
+        rows.append([row["n_hidden"], *(row[name] for name in _SCORES), mark])
+    show_table(["neurons", *(name.replace("_", " ") for name in _SCORES), ""], rows)
 
 
 def relevance(options: Namespace) -> None:
@@ -164,18 +157,11 @@ def relevance(options: Namespace) -> None:
         return show_json({"relevance": ranked, "sets": sets})
     show_table(["relevance", "feature"], [[score, name] for name, score in ranked.items()])
     show()
-    show_table(
-        ["features", "training accuracy", "validation accuracy", "least relevant"],
-        [
-            [
-                len(s["features"]),
-                s["training_accuracy"],
-                s["validation_accuracy"],
-                s["features"][-1],
-            ]
-            for s in sets
-        ],
-    )
+    rows = [
+        [len(s["features"]), s["training_accuracy"], s["validation_accuracy"], s["features"][-1]]
+        for s in sets
+    ]
+    show_table(["features", "training accuracy", "validation accuracy", "least relevant"], rows)
 
 
 def _batches(
@@ -219,10 +205,11 @@ def predict(options: Namespace) -> None:
             said = network._classes_for(outputs).tolist()
             for document, best, output, verdict, own in zip(documents, *columns, said, strict=True):
                 answer = {"class": classes[best], "output": output, "positive": verdict}
-                answer |= {"classes": own} if several else {}
-                yield {"id": document.id} | (
-                    dict.fromkeys(answer) | {"error": document.error} if document.error else answer
-                )
+                if several:
+                    answer["classes"] = own
+                if document.error:
+                    answer = dict.fromkeys(answer) | {"error": document.error}
+                yield {"id": document.id} | answer
 
     columns = {"id": str, "class": type(classes[0]), "output": float, "positive": str, "error": str}
     form = paths.row_format(options.output, options.output_format)

@@ -5,7 +5,7 @@ from argparse import Namespace
 import numpy as np
 
 from kcm.cli import paths
-from kcm.cli.terminal import say, show, show_json
+from kcm.cli.terminal import counted, say, show, show_json
 from kcm.model import KeywordClusterMap
 from kcm.queries.directory import names_of
 
@@ -22,7 +22,7 @@ def _show_words(action: str, words: list[str], options: Namespace) -> None:
     if options.json:
         show_json({action: words})
     elif not options.quiet:
-        say(f"{action} {len(words):,} word{'s' * (len(words) != 1)}")
+        say(f"{action} {counted(len(words), 'word')}")
 
 
 def rename(options: Namespace) -> None:

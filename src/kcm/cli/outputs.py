@@ -1,4 +1,4 @@
-"""`kcm annotate`, `kcm documents`, `kcm enrich` and `kcm view`."""
+"""`kcm annotate`, `kcm documents`, `kcm trends`, `kcm enrich` and `kcm view`."""
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
@@ -69,13 +69,11 @@ def trends(options: Namespace) -> None:
         raise InputError("--rising goes with --by day, week or month")
     chosen = filters(options) | {"subtopics": options.subtopics}
     rows = [row for row in model.trends(by, **chosen) if not options.rising or row["rising"]]
-    columns = trend_columns(
-        model.state_, by, subtopics=options.subtopics or (options.topic or 0) >= FIRST_ID
-    )
+    by_subtopic = options.subtopics or (options.topic or 0) >= FIRST_ID
+    columns = trend_columns(model.state_, by, subtopics=by_subtopic)
     if options.plot:
-        paths.save_figure(
-            model.plot_trends(by, n=options.n, **chosen).figure, options.plot, options, None
-        )
+        ax = model.plot_trends(by, n=options.n, **chosen)
+        paths.save_figure(ax.figure, options.plot, options, None)
     if options.output or options.output_format:
         form = paths.row_format(options.output, options.output_format)
         with paths.other_output(options.output, options, None) as stream:
@@ -88,9 +86,8 @@ def trends(options: Namespace) -> None:
             row | {"share": f"{row['share']:.1%}", "rising": "yes" * row.get("rising", False)}
             for row in rows
         )
-        show_table(
-            names, [["-" if row[name] is None else row[name] for name in names] for row in shown]
-        )
+        cells = [["-" if row[name] is None else row[name] for name in names] for row in shown]
+        show_table(names, cells)
 
 
 def enrich(options: Namespace) -> None:
@@ -105,10 +102,7 @@ def enrich(options: Namespace) -> None:
 def view(options: Namespace) -> None:
     model = paths.open_map(options.map, options.jobs)
     with paths.other_output(options.output, options, None) as stream:
-        stream.write(
-            model.to_html(options.title or Path(options.map).stem).encode(
-                errors="xmlcharrefreplace"
-            )
-        )
+        page = model.to_html(options.title or Path(options.map).stem)
+        stream.write(page.encode(errors="xmlcharrefreplace"))
     if not options.quiet:
         say(f"wrote {options.output}")

@@ -1,5 +1,6 @@
 """Open what a command reads, and guard what it writes."""
 
+import json
 import os
 import sys
 from argparse import Namespace
@@ -25,17 +26,8 @@ def open_map(path: str, jobs: int | None) -> "KeywordClusterMap":
 
 
 def open_inputs(options: Namespace) -> "Corpus":
-    names = (
-        "format",
-        "encoding",
-        "max_errors",
-        "text_field",
-        "title_field",
-        "id_field",
-        "url_field",
-        "date_field",
-        "embedding_field",
-    )
+    roles = ("text", "title", "id", "url", "date", "embedding")
+    names = ("format", "encoding", "max_errors", *(f"{role}_field" for role in roles))
     return kcm.read(options.inputs, **{name: getattr(options, name) for name in names})
 
 
@@ -43,18 +35,15 @@ def _guard(path: str, options: Namespace, corpus: "Corpus | None") -> None:
     """Refuse to write over anything that the command reads."""
     if not os.path.isfile(path):
         return
-    read: list[Any] = [
-        getattr(options, name, None) for name in ("user_dict", "stop_words", "seed_topics")
-    ]
-    read += [file.path or 0 for file in corpus.files] if corpus else []
+    word_lists = [getattr(options, n, None) for n in ("user_dict", "stop_words", "seed_topics")]
+    files = [file.path or 0 for file in corpus.files] if corpus else []  # 0 is standard input
     target = os.stat(path)
-    for source in read:
+    for source in word_lists + files:
         with suppress(OSError):
             if source is not None and os.path.samestat(target, os.stat(source)):
-                break
-    else:
-        return
-    raise InputError(f"{path} is an input, and is never overwritten: choose another output")
+                raise InputError(
+                    f"{path} is an input, and is never overwritten: choose another output"
+                )
 
 
 @contextmanager
@@ -88,17 +77,15 @@ def _check_distinct(options: Namespace) -> None:
     """Two outputs to one file would wait for each other for ever."""
     named: dict[str, str] = {}
     for option in ("output", "summary", "annotate"):
-        if (path := getattr(options, option, None)) and (
-            other := named.setdefault(os.path.realpath(path), option)
-        ) != option:
-            raise InputError(f"--{option} and --{other} name the same file")
+        if path := getattr(options, option, None):
+            other = named.setdefault(os.path.realpath(path), option)
+            if other != option:
+                raise InputError(f"--{option} and --{other} name the same file")
 
 
 @contextmanager
 def summary_output(options: Namespace, corpus: "Corpus | None") -> Iterator[dict[str, Any]]:
     """A summary to fill in, which is written if `--summary` asks for it, on failure too."""
-    import json
-
     _check_distinct(options)
     summary: dict[str, Any] = {"status": "ok"}
     if options.summary is None:
@@ -116,10 +103,8 @@ def summary_output(options: Namespace, corpus: "Corpus | None") -> Iterator[dict
                     "unreadable": corpus.account.unreadable,
                 }
             summary = {"status": "failed", "error": str(error), "counts": counts}
-        stream.write(
-            json.dumps(summary, ensure_ascii=False, indent=2).encode(errors="backslashreplace")
-            + b"\n"
-        )
+        text = json.dumps(summary, ensure_ascii=False, indent=2)
+        stream.write(text.encode(errors="backslashreplace") + b"\n")
     if failure:
         raise failure
 

@@ -37,9 +37,8 @@ def _overview(model: KeywordClusterMap, options: Namespace) -> None:
     documents = sum(topic.size for topic in topics)
     if options.json:
         listed = [asdict(topic) | {"keywords": topic.keywords[: options.n]} for topic in topics]
-        return terminal.show_json(
-            {"shape": [rows, columns], "documents": documents, "topics": listed}
-        )
+        overview = {"shape": [rows, columns], "documents": documents, "topics": listed}
+        return terminal.show_json(overview)
     terminal.show(f"{len(topics)} topics of {documents:,} documents, on {rows}x{columns} neurons")
     terminal.show()
     terminal.show("topic  documents  coherence  keywords")
@@ -59,21 +58,12 @@ def _print_branch(
 ) -> None:
     identifier = branch.subtopic if branch.topic is None else branch.topic
     number = "" if identifier is None else f"[{identifier}] "
-    words = (
-        "the rest"
-        if branch.name.endswith(GENERAL)
-        else _titled(model, identifier, branch.keywords, most)
-    )
+    general = branch.name.endswith(GENERAL)
+    words = "the rest" if general else _titled(model, identifier, branch.keywords, most)
     terminal.show(f"{lead}{number}{words} ({branch.size:,})")
     for child in branch.children:
-        last = child is branch.children[-1]
-        _print_branch(
-            model,
-            child,
-            under + ("└─ " if last else "├─ "),
-            under + ("   " if last else "│  "),
-            most,
-        )
+        fork, stem = ("└─ ", "   ") if child is branch.children[-1] else ("├─ ", "│  ")
+        _print_branch(model, child, under + fork, under + stem, most)
 
 
 def _neurons(
@@ -138,9 +128,8 @@ def related(options: Namespace) -> None:
     if not found:
         raise InputError(f"the map knows nothing related to {' '.join(options.words)!r}")
     if options.json:
-        return terminal.show_json(
-            [{"keyword": word, "score": round(score, 4)} for word, score in found]
-        )
+        rows = [{"keyword": word, "score": round(score, 4)} for word, score in found]
+        return terminal.show_json(rows)
     for word, score in found:
         terminal.show(f"{score:.3f}  {word}")
 
@@ -167,7 +156,7 @@ def search(options: Namespace) -> None:
     elif options.exact or any(value is not None for value in filters(options).values()):
         raise InputError("--exact and the filters go with a query, and not with --like")
     else:
-        model.lookup([options.like])
+        model.lookup([options.like])  # refuses an unknown id, which `similar` takes for a text
         found = model.similar(options.like, count)
     cards = model.lookup([identifier for identifier, _ in found])
     rows = [

@@ -20,10 +20,8 @@ def show(line: str = "") -> None:
 
 def show_table(header: list[str], rows: list[list[Any]]) -> None:
     """Right-aligned columns, but for the last, which is text of any width."""
-    cells = [
-        header,
-        *([f"{c:.4f}" if isinstance(c, float) else str(c) for c in row] for row in rows),
-    ]
+    texts = [[f"{c:.4f}" if isinstance(c, float) else str(c) for c in row] for row in rows]
+    cells = [header, *texts]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         show("  ".join([*map(str.rjust, row[:-1], widths), row[-1]]).rstrip())
@@ -57,14 +55,14 @@ def progress_bars(quiet: bool) -> Iterator[Watcher | None]:
         if stage not in bars:
             for old in bars.values():
                 old.close()
-            counted = total or stage in ("reading", "annotating", "enriching")
+            has_count = total or stage in ("reading", "annotating", "enriching")
             unit = " epochs" if total else " documents"
             bars[stage] = tqdm(
                 desc=stage,
                 total=total,
                 unit=unit,
                 leave=False,
-                bar_format=None if counted else "{desc}",
+                bar_format=None if has_count else "{desc}",
             )
         bars[stage].update(done - bars[stage].n)
 
@@ -73,6 +71,10 @@ def progress_bars(quiet: bool) -> Iterator[Watcher | None]:
     finally:
         for bar in bars.values():
             bar.close()
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def described(given_name: str | None, keywords: str) -> str:
