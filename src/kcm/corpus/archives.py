@@ -11,6 +11,7 @@ from functools import partial
 from typing import IO, Any
 
 from kcm.corpus.sources import Source
+from kcm.corpus.streams import decode
 from kcm.errors import CutShortError
 
 # An archive may unpack to so many times its size, or to so many bytes if that is more. Text
@@ -28,11 +29,7 @@ class _Member(io.RawIOBase):
     def __init__(self, open_it: Any) -> None:
         try:
             self._stream = open_it()
-        except (
-            RuntimeError,
-            NotImplementedError,
-            zipfile.BadZipFile,
-        ) as error:  # as with a password
+        except (RuntimeError, zipfile.BadZipFile) as error:  # a password, or an unknown method
             raise OSError(f"it cannot be unpacked: {error}") from error
 
     def readable(self) -> bool:
@@ -45,10 +42,12 @@ class _Member(io.RawIOBase):
             raise CutShortError(f"the archive is cut short or damaged: {error}") from error
 
 
+def _buffered(open_it: Any) -> IO[bytes]:
+    return io.BufferedReader(_Member(open_it))
+
+
 def _zip_name(member: zipfile.ZipInfo) -> str:
     """Without the flag for UTF-8, a name is in whatever encoding its maker's system had."""
-    from kcm.corpus.streams import decode
-
     if member.flag_bits & 0x800 or member.filename.isascii():
         return member.filename
     return decode(member.filename.encode("cp437", "replace"))
@@ -80,12 +79,10 @@ def sources_in(archive: Source, members: Members) -> Iterator[Source]:
     allowed = float("inf") if size is None else max(MOST_EXPANSION * size, ALWAYS_ALLOWED_BYTES)
     unpacked = archive.unpacked or [0]
     # An archive that is the whole input gives its files the ids that they would have in a folder.
-    prefix = "" if archive.alone else f"{archive.name}/"
-    folder = (
-        posixpath.join(archive.folder, _SUFFIX.sub("", archive.name))
-        if archive.alone
-        else archive.folder
-    )
+    if archive.alone:
+        prefix, folder = "", posixpath.join(archive.folder, _SUFFIX.sub("", archive.name))
+    else:
+        prefix, folder = f"{archive.name}/", archive.folder
     try:
         for name, length, open_it in members:
             unpacked[0] += length
@@ -96,13 +93,12 @@ def sources_in(archive: Source, members: Members) -> Iterator[Source]:
             parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".", "..")]
             if parts and not any(part.startswith(".") or part == "__MACOSX" for part in parts[:-1]):
                 own = "/".join(parts).encode(errors="backslashreplace").decode()
-                opener = partial(lambda open_it: io.BufferedReader(_Member(open_it)), open_it)
                 yield Source(
                     archive.path,
                     prefix + own,
-                    False,
-                    folder,
-                    opener=opener,
+                    named=False,
+                    folder=folder,
+                    opener=partial(_buffered, open_it),
                     depth=archive.depth + 1,
                     unpacked=unpacked,
                 )

@@ -50,17 +50,14 @@ def _unescaped(source: Iterator[str], separator: str) -> Iterator[str]:
     """Lines with Spark's backslash escapes as doubled quotes, once a line has shown them."""
     start = list(islice(source, _PREVIEW_LINES))
     # In ordinary CSV, a quote within a quoted cell is followed by another or ends the cell.
-    evidence = re.compile(
-        rf'(?:^|{re.escape(separator)})"[^"]*(?<=\\)"[^"\n{re.escape(separator)}]'
-    ).search
+    mark = re.escape(separator)
+    evidence = re.compile(rf'(?:^|{mark})"[^"]*(?<=\\)"[^"\n{mark}]').search
     escaped = any('\\"' in line and evidence(line) for line in start)
     for line in chain(start, source):
         escaped = escaped or ('\\"' in line and bool(evidence(line)))
-        yield (
-            _ESCAPE.sub(lambda found: '""' if found[1] == '"' else "\\", line)
-            if escaped and '"' in line
-            else line
-        )
+        if escaped and '"' in line:
+            line = _ESCAPE.sub(lambda found: '""' if found[1] == '"' else "\\", line)
+        yield line
 
 
 def _cells(source: Iterator[str], separator: str) -> Iterator[tuple[int, list[str] | str]]:

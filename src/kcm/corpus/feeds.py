@@ -18,14 +18,10 @@ _END = re.compile(r"</(?:\w+:)?(?:rss|feed|RDF)\s*>")
 def _text(detail: Any) -> str:
     if not detail:
         return ""
+    if detail.type == "text/plain":
+        return detail.value
     # RSS does not say whether it is HTML, and a text without tags may have line breaks to keep.
-    return (
-        detail.value
-        if detail.type == "text/plain"
-        else plain_text(detail.value)
-        if "<" in detail.value
-        else html.unescape(detail.value)
-    )
+    return plain_text(detail.value) if "<" in detail.value else html.unescape(detail.value)
 
 
 def feed_rows(markup: str) -> Iterator[Row]:
@@ -42,19 +38,15 @@ def feed_rows(markup: str) -> Iterator[Row]:
     for number, entry in enumerate(feed.entries, 1):
         # dict.get, since feedparser's own warns of its fallbacks.
         date = dict.get(entry, "published") or dict.get(entry, "updated")
-        identifier = entry.get("id") or None
-        yield (
-            number,
-            {
-                "id": identifier,
-                "title": _text(entry.get("title_detail")),
-                "text": max(
-                    map(_text, [entry.get("summary_detail"), *entry.get("content", ())]), key=len
-                ),
-                "url": entry.get("link") if "://" in entry.get("link", "") else None,
-                "date": date,
-                "author": entry.get("author"),
-                "tags": [tag.term for tag in entry.get("tags", ()) if tag.term],
-                "source": feed.feed.get("title"),
-            },
-        )
+        bodies = [entry.get("summary_detail"), *entry.get("content", ())]
+        record = {
+            "id": entry.get("id") or None,
+            "title": _text(entry.get("title_detail")),
+            "text": max(map(_text, bodies), key=len),
+            "url": entry.get("link") if "://" in entry.get("link", "") else None,
+            "date": date,
+            "author": entry.get("author"),
+            "tags": [tag.term for tag in entry.get("tags", ()) if tag.term],
+            "source": feed.feed.get("title"),
+        }
+        yield number, record

@@ -57,13 +57,11 @@ def _matches(fields: list[str], names: list[str], parent: str | None) -> list[st
         for field, (above, _, last) in parts.items()
         if above and last == name and parent in ("", above)
     ]
-    inner = [
-        field for field in inner if field.count(".") == min(other.count(".") for other in inner)
-    ]
+    depth = min((field.count(".") for field in inner), default=0)
+    inner = [field for field in inner if field.count(".") == depth]
     # {"content": {"body": ...}} only holds the text.
-    return [
-        field for field in outer if not any(other.startswith(f"{field}.") for other in inner)
-    ] or inner
+    outer = [field for field in outer if not any(other.startswith(f"{field}.") for other in inner)]
+    return outer or inner
 
 
 class Names(NamedTuple):
@@ -85,11 +83,11 @@ class Names(NamedTuple):
         fields = list(fields)
         listing = "the fields are " + shorten(", ".join(map(repr, fields)), 500, placeholder=" ...")
         taken = {plain(name) for name in self if name is not None}
-        parent = ""
+        parent = ""  # the text comes first and may lie anywhere; the other roles lie beside it
         found: dict[str, str | None] = {}
         for role, given in self._asdict().items():
             names = [name for name in self.wanted(role) if given or name not in taken]
-            matches = _matches(fields, names, None if given else "" if role == "text" else parent)
+            matches = _matches(fields, names, None if given else parent)
             if given is not None and not matches:
                 raise FieldError(f"no field is named {given!r}: {listing}")
             if role == "text" and given is None and len(set(map(plain, matches))) > 1:
@@ -157,11 +155,8 @@ def _text_field(record: Mapping[str, Any], names: Names, beside_text: set[str]) 
     folded = set(map(plain, record))
     if plain(names.text) in folded:
         return names
-    if names.text and (
-        others := [
-            field for field in new if isinstance(record[field], str) and len(record[field]) > 10
-        ]
-    ):
+    others = [field for field in new if isinstance(record[field], str) and len(record[field]) > 10]
+    if names.text and others:
         raise InputError(f"it has no field {names.text!r}, but {others[0]!r}: was that renamed?")
     if not {plain(name) for name in names[:2] if name is not None} & folded:
         raise InputError(f"it has no field {names.text or names.title!r}")
@@ -170,8 +165,10 @@ def _text_field(record: Mapping[str, Any], names: Names, beside_text: set[str]) 
 
 def _value(record: Mapping[str, Any], name: str | None) -> Any:
     """A field in any letter case, or None."""
-    if name is None or name in record:
-        return None if name is None else record[name]
+    if name is None:
+        return None
+    if name in record:
+        return record[name]
     return next((record[field] for field in record if plain(field) == plain(name)), None)
 
 
@@ -180,19 +177,13 @@ def _document(record: Mapping[str, Any], names: Names, origin: str) -> Document:
     if isinstance(identifier, dict | list):
         identifier = str(identifier)
     elif isinstance(identifier, bytes):
-        identifier = (
-            identifier.decode()
-            if identifier.isascii() and identifier.decode().isprintable()
-            else identifier.hex()
-        )
+        readable = identifier.isascii() and identifier.decode().isprintable()
+        identifier = identifier.decode() if readable else identifier.hex()
     url, date = (as_string(value) if isinstance(value, bytes) else value for value in (url, date))
-    if (
-        (title := without_markup(as_string(title) or ""))
-        and "&" in title
-        and "title.rendered" in record
-    ):
+    title = without_markup(as_string(title) or "")
+    if "&" in title and "title.rendered" in record:  # WordPress escapes its titles
         title = html.unescape(title)
-    url = url.strip() or None if isinstance(url, str) else None
+    url = (url.strip() or None) if isinstance(url, str) else None
     identifier = (as_string(identifier) or "").strip() or url
     return Document(
         identifier or origin,
@@ -210,11 +201,11 @@ def _document(record: Mapping[str, Any], names: Names, origin: str) -> Document:
 def _extended(names: Names, row: Mapping[str, Any]) -> Names:
     free = {plain(field): field for field in row if field not in names}
     late = {
-        role: next((free[n] for n in USUAL[role] if n in free), None) for role in Names._fields[1:]
+        role: next((free[name] for name in USUAL[role] if name in free), None)
+        for role in Names._fields[1:]
+        if getattr(names, role) is None
     }
-    return names._replace(
-        **{role: field for role, field in late.items() if getattr(names, role) is None}
-    )
+    return names._replace(**late)
 
 
 def _fields_of(rows: list[Row], wanted: Names) -> dict[str, None]:
@@ -255,9 +246,8 @@ def documents(rows: Iterable[Row], wanted: Names, source: str) -> Iterator[Docum
             has_text = names.text is not None and not is_missing(row.get(names.text))
             if has_text:
                 beside_text.update(row)
-            yield _document(
-                row, names if has_text else _text_field(row, names, beside_text), origin
-            )
+            own_names = names if has_text else _text_field(row, names, beside_text)
+            yield _document(row, own_names, origin)
         except InputError as error:
             known = _value(row, names.id if names else None)
             identifier = origin if is_missing(known) else str(known)

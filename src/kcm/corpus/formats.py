@@ -35,7 +35,6 @@ _FORMAT_OF = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in
 # Text, but never a document.
 _ASSETS = "css js mjs map svg xpm xbm ps eps rtf pdf lock crc cdx".split()
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zstd?)$", re.IGNORECASE)
-_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
 _MARKUP = re.compile(r"<(!doctype html|html|head|body|\?xml)\b", re.IGNORECASE)
 _FEED = re.compile(r"(?:\s|<[?!](?:--.*?--|[^>]*)>)*+<(?:\w+:)?(?:rss|feed|RDF)\b", re.DOTALL)
 # Text, but only the source of a document.
@@ -70,21 +69,23 @@ def _suffix(source: Source) -> str:
     return without_compression(source.name).lower().rpartition("/")[2].rpartition(".")[2]
 
 
+def _is_special_file(source: Source) -> bool:
+    """Whether it is a pipe, a socket or a device."""
+    path = None if source.opener else source.path
+    return path is not None and path.exists() and not (path.is_file() or path.is_dir())
+
+
 def is_asset(source: Source) -> bool:
     """Whether a file that was merely found in a folder is known by its name to be no document."""
+    if source.named:
+        return False
     name = source.name.rpartition("/")[2]
-    return not source.named and (
+    return (
         _suffix(source) in _ASSETS
         or source.bookkeeping
         or name.startswith((".", "~$"))
         or name in ("robots.txt", "_SUCCESS")
-        or (
-            source.path is not None
-            and not source.opener
-            and source.path.exists()
-            and not source.path.is_file()
-            and not source.path.is_dir()
-        )
+        or _is_special_file(source)
     )
 
 
@@ -93,9 +94,10 @@ def _packed_format(source: Source, start: bytes) -> str | None:
     if start[257:262] == b"ustar":
         return "tar"
     is_zip = start.startswith((b"PK\3\4", b"PK\5\6"))
-    if (
-        _FORMAT_OF.get(_suffix(source)) == "excel" and (is_zip or start.startswith(b"\xd0\xcf"))
-    ) or (is_zip and b"xl/workbook" in start[:20_000]):
+    by_name = _FORMAT_OF.get(_suffix(source))
+    if by_name == "excel" and (is_zip or start.startswith(b"\xd0\xcf")):
+        return "excel"
+    if is_zip and b"xl/workbook" in start[:20_000]:
         return "excel"
     return "zip" if is_zip and _suffix(source) not in _PACKAGES else None
 
@@ -109,7 +111,7 @@ def _format(source: Source, head: str) -> str | None:
         return "warc"
     if by_name == "parquet" or head.startswith("PAR1\x15"):
         return "parquet"
-    if len(_CONTROLS.findall(head[:4096])) > min(len(head), 4096) / 50 or start.startswith(_SOURCE):
+    if streams.is_binary(head) or start.startswith(_SOURCE):
         return None
     if by_name in (None, "text", "html") and _FEED.match(start):
         return "feed"
@@ -226,9 +228,8 @@ def records(source: Source, options: Options) -> Iterator[Record | Source | None
         elif file.format == "feed":
             from kcm.corpus.feeds import feed_rows
 
-            yield from fields.documents(
-                feed_rows(streams.document_text(_held(file), encoding)), fields.Names(), name
-            )
+            markup = streams.document_text(_held(file), encoding)
+            yield from fields.documents(feed_rows(markup), fields.Names(), name)
         elif file.format == "mail":
             yield from fields.documents(mail.mail_rows(file.stream, encoding), fields.Names(), name)
         elif file.format in TABLES:
@@ -238,11 +239,8 @@ def records(source: Source, options: Options) -> Iterator[Record | Source | None
 
             yield from warc_records(file.stream, name, encoding)
         elif file.format == "html":
-            yield Page(
-                Document(name, origin=name, folder=source.folder),
-                streams.whole(file.stream),
-                encoding,
-            )
+            document = Document(name, origin=name, folder=source.folder)
+            yield Page(document, streams.whole(file.stream), encoding)
         elif file.format == "text":
             text = streams.document_text(streams.whole(file.stream), encoding)
             text = re.sub(r"\r\n?", "\n", text)

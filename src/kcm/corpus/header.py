@@ -20,8 +20,7 @@ def is_filled(cell: Any) -> bool:
 
 
 def find_header(rows: list[tuple[int, Sequence[Any]]], names: tuple[str, ...]) -> tuple[int, bool]:
-    """The first row with a wanted name or with the table's full width, and whether any has a
-    name."""
+    """The first row with a wanted name or the table's full width, and whether any has a name."""
     width = Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
     filled = [(n, sum(map(is_filled, cells))) for n, cells in rows]
     full = max(count for _, count in filled[:20])

@@ -9,13 +9,13 @@ from kcm.corpus.document import MOST_BYTES
 from kcm.errors import InputError
 
 _CHUNK = re.compile(rb"(?:\r?\n)?([0-9a-fA-F]{1,8})[ \t]*(?:;[^\r\n]*)?\r?\n")
-_CONTROLS = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
 
 def _joined(body: bytes) -> bytes:
     chunks, at = [], 0
     while (found := _CHUNK.match(body, at)) and (size := int(found[1], 16)):
-        chunks.append(body[found.end() : (at := found.end() + size)])
+        at = found.end() + size
+        chunks.append(body[found.end() : at])
     if at and not found and at != len(body.rstrip(b"\r\n")):
         raise InputError("the response breaks off")
     return b"".join(chunks) if at or found else body
@@ -48,15 +48,11 @@ def _unpacked(body: bytes, coding: str) -> bytes:
 def decoded(body: bytes, *, transfer: str, content: str) -> bytes:
     """The body without the codings that its headers name, as far as it really has them."""
     body = _joined(body) if "chunked" in transfer.lower() else body
-    for coding in reversed(
-        re.findall(r"gzip|deflate|zstd|\bbr\b", f"{content},{transfer}".lower())
-    ):
+    codings = re.findall(r"gzip|deflate|zstd|\bbr\b", f"{content},{transfer}".lower())
+    for coding in reversed(codings):
         try:
             body = _unpacked(body, coding) if body else body
         except (InputError, zlib.error) as error:
-            # Packed data is full of control characters, and text has next to none.
-            if body.startswith(b"\x1f\x8b") or 50 * len(_CONTROLS.findall(body[:4096])) > min(
-                len(body), 4096
-            ):
+            if body.startswith(b"\x1f\x8b") or streams.is_binary(body[:4096].decode("latin-1")):
                 raise InputError(f"the HTTP response cannot be decoded: {error}") from error
     return body

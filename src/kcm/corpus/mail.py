@@ -60,20 +60,18 @@ def _record(message: Any, encoding: str | None) -> dict[str, Any]:
 
             text = plain_text(text)
     names = {"id": "Message-ID", "title": "Subject", "date": "Date", "from": "From"}
-    return {field: str(message[name] or "").strip() or None for field, name in names.items()} | {
-        "text": text
-    }
+    headers = {field: str(message[name] or "").strip() or None for field, name in names.items()}
+    return headers | {"text": text}
 
 
 def mail_rows(stream: IO[bytes], encoding: str | None) -> Iterator[Row]:
     parser = _parser()
     for number, data in enumerate(_messages(stream), 1):
+        if data is None:
+            yield number, "larger than the limit of 128 MB a message"
+            continue
         try:
-            row: Any = (
-                "larger than the limit of 128 MB a message"
-                if data is None
-                else _record(parser.parsebytes(data), encoding)
-            )
+            row: Any = _record(parser.parsebytes(data), encoding)
         except (ValueError, LookupError, RecursionError) as error:  # on broken headers
             row = f"the message cannot be read: {error}"
         yield number, row

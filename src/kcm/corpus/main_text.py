@@ -59,11 +59,11 @@ _QUALIFIED = re.compile(r"(?<!\S)(?:has|no|with|is|tag|category|elementor)[-_]\S
 def _kind(names: str) -> str | None:
     """What an element's classes and id say that it is."""
     words = _WORD_BREAKS.sub(" ", ",".join(_QUALIFIED.sub("", names).split())).lower()
-    if _CONTENT.search(words) and not _COMMENTS.search(words):
+    if _COMMENTS.search(words):
+        return "comments"
+    if _CONTENT.search(words):
         return "content"
-    return (
-        "comments" if _COMMENTS.search(words) else "furniture" if _FURNITURE.search(words) else None
-    )
+    return "furniture" if _FURNITURE.search(words) else None
 
 
 class _Outline:
@@ -75,12 +75,9 @@ class _Outline:
         numbers = {node.mem_id: number for number, node in enumerate(nodes)}
         self.parents = parents = [0, *(numbers[node.parent.mem_id] for node in nodes[1:])]
         self.text = text = [len(" ".join(node.text(deep=False).split()).encode()) for node in nodes]
-        self.links = [0] * len(nodes)
-        self.prose = [0] * len(nodes)
-        self.ends = list(range(len(nodes)))
-        links = self.links
-        prose = self.prose
-        ends = self.ends
+        self.links = links = [0] * len(nodes)
+        self.prose = prose = [0] * len(nodes)
+        self.ends = ends = list(range(len(nodes)))
         own = text.copy()
         linked = [0] * len(nodes)
         # Children come after their parents, so going backwards finishes each before it is added up.
@@ -169,12 +166,12 @@ def _teasers(outline: _Outline) -> list[int]:
         if tag not in _HEADINGS or not text[number]:
             continue
         linked = tags[parents[number]] == "a"
-        link = (
-            outline.nodes[parents[number]]
-            if linked
-            else outline.links[number] > MOST_LINKS * text[number]
-            and outline.nodes[number].css_first("a[href]")
-        )
+        if linked:
+            link = outline.nodes[parents[number]]
+        elif outline.links[number] > MOST_LINKS * text[number]:
+            link = outline.nodes[number].css_first("a[href]")
+        else:
+            continue
         title = outline.nodes[number].text().strip()
         # A forum's posts repeat their thread's title.
         if not link or "#" in (link.attrs.get("href") or "#") or title in titles:
@@ -192,8 +189,7 @@ def _teasers(outline: _Outline) -> list[int]:
 
 
 def _trailing(outline: _Outline, best: int) -> list[int]:
-    """The short lines after an element's last prose, list or table, unless it is mostly such
-    lines."""
+    """The short lines after an element's last prose, list or table, unless it is mostly those."""
     prose, tags, ends = outline.prose, outline.tags, outline.ends
     within = range(best + 1, ends[best] + 1)
     text = [
@@ -247,17 +243,11 @@ def main_text(body: Any) -> str:
         best = 0
     if prose[best] > max(MIN_ARTICLE / 2, text[best] / 10):
         within = range(best + 1, outline.ends[best] + 1)
-        outline.remove(
-            _with_headings(
-                outline,
-                [
-                    n
-                    for n in within
-                    if links[n] > MOST_LINKS * text[n]
-                    and tags[n] in _BOXES
-                    and prose[n] < prose[best] / 10
-                ],
-            )
-        )
+        link_boxes = [
+            n
+            for n in within
+            if links[n] > MOST_LINKS * text[n] and tags[n] in _BOXES and prose[n] < prose[best] / 10
+        ]
+        outline.remove(_with_headings(outline, link_boxes))
         outline.remove(_trailing(outline, best))
     return plain_text(outline.nodes[best].inner_html)

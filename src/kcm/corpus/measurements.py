@@ -49,73 +49,56 @@ class Table(NamedTuple):
 
     def column(self, given: str | None, usual: tuple[str, ...] = ()) -> str | None:
         """The plain name of the column that was asked for, or else of the one with a usual name."""
-        if given is not None and plain(given) not in self.columns:
-            raise InputError(
-                f"the column {given!r} is missing: "
-                f"the columns are {', '.join(self.columns.values())}"
-            )
-        return (
-            plain(given)
-            if given is not None
-            else next((n for n in usual if n in self.columns), None)
-        )
+        if given is None:
+            return next((name for name in usual if name in self.columns), None)
+        if plain(given) not in self.columns:
+            listing = ", ".join(self.columns.values())
+            raise InputError(f"the column {given!r} is missing: the columns are {listing}")
+        return plain(given)
 
     def strings(self, column: str) -> list[str]:
         values = [(as_string(row.cells.get(column)) or "").strip() for row in self.rows]
         if "" in values:
-            raise InputError(
-                f"{self.rows[values.index('')].origin}: column {self.columns[column]!r} is empty"
-            )
+            origin = self.rows[values.index("")].origin
+            raise InputError(f"{origin}: column {self.columns[column]!r} is empty")
         return values
 
     def numbers(self, columns: list[str], decimal: str | None) -> np.ndarray:
         """The columns as floats. The table's own numbers must say which the decimal mark is."""
         cells = [row.cells.get(column) for row in self.rows for column in columns]
-        texts = {
-            cell: plain(cell).replace("−", "-") for cell in {c for c in cells if isinstance(c, str)}
-        }
+        distinct = {cell for cell in cells if isinstance(cell, str)}
+        texts = {cell: plain(cell).replace("−", "-") for cell in distinct}
         valid = {
             mark: {c for c, text in texts.items() if pattern.fullmatch(text)}
             for mark, pattern in _NUMBERS.items()
         }
 
         def failure(cell: Any, problem: str) -> InputError:
-            row, column = divmod(
-                next(n for n, c in enumerate(cells) if c is cell or c == cell), len(columns)
-            )
-            return InputError(
-                f"{self.rows[row].origin}: column {self.columns[columns[column]]!r} {problem}"
-            )
+            first = next(n for n, other in enumerate(cells) if other is cell or other == cell)
+            row, column = divmod(first, len(columns))
+            name = self.columns[columns[column]]
+            return InputError(f"{self.rows[row].origin}: column {name!r} {problem}")
 
         if decimal is None:
             votes = {mark: len(valid[mark] - valid[other]) for mark, other in (".,", ",.")}
             decimal = "," if votes[","] > votes["."] else "."
             if not any(votes.values()) and (doubtful := sorted(c for c in valid["."] if "," in c)):
-                raise failure(
-                    doubtful[0],
-                    f"holds {doubtful[0]!r}, which reads two ways: add --decimal . or ,",
-                )
+                text = doubtful[0]
+                raise failure(text, f"holds {text!r}, which reads two ways: add --decimal . or ,")
         marks = str.maketrans(decimal, ".", ".,".replace(decimal, "") + " '’")
         parsed = {cell: float(texts[cell].translate(marks)) for cell in valid[decimal]}
-        values = np.array(
-            [
-                parsed.get(c, np.nan)
-                if isinstance(c, str)
-                else c
-                if isinstance(c, Number)
-                else np.nan
-                for c in cells
-            ],
-            float,
-        )
+
+        def number(cell: Any) -> Any:
+            if isinstance(cell, str):
+                return parsed.get(cell, np.nan)
+            return cell if isinstance(cell, Number) else np.nan
+
+        values = np.array(list(map(number, cells)), float)
         if not np.isfinite(values).all():
             cell = cells[int(np.isfinite(values).argmin())]
-            raise failure(
-                cell,
-                "is empty"
-                if is_missing(cell) or not str(cell).strip()
-                else f"holds {cell!r}, which is not a number (see --features)",
-            )
+            if is_missing(cell) or not str(cell).strip():
+                raise failure(cell, "is empty")
+            raise failure(cell, f"holds {cell!r}, which is not a number (see --features)")
         return values.reshape(len(self.rows), len(columns))
 
 
@@ -131,12 +114,12 @@ def _rows(corpus: Corpus, header: tuple[str, ...], columns: dict[str, str]) -> I
                 for place, cells in formats.table_rows(file, corpus.options.encoding, header):
                     if isinstance(cells, str):
                         raise InputError(f"row {place}: {cells}")
-                    for name in cells.keys() - names.keys() and cells:
-                        names[name] = plain(name)
-                        columns.setdefault(names[name], name)
-                    yield Row(
-                        f"{source.name}: row {place}", {names[k]: v for k, v in cells.items()}
-                    )
+                    for name in cells:
+                        if name not in names:
+                            names[name] = plain(name)
+                            columns.setdefault(names[name], name)
+                    renamed = {names[name]: cell for name, cell in cells.items()}
+                    yield Row(f"{source.name}: row {place}", renamed)
         except InputError as error:
             raise InputError(f"{source.name}: {error}") from error
 
@@ -154,8 +137,10 @@ def holds_documents(corpus: Corpus) -> bool:
     """Whether the first file is text, or has a text field. Standard input must say so itself."""
     names = corpus.options.names
     source = next((s for s in corpus.files if not formats.is_asset(s)), None)
-    if names.text is not None or source is None or source.path is None or not source.path.is_file():
-        return names.text is not None
+    if names.text is not None:
+        return True
+    if source is None or source.path is None or not source.path.is_file():
+        return False
     with formats.open_source(source, corpus.options) as file:
         if file.format not in formats.TABLES:
             return True

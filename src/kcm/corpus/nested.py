@@ -32,6 +32,6 @@ def flattened(record: Mapping[str, Any]) -> Mapping[str, Any]:
     if not isinstance(record, dict) or dict not in map(type, record.values()):
         return record
     flat = _dotted(record, "", 1)
-    return (
-        flat | _dotted(source, "", 2) if isinstance(source := record.get("_source"), dict) else flat
-    )
+    if isinstance(source := record.get("_source"), dict):
+        flat |= _dotted(source, "", 2)
+    return flat

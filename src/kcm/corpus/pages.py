@@ -27,8 +27,8 @@ DATELINE_CHARACTERS = 200
 _TOO_DEEP = ">".join("*" * DEEPEST)
 # HTML would take all that follows one of these for its content.
 _SELF_CLOSED = re.compile(
-    r"<(script|style|title|textarea|iframe|noscript|select|button|object|a)\b([^<>"
-    r"]*)(?<=[\s\"'a-z])/>"
+    r"<(script|style|title|textarea|iframe|noscript|select|button|object|a)\b([^<>]*)"
+    r"(?<=[\s\"'a-z])/>"
 )
 _CDATA = re.compile(r"<!\[CDATA\[((?:(?!<!\[CDATA\[).)*?)\]\]>", re.DOTALL)
 _SEPARATOR = re.compile(
@@ -58,11 +58,8 @@ def _linked_data(tree: Any) -> Iterator[dict[str, Any]]:
         with suppress(ValueError, RecursionError):
             data = json.loads(script.text(), strict=False)
             items = data.get("@graph", [data]) if isinstance(data, dict) else data
-            yield from (
-                item
-                for item in (items if isinstance(items, list) else [])
-                if isinstance(item, dict)
-            )
+            if isinstance(items, list):
+                yield from (item for item in items if isinstance(item, dict))
 
 
 def _letters(text: str) -> str:
@@ -75,13 +72,9 @@ def _without_site(title: str) -> str:
         before = title[: separators[-1].start()].strip()
         after = title[separators[-1].end() :].strip()
         if len(after.encode()) > max(1.5 * len(before.encode()), 18):
-            return (
-                after
-                if len(separators) == 1 and not _HAN.search(before)
-                else title
-                if len(separators) == 1
-                else before
-            )
+            if len(separators) > 1:
+                return before
+            return title if _HAN.search(before) else after
         title = before
     return title
 

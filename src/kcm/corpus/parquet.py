@@ -8,17 +8,16 @@ from kcm.corpus.fields import Row
 from kcm.errors import CutShortError, require
 
 
+def _partition_value(text: str) -> int | str | None:
+    if text == "__HIVE_DEFAULT_PARTITION__":
+        return None
+    return int(text) if text.isdecimal() and text.isascii() and len(text) < 10 else text
+
+
 def partition_values(name: str) -> dict[str, Any]:
     """The fields that a dataset's folders, such as lang=zh, give to the file of this path."""
     pairs = (map(unquote, part.split("=", 1)) for part in name.split("/")[:-1] if "=" in part)
-    return {
-        key: None
-        if text == "__HIVE_DEFAULT_PARTITION__"
-        else int(text)
-        if text.isdecimal() and text.isascii() and len(text) < 10
-        else text
-        for key, text in pairs
-    }
+    return {key: _partition_value(text) for key, text in pairs}
 
 
 def _values(column: Any) -> list[Any]:
@@ -54,9 +53,8 @@ class _Batch:
         for name, column in waiting:
             self.columns[name] = column
             if arrow.types.is_struct(column.type):
-                waiting += zip(
-                    (f"{name}.{field.name}" for field in column.type), column.flatten(), strict=True
-                )
+                inner = (f"{name}.{field.name}" for field in column.type)
+                waiting += zip(inner, column.flatten(), strict=True)
 
     def value(self, name: str, row: int) -> Any:
         if not isinstance(self.columns[name], list):
@@ -90,11 +88,11 @@ def parquet_rows(raw: IO[bytes], name: str) -> Iterator[Row]:
     parquet = require("pyarrow.parquet", "pyarrow", "reading Parquet")
     constants, number = partition_values(name), 0
     try:
-        for batch in parquet.ParquetFile(raw, pre_buffer=False).iter_batches(
-            512, use_threads=False
-        ):
+        file = parquet.ParquetFile(raw, pre_buffer=False)
+        for batch in file.iter_batches(512, use_threads=False):
             columns = _Batch(batch, constants)
             for row in range(batch.num_rows):
-                yield (number := number + 1), _Record(columns, row)
+                number += 1
+                yield number, _Record(columns, row)
     except (arrow.ArrowException, OSError) as error:
         raise CutShortError(f"the Parquet data is cut short or damaged: {error}") from error

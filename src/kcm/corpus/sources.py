@@ -55,8 +55,7 @@ def _matches(given: str) -> tuple[Path, list[Path], bool]:
     path = Path(os.path.abspath(os.path.expanduser(given)))
     if given and path.exists():
         return (path, [path], False) if path.is_dir() else (path.parent, [path], True)
-    is_pattern = glob.escape(given) != given
-    if not is_pattern:
+    if glob.escape(given) == given:  # not a pattern
         raise InputError(f"{given}: no such file or folder")
     matched = sorted(glob.glob(os.path.expanduser(given), recursive=True))
     if not matched:
@@ -74,29 +73,19 @@ def expand(inputs: Iterable[str]) -> list[Source]:
         if given == STANDARD_INPUT:
             sources[None] = Source(None, "stdin", True, alone=len(inputs) == 1)
             continue
-        root, paths, named = matches[given]
+        start, paths, named = matches[given]
         # Names start where the inputs part, so that a/1.txt and b/1.txt stay distinct.
-        root = Path(os.path.commonpath([other for other in roots if other.drive == root.drive]))
+        root = Path(os.path.commonpath([other for other in roots if other.drive == start.drive]))
         seen: set[str] = set()
         files = [file for p in paths for file in (_walk(p, seen) if p.is_dir() else [p])]
         if not files:
             raise InputError(f"{given}: holds no files")
         # A site's _posts are documents, and a dataset's _temporary are not.
         dataset = not named and any(file.suffix == ".parquet" for file in files)
+        alone = named and len(inputs) == 1
         for file in files:
-            hidden = dataset and any(
-                part.startswith("_") for part in file.relative_to(matches[given][0]).parts
-            )
+            hidden = dataset and any(part.startswith("_") for part in file.relative_to(start).parts)
             name = file.relative_to(root).as_posix().encode(errors="backslashreplace").decode()
-            sources.setdefault(
-                file,
-                Source(
-                    file,
-                    name,
-                    named,
-                    str(root),
-                    alone=named and len(inputs) == 1,
-                    bookkeeping=hidden,
-                ),
-            )
+            source = Source(file, name, named, str(root), alone=alone, bookkeeping=hidden)
+            sources.setdefault(file, source)
     return list(sources.values())

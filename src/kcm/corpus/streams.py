@@ -15,6 +15,7 @@ from kcm.errors import CutShortError, InputError
 HEAD_BYTES = 1 << 18
 # A text is undecodable if more than a few characters, and this share of those beyond ASCII, are.
 _FEW_BROKEN, _BROKEN_SHARE = 3, 0.1
+_CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19]")
 _SKIPPABLE_FRAME = re.compile(rb"[\x50-\x5f]\x2a\x4d\x18")
 
 
@@ -24,11 +25,10 @@ class Decompressed(io.RawIOBase):
     def __init__(self, raw: IO[bytes]) -> None:
         from xopen import xopen
 
-        # Without its name, xopen goes by the content: browsers save .gz files already unpacked.
-        # It does not know zstd by the frame that parallel compressors write first, so that is
-        # skipped.
+        # xopen does not know zstd by the frame that parallel compressors write first.
         while _SKIPPABLE_FRAME.match(cast(Any, raw).peek(4)):
             raw.read(min(int.from_bytes(raw.read(8)[4:], "little"), MOST_BYTES))
+        # Without its name, xopen goes by the content: browsers save .gz files already unpacked.
         self._stream: Any = xopen(cast(IO[bytes], _Nameless(raw)), "rb", threads=0)
 
     def readable(self) -> bool:
@@ -52,6 +52,12 @@ class _Nameless:
 def opened(raw: IO[bytes]) -> io.BufferedReader:
     """The decompressed stream, whose `peek` shows its first `HEAD_BYTES`."""
     return io.BufferedReader(Decompressed(raw), HEAD_BYTES)
+
+
+def is_binary(text: str) -> bool:
+    """Packed data is full of control characters, and text has next to none."""
+    head = text[:4096]
+    return 50 * len(_CONTROLS.findall(head)) > len(head)
 
 
 def checked_encoding(name: str) -> str:
@@ -84,9 +90,8 @@ def document_text(data: bytes, encoding: str | None) -> str:
     broken = text.count("\ufffd")
     if broken > _FEW_BROKEN:
         broken -= data.count("\ufffd".encode())  # those were broken when it was written
-        if broken > max(
-            _FEW_BROKEN, _BROKEN_SHARE * (len(text) - len(text.encode("ascii", "ignore")))
-        ) and 100 * broken > min(len(text), 3000):
+        beyond_ascii = len(text) - len(text.encode("ascii", "ignore"))
+        if broken > max(_FEW_BROKEN, _BROKEN_SHARE * beyond_ascii, min(len(text), 3000) / 100):
             raise InputError("its encoding cannot be told: name it with --encoding")
     return text
 

@@ -62,17 +62,13 @@ def _whole(record: Any, data: bytes) -> bytes:
         raise InputError("the crawler stored only a part of it")
     if record.is_http and len(data) <= MOST_BYTES:
         headers = record.http_headers
-        transfer, content = (
-            headers.get(f"{name}-Encoding", "") for name in ("Transfer", "Content")
-        )
+        transfer = headers.get("Transfer-Encoding", "")
+        content = headers.get("Content-Encoding", "")
         span = re.fullmatch(r"bytes 0-(\d+)/(\d+)", headers.get("Content-Range", ""))
         partial = headers.status_code == 206 and not (span and int(span[1]) + 1 == int(span[2]))
         length = headers.get("Content-Length", "").strip()
-        if partial or (
-            length.isdecimal()
-            and not (transfer or content)
-            and len(data) < _WHOLE_SHARE * int(length[:20])
-        ):
+        comparable = length.isdecimal() and not (transfer or content)
+        if partial or (comparable and len(data) < _WHOLE_SHARE * int(length[:20])):
             raise InputError("the server sent only a part of it")
         data = http_bodies.decoded(data, transfer=transfer, content=content)
     if len(data) > MOST_BYTES:
@@ -109,7 +105,8 @@ def warc_records(stream: IO[bytes], source: str, encoding: str | None) -> Iterat
     try:
         for record in ArchiveIterator(forward, parse_http=False, stream_detect=False):
             if record.record_type & _WITH_CONTENT:
-                yield _record(record, f"{source}:{(number := number + 1)}", encoding)
+                number += 1
+                yield _record(record, f"{source}:{number}", encoding)
             else:
                 _read(record, 0)
     except InputError:

@@ -33,16 +33,14 @@ def sheets(data: bytes, names: tuple[str, ...]) -> Iterator[tuple[str, Iterator[
     try:
         if zipfile.is_zipfile(stream := io.BytesIO(data)):
             with zipfile.ZipFile(stream) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MOST_WORKBOOK_BYTES:
-                    raise InputError(
-                        "the workbook unpacks to over the limit of 1 GB: save it as CSV"
-                    )
+                size = sum(member.file_size for member in archive.infolist())
+            if size > MOST_WORKBOOK_BYTES:
+                raise InputError("the workbook unpacks to over the limit of 1 GB: save it as CSV")
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         for each in workbook.sheets_metadata:
-            if (
-                each.typ == calamine.SheetTypeEnum.WorkSheet
-                and (sheet := workbook.get_sheet_by_name(each.name)).height
-            ):
-                yield each.name, _rows(sheet, names)
+            if each.typ == calamine.SheetTypeEnum.WorkSheet:
+                sheet = workbook.get_sheet_by_name(each.name)
+                if sheet.height:
+                    yield each.name, _rows(sheet, names)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"the workbook cannot be read: {error}") from error

@@ -48,12 +48,9 @@ def _annotate_batches(shared: Any, count: int, batches: Iterator[Any]) -> Iterat
     finish = annotating.Annotator(state, count, state.matcher._replace(held=held))
     for batch in batches:
         columns: dict[str, list[Any]] = {name: [] for name in _COLUMNS}
-        records = zip(
-            *(column.astype(object).where(column.notna(), None) for column in batch), strict=True
-        )
-        for chunk, results in batches_of(records, state.tokenizer, embedder=embedder).finished(
-            finish
-        ):
+        with_nones = (column.astype(object).where(column.notna(), None) for column in batch)
+        chunks = batches_of(zip(*with_nones, strict=True), state.tokenizer, embedder=embedder)
+        for chunk, results in chunks.finished(finish):
             results["error"] = [document.error for document in chunk.documents]
             results["topics"] = [[share._asdict() for share in own] for own in results["topics"]]
             for name, column in columns.items():
@@ -107,10 +104,9 @@ def annotate(
     def annotations(batches: Iterator[tuple[pandas.Series, ...]]) -> Iterator[pandas.DataFrame]:
         return function(batches)
 
+    schema: Any = from_arrow_type(arrow.struct(_COLUMNS.items()))
     # Otherwise Spark would run it again for each of its columns that a filter uses.
-    results = pandas_udf(
-        annotations, from_arrow_type(arrow.struct(_COLUMNS.items()))
-    ).asNondeterministic()  # type: ignore[call-overload]
+    results = pandas_udf(annotations, schema).asNondeterministic()  # type: ignore[call-overload]
     renamed, columns = by_position(frame, names._replace(date=None))
     return (
         renamed.withColumn("kcm", results(*columns))

@@ -52,11 +52,9 @@ def by_position(frame: Any, names: Names) -> tuple[Any, list[Any]]:
         own, kind = renamed[f"c{number}"], frame.schema[number].dataType
         if role == "text":
             return own.cast("array<binary>" if isinstance(kind, types.ArrayType) else "binary")
-        return (
-            own.cast("string")
-            if role == "date" and not isinstance(kind, types.NumericType)
-            else own
-        )
+        if role == "date" and not isinstance(kind, types.NumericType):
+            return own.cast("string")
+        return own
 
     roles = (
         (names.text, "text"),

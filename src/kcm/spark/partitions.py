@@ -71,9 +71,8 @@ class Partitions(Chunks[Any]):
         # A closure would be copied in the driver's memory, and kept until the session ends.
         shared = self.rdd.context.broadcast((function, finish))
         try:
-            level = self.rdd.map(lambda chunk: shared.value[0](chunk)).mapPartitionsWithIndex(
-                merged
-            )
+            level = self.rdd.map(lambda chunk: shared.value[0](chunk))
+            level = level.mapPartitionsWithIndex(merged)
             while (count := level.getNumPartitions()) > 1:
                 level = level.partitionBy(-(-count // _FAN_IN), lambda index: index // _FAN_IN)
                 level = level.mapPartitionsWithIndex(in_order)

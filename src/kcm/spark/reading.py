@@ -40,10 +40,10 @@ def _tokenize(
     partition: int, records: Iterator[Any], *, tokenizer: Tokenizer, embedder: Embedder, dated: bool
 ) -> Iterator[_Chunk]:
     start = partition << _PARTITION_SHIFT
-    for documents, tokens, digests in batches_of(
-        records, tokenizer, embedder=embedder, dated=dated
-    ):
-        positions = np.arange(start, start := start + len(documents))
+    batches = batches_of(records, tokenizer, embedder=embedder, dated=dated)
+    for documents, tokens, digests in batches:
+        positions = np.arange(start, start + len(documents))
+        start += len(documents)
         readable = np.array([document.error is None for document in documents])
         yield _Chunk(
             tokens, positions, digests, reprints.signatures(tokens), own_dates(documents), readable
@@ -71,9 +71,8 @@ def _scatter(count: int, chunks: Iterator[_Chunk]) -> Iterator[tuple[tuple[int, 
     positions, signatures = map(np.concatenate, zip(*parts, strict=True))
     for band in range(reprints.BANDS):
         buckets = signatures.view(np.uint64)[:, band] % np.uint64(count)
-        yield from (
-            ((bucket, band), pair) for bucket, pair in _groups(buckets, (positions, signatures))
-        )
+        for bucket, pair in _groups(buckets, (positions, signatures)):
+            yield (bucket, band), pair
 
 
 def _originals_in_bucket(
@@ -150,12 +149,8 @@ def tokenize_frame(
         # Settled here, so that a partition without any cannot pass for one of a map without them.
         first = records.filter(lambda row: row[3] is not None).take(1) if names.embedding else []
         embedder([Document(embedding=first[0][3])] if first else [Document(text="word")])
-    chunks = Partitions(
-        records.mapPartitionsWithIndex(
-            partial(_tokenize, tokenizer=tokenizer, embedder=embedder, dated=dated)
-        ),
-        cleanup,
-    )
+    tokenize = partial(_tokenize, tokenizer=tokenizer, embedder=embedder, dated=dated)
+    chunks = Partitions(records.mapPartitionsWithIndex(tokenize), cleanup)
     if chunks.rdd.isEmpty():
         return chunks, Totals(0, 0, 0, 0, Counter())
     return chunks, chunks.reduce(Totals.of, Totals.merge)

@@ -56,12 +56,8 @@ def write(stream: IO[bytes], kind: str, meta: dict[str, Any], arrays: Arrays) ->
     }
     table, size = {}, 0
     for name, array in arrays.items():
-        table[name] = [
-            array.dtype.str,
-            array.shape,
-            size,
-            xxhash.xxh3_64_hexdigest(array.ravel().data),
-        ]
+        checksum = xxhash.xxh3_64_hexdigest(array.ravel().data)
+        table[name] = [array.dtype.str, array.shape, size, checksum]
         size += _padded(array.nbytes)
         release_pages(array)
     header = json.dumps({"kind": kind, "meta": meta, "arrays": table, "size": size}).encode()
@@ -147,7 +143,8 @@ class Container:
         expect(stored == dtype.newbyteorder("<").str, f"{name} has the wrong type")
         start, count = self._start + offset, math.prod(sizes)
         end = start + _padded(count * dtype.itemsize)
-        expect(min(*sizes, offset) >= 0 == offset % _ALIGNMENT, f"{name} has the wrong shape")
+        aligned = offset % _ALIGNMENT == 0
+        expect(min(*sizes, offset) >= 0 and aligned, f"{name} has the wrong shape")
         expect(end <= len(self._bytes), f"{name} lies outside the file")
         array = np.frombuffer(self._bytes, stored, count, start)
         expect(not any(self._bytes[start + array.nbytes : end]), "stray bytes")
@@ -181,9 +178,8 @@ class Container:
         expect(fits, f"{name} has the wrong shape")
         low, high = within or (-1e30, 1e30)
         if array.size and (within or dtype.kind == "f"):
-            expect(
-                low <= float(array.min()) and float(array.max()) <= high, f"{name} is out of range"
-            )
+            inside = low <= float(array.min()) and float(array.max()) <= high
+            expect(inside, f"{name} is out of range")
         return array
 
     def bounds(self, name: str, count: int | None, total: int) -> np.ndarray:
@@ -202,12 +198,10 @@ class Container:
         *,
         signed: bool = False,
     ) -> Rows:
-        """A sparse matrix, without negative values unless `signed`, whose indices are stored as
-        `index`."""
+        """A sparse matrix with indices of type `index`, and no negative values unless `signed`."""
         indices = self.array(f"{name}.indices", index, within=(0, width - 1))
-        values = self.array(
-            f"{name}.values", np.float32, len(indices), within=(-1e15 * signed, 1e15)
-        )
+        low = -1e15 if signed else 0
+        values = self.array(f"{name}.values", np.float32, len(indices), within=(low, 1e15))
         indptr = self.bounds(f"{name}.indptr", height, len(indices))
         return Rows(indptr, indices.astype(np.int32, copy=False), values, width)
 

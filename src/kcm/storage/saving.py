@@ -114,11 +114,8 @@ class Saved(Estimator, ABC):
             return
         path = os.path.realpath(target)
         with replacing(target) as stream:
-            if (
-                self._file
-                and self._file[0] == path
-                and container.stamp_of(path) not in (self._file[1], None)
-            ):
+            origin, known = self._file or (None, None)
+            if origin == path and container.stamp_of(path) not in (known, None):
                 raise BusyError(
                     f"{os.fspath(target)} was replaced after this model was loaded from it: "
                     "load it again and repeat the update"
