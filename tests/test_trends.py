@@ -114,6 +114,12 @@ def test_the_command_writes_tables_and_charts(lived, cli, tmp_path):
         assert (tmp_path / "t.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_a_field_may_be_named_rising(cli, tmp_path):
+    sent = [record | {"rising": "no"} for number in range(10) for record in night(number)]
+    kcm.KeywordClusterMap(fields=["rising"], n_topics=2).fit(sent).save(tmp_path / "map.kcm")
+    assert cli("trends", "map.kcm", "--by", "rising").out.split()[0] == "input_rising"
+
+
 def test_the_newsroom_example_runs(tmp_path):
     lines = (
         json.dumps(record) + "\n" for number in range(12) for record in night(number, corpora.USUAL)

@@ -86,35 +86,25 @@ def describe_subtopics(state: State, which: np.ndarray | None = None) -> list[Su
         if general:
             keywords = spelled(state.topics.keywords, group, vocabulary, _KEYWORDS)
             name = state.topics.name(group, vocabulary) + GENERAL
-        name = state.topics.edits.names.get(int(subtopics.ids[number]), name)
+        id, parent = int(subtopics.ids[number]), int(subtopics.parents[number])
+        name = state.topics.edits.names.get(id, name)
         size = round(subtopics.sizes[number])
-        result.append(
-            Subtopic(
-                int(subtopics.ids[number]),
-                int(subtopics.parents[number]),
-                keywords,
-                size,
-                name,
-                general,
-            )
-        )
+        result.append(Subtopic(id, parent, keywords, size, name, general))
     return result
 
 
 def names_of(state: State, ids: np.ndarray) -> dict[int, str]:
     """The names of the living topics and subtopics among some ids."""
     names = {id: name for id, name in state.topic_names.items() if id in ids}
-    return names | {
-        each.id: each.name for each in describe_subtopics(state, np.isin(state.subtopics.ids, ids))
-    }
+    subtopics = describe_subtopics(state, np.isin(state.subtopics.ids, ids))
+    return names | {each.id: each.name for each in subtopics}
 
 
 def _neuron_subtopics(state: State) -> np.ndarray:
     """The subtopic to which each neuron's own keywords would belong, as a document."""
     keywords = state.neuron_keywords._replace(values=None)
-    return state.subtopics.assign(
-        story_rows(keywords.firsts(STORY_TERMS), state.idf), state.topics.of_neurons
-    )
+    rows = story_rows(keywords.firsts(STORY_TERMS), state.idf)
+    return state.subtopics.assign(rows, state.topics.of_neurons)
 
 
 def _by_size(branches: list[Branch]) -> list[Branch]:
@@ -126,12 +116,27 @@ def _parts(state: State, vectors: np.ndarray) -> np.ndarray:
     edges, used = state.grid.edges(), 0
     for group in range(len(state.topics.ids)):
         cells = np.flatnonzero(state.topics.groups == group)
-        count = min(
-            int(np.count_nonzero(state.hits[cells])) // _NEURONS_A_SUBTOPIC, _MOST_SUBTOPICS
-        )
+        occupied = int(np.count_nonzero(state.hits[cells]))
+        count = min(occupied // _NEURONS_A_SUBTOPIC, _MOST_SUBTOPICS)
         cut = regions.agglomerate(vectors[cells], regions.within(cells, edges)).cut(max(count, 1))
         parts[cells], used = used + cut, used + cut.max() + 1
     return parts
+
+
+def _part_branches(state: State, parts: np.ndarray, threads: int) -> list[Branch]:
+    """Parts of topics, each with the keywords that tell it from the rest of its topic."""
+    vocabulary, groups = state.vocabulary, state.topics.groups
+    cooccurrence = Cooccurrence(state.sums, vocabulary.terms.keys, state.topics.pairs)
+    rows = region_keywords(
+        state.sums, parts, vocabulary, state.shares, cooccurrence, threads, groups
+    )
+    branches = []
+    for part in range(rows.height):
+        keywords = spelled(rows, part, vocabulary, _KEYWORDS)
+        neurons = np.flatnonzero(parts == part)
+        size = round(state.hits[neurons].sum())
+        branches.append(Branch(keywords, size, neurons.tolist(), name_from(keywords)))
+    return branches
 
 
 def _section(topics: list[Branch]) -> Branch:
@@ -161,22 +166,6 @@ def directory(state: State, threads: int) -> list[Branch]:
     merges = regions.agglomerate(regions.group_sums(vectors, groups), (left, right))
     sections = merges.cut(round(_SECTIONS_FACTOR * math.sqrt(count)))[groups]
 
-    cooccurrence = Cooccurrence(state.sums, state.vocabulary.terms.keys, state.topics.pairs)
-
-    def level(parts: np.ndarray, parents: np.ndarray) -> list[Branch]:
-        rows = region_keywords(
-            state.sums, parts, state.vocabulary, state.shares, cooccurrence, threads, parents
-        )
-        return [
-            Branch(
-                keywords := spelled(rows, part, state.vocabulary, _KEYWORDS),
-                round(state.hits[parts == part].sum()),
-                np.flatnonzero(parts == part).tolist(),
-                name_from(keywords),
-            )
-            for part in range(rows.height)
-        ]
-
     topics = {
         t.id: Branch(t.keywords[:_KEYWORDS], t.size, list(t.neurons), t.name, t.id)
         for t in describe(state.topics, state.hits, state.vocabulary, None, np.zeros(count))
@@ -189,10 +178,9 @@ def directory(state: State, threads: int) -> list[Branch]:
                 Branch(sub.keywords, sub.size, neurons, sub.name, subtopic=sub.id)
             )
     else:
-        for branch in level(_parts(state, vectors), groups):
-            topics[int(state.topics.of_neurons[branch.neurons[0]])].children.extend(
-                [branch] * bool(branch.size)
-            )
+        for branch in _part_branches(state, _parts(state, vectors), threads):
+            if branch.size:
+                topics[int(state.topics.of_neurons[branch.neurons[0]])].children.append(branch)
     members: list[list[Branch]] = [[] for _ in range(sections.max() + 1)]
     for topic in _by_size(list(topics.values())):
         topic.children[:] = _by_size(topic.children) if len(topic.children) > 1 else []

@@ -101,13 +101,11 @@ def selected(
     mask = index.listed.copy()
     if topic is not None:
         current = -1 if check_int("topic", topic, -1) == -1 else state.living_topic(topic)
-        mask &= (
-            index.subtopics if current >= FIRST_ID else state.topics.of(index.neurons)
-        ) == current
+        ids = index.subtopics if current >= FIRST_ID else state.topics.of(index.neurons)
+        mask &= ids == current
     if since is not None or until is not None:
-        index.check_has_words(
-            "a filter by date", np.flatnonzero(index.dates == UNDATED), lack="dates"
-        )
+        undated = np.flatnonzero(index.dates == UNDATED)
+        index.check_has_words("a filter by date", undated, lack="dates")
     return mask & passing(index.dates, index.fields, since=since, until=until, where=where)
 
 

@@ -45,22 +45,19 @@ Found = list[Hit]
 def _nearness(state: State, query: Query) -> np.ndarray:
     """Each neuron's score as a share of the best one's, and then a 0 for neuron -1."""
     terms = query.top_terms
-    every = state.cosine_codebook.scores(
-        terms._replace(values=terms.data / state.idf[terms.indices])
-    )
+    without_idf = terms._replace(values=terms.data / state.idf[terms.indices])
+    every = state.cosine_codebook.scores(without_idf)
     return np.append(every / max(every.max(), 1e-12), np.float32(0))
 
 
 def _meaning(
     state: State, dense: np.ndarray, terms: int, rows: np.ndarray, threads: int
 ) -> tuple[np.ndarray, float]:
-    """Some rows' cosines with a dense vector of a query with so many terms, and what they count
-    for."""
+    """Some rows' cosines with the dense vector of a query of so many terms, and their weight."""
     lengths = np.array([terms])
     weighted = SEARCH_BLEND.weighted(dense, lengths) / DENSE_SCALE
-    total = float(sum(np.sqrt((part**2).sum()) for part in dense_parts(weighted))) * float(
-        DENSE_SCALE
-    )
+    norms = [np.sqrt((part**2).sum()) for part in dense_parts(weighted)]
+    total = float(sum(norms)) * float(DENSE_SCALE)
     stored = state.index.dense
 
     def cosines(start: int, stop: int) -> np.ndarray:
@@ -71,9 +68,8 @@ def _meaning(
 
 
 def _scores(cosines: np.ndarray, nearness: np.ndarray, neuron_weight: float) -> np.ndarray:
-    scores = (np.minimum(cosines, 1) + np.float32(neuron_weight) * nearness) / np.float32(
-        1 + neuron_weight
-    )
+    blended = np.minimum(cosines, 1) + np.float32(neuron_weight) * nearness
+    scores = blended / np.float32(1 + neuron_weight)
     scores[(cosines <= 0) & (nearness < MIN_NEARNESS)] = 0
     return scores
 
@@ -101,8 +97,10 @@ def query_of(state: State, vectors: Vectors, number: int = 0) -> Query:
 
 
 def _holding_every_word(state: State, text: str, tokens: Tokens, rows: np.ndarray) -> np.ndarray:
-    """Those of some rows that hold each of a query's words, by itself or within a longer word
-    that the query has too, such as a name that was not cut apart in the document."""
+    """Those of some rows that hold each of a query's words.
+
+    A word may lie within a longer one that the query has too, such as a name that was not cut.
+    """
     state.index.check_has_words("an exact search", rows)
     if not len(tokens.words):
         raise InputError(
@@ -132,9 +130,8 @@ def _embedded(
     if not state.term_vectors:
         return None
     if state.embedding_dimensions and (encoder is not None or document.embedding is not None):
-        vectors = vectors._replace(
-            embeddings=Embedder(encoder, state.embedding_dimensions)([document])
-        )
+        embedder = Embedder(encoder, state.embedding_dimensions)
+        vectors = vectors._replace(embeddings=embedder([document]))
     return state.term_vectors.encode(vectors)
 
 

@@ -37,11 +37,16 @@ def periods_of(days: np.ndarray, by: str) -> np.ndarray:
 def period_name(period: int, by: str) -> str | None:
     if period == UNDATED:
         return None
-    return (
-        str(np.datetime64(period, "M"))
-        if by == "month"
-        else iso(period if by == "day" else 7 * period + _MONDAY)
-    )
+    if by == "month":
+        return str(np.datetime64(period, "M"))
+    return iso(period if by == "day" else 7 * period + _MONDAY)
+
+
+def counted_entries(state: State) -> tuple[Archive, Archive]:
+    """All that is counted: the index's rows, and then the archive, with the same fields."""
+    index = state.index
+    indexed = Archive.of(index, state.topics.of(index.neurons))
+    return indexed, state.archive.with_fields(list(index.fields))
 
 
 def _pairs(
@@ -50,10 +55,8 @@ def _pairs(
     """The distinct pairs that have any count, with their totals."""
     numbers, firsts = factorize(left.astype(np.uint64) << np.uint64(32) | right.astype(np.uint32))
     totals = np.bincount(numbers, counts, len(firsts)).astype(np.int64)
-    firsts = firsts[totals > 0]
-    return zip(
-        left[firsts].tolist(), right[firsts].tolist(), totals[totals > 0].tolist(), strict=True
-    )
+    firsts, totals = firsts[totals > 0], totals[totals > 0]
+    return zip(left[firsts].tolist(), right[firsts].tolist(), totals.tolist(), strict=True)
 
 
 def _cells(
@@ -70,6 +73,14 @@ def _cells(
             yield value, id, count
 
 
+def _totals(cells: Counter[tuple[Any, int]]) -> Counter[Any]:
+    """The documents of each period, or of each value."""
+    totals = Counter[Any]()
+    for (key, _), count in cells.items():
+        totals[key] += count
+    return totals
+
+
 def _is_rising(count: int, total: int, earlier: int, earlier_total: int, topics: int) -> bool:
     """By Chernoff's bound for the binomial, with Bonferroni's correction."""
     share = count / (count + earlier)
@@ -77,7 +88,8 @@ def _is_rising(count: int, total: int, earlier: int, earlier_total: int, topics:
     if count * earlier_total <= RISING_FACTOR * earlier * total:
         return False
     surprise = count * math.log(share / expected)
-    surprise += earlier and earlier * math.log((1 - share) / (1 - expected))
+    if earlier:
+        surprise += earlier * math.log((1 - share) / (1 - expected))
     return surprise > math.log(topics / RISING_CHANCE)
 
 
@@ -88,17 +100,19 @@ def _key_column(state: State, by: Any) -> str:
     if by in PERIODS:
         return "period"
     listing.stored_field(state.index.fields, by, also='"day", "week" or "month"')
-    return f"input_{by}" if by in ("topic", "subtopic", "name", "documents", "share") else by
+    taken = ("topic", "subtopic", "name", "documents", "share", "rising")
+    return f"input_{by}" if by in taken else by
 
 
 def trend_columns(state: State, by: str, *, subtopics: bool) -> dict[str, Any]:
     """The columns of `trends`, with their types."""
-    places = {_key_column(state, by): str, "topic": int} | ({"subtopic": int} if subtopics else {})
-    return (
-        places
-        | {"name": str, "documents": int, "share": float}
-        | ({"rising": bool} if by in PERIODS else {})
-    )
+    columns: dict[str, Any] = {_key_column(state, by): str, "topic": int}
+    if subtopics:
+        columns["subtopic"] = int
+    columns |= {"name": str, "documents": int, "share": float}
+    if by in PERIODS:
+        columns["rising"] = bool
+    return columns
 
 
 def trends(
@@ -111,7 +125,7 @@ def trends(
     until: Any,
     where: Mapping[str, Any] | None,
 ) -> list[dict[str, Any]]:
-    column, index = _key_column(state, by), state.index
+    column = _key_column(state, by)
     wanted = None if topic is None else state.living_topic(topic)
     subtopics = subtopics or (wanted or 0) >= FIRST_ID
     parents = dict(zip(state.subtopics.ids.tolist(), state.subtopics.parents.tolist(), strict=True))
@@ -119,30 +133,27 @@ def trends(
     merged = state.topics.edits.merged
     shown: Counter[tuple[Any, int]] = Counter()
     every: Counter[tuple[Any, int]] = Counter()  # with those before `since`, to compare with
-    for entries in (
-        Archive.of(index, state.topics.of(index.neurons)),
-        state.archive.with_fields(list(index.fields)),
-    ):
-        counts = entries.counts * listing.passing(
+    for entries in counted_entries(state):
+        passing = listing.passing(
             entries.days, entries.fields, since=None, until=until, where=where
         )
+        counts = entries.counts * passing
         ids = entries.subtopics if subtopics else entries.topics
-        for cells, first in ((every, None), (shown, since))[since is None :]:
-            for key, id, count in _cells(
-                entries, ids, counts * (first is None or entries.days >= day_of(first)), by
-            ):
-                cells[key, merged.get(id, id)] += count
-        for id, parent, _ in _pairs(entries.subtopics, entries.topics, counts) if subtopics else ():
-            parents.setdefault(id, merged.get(parent, parent))
-    every = shown if since is None else every
-    totals, all_totals = Counter[Any](), Counter[Any]()
-    for sums, cells in ((totals, shown), (all_totals, every)):
-        for (key, _), count in cells.items():
-            sums[key] += count
+        for key, id, count in _cells(entries, ids, counts, by):
+            every[key, merged.get(id, id)] += count
+        if since is not None:
+            recent = counts * (entries.days >= day_of(since))
+            for key, id, count in _cells(entries, ids, recent, by):
+                shown[key, merged.get(id, id)] += count
+        if subtopics:
+            for id, parent, _ in _pairs(entries.subtopics, entries.topics, counts):
+                parents.setdefault(id, merged.get(parent, parent))
+    if since is None:
+        shown = every
+    totals, all_totals = _totals(shown), _totals(every)
     topics = Counter(key for key, _ in shown)
-    names = {**state.archive.names, **state.topics.edits.names} | names_of(
-        state, np.array([id for _, id in shown])
-    )
+    living = names_of(state, np.array([id for _, id in shown]))
+    names = {**state.archive.names, **state.topics.edits.names, **living}
 
     def row(key: Any, id: int) -> dict[str, Any]:
         count = shown[key, id]
@@ -157,25 +168,16 @@ def trends(
         if by not in PERIODS:
             return result
         before = range(key - PERIODS[by], key)
-        earlier = (
-            sum(every[period, id] for period in before),
-            sum(all_totals[period] for period in before),
-        )
+        earlier = sum(every[period, id] for period in before)
+        earlier_total = sum(all_totals[period] for period in before)
         not_falling = result["share"] * all_totals[key - 1] >= every[key - 1, id]
-        return result | {
-            column: period_name(key, by),
-            "rising": id >= 0
-            and not_falling
-            and _is_rising(count, totals[key], *earlier, topics[key]),
-        }
+        rose = _is_rising(count, totals[key], earlier, earlier_total, topics[key])
+        return result | {column: period_name(key, by), "rising": id >= 0 and not_falling and rose}
 
-    order = sorted(
-        shown,
-        key=lambda cell: (
-            cell[0] in (None, UNDATED),
-            cell[0] or (0 if by in PERIODS else ""),
-            -shown[cell],
-            cell[1],
-        ),
-    )
+    def rank(cell: tuple[Any, int]) -> tuple[Any, ...]:
+        """By period or value, with none last, and then the largest first."""
+        key, id = cell
+        return key in (None, UNDATED), "" if key is None else key, -shown[cell], id
+
+    order = sorted(shown, key=rank)
     return [row(key, id) for key, id in order if wanted in (None, id, parents.get(id))]

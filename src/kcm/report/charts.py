@@ -69,9 +69,8 @@ def plot_trends(rows: list[Row], by: str, count: int, ax: Any) -> Any:
     labels = _chosen(rows, count)
     ticks = []
     if len(labels) > 10:
-        ax.set_prop_cycle(
-            color=require("matplotlib", "matplotlib", "plotting").colormaps["tab20"].colors
-        )
+        matplotlib = require("matplotlib", "matplotlib", "plotting")
+        ax.set_prop_cycle(color=matplotlib.colormaps["tab20"].colors)
     if by in PERIODS:
         _lines(ax, rows, labels)
     else:

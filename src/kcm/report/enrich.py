@@ -67,17 +67,14 @@ def _targets(pages: _Pages, folder: Path, inputs: Corpus) -> dict[str, str]:
         raise InputError("two pages would have the same name in the output folder")
     for name in targets.values():
         path = (folder / name).resolve()
-        original = path in sources and not (
-            path.is_relative_to(folder) and is_enriched(path.read_bytes())
-        )
-        if original or not path.is_relative_to(folder):
+        inside = path.is_relative_to(folder)
+        if not inside or (path in sources and not is_enriched(path.read_bytes())):
             raise InputError(f"{name} would be written over an input or outside the output folder")
     return targets
 
 
 def _naming(state: State, pages: Corpus) -> Folders:
     """Pages may be a part of a site that the map knows, or a copy of it that lies anywhere."""
-
     index = state.documents.index
 
     def indexed(folders: Folders) -> int:
@@ -102,7 +99,8 @@ def _links(
         if not link and identifier in targets:
             here = posixpath.dirname("/" + targets[own[0]])
             link = quote(posixpath.relpath("/" + targets[identifier], here))
-        links |= {link: None} if link else {}
+        if link:
+            links[link] = None
         if len(links) == RELATED_PAGES:
             break
     return list(links)
@@ -123,23 +121,17 @@ class _Describer:
     def _most_similar(self, tokens: Tokens) -> Iterator[list[tuple[str, str]]]:
         """For each page, the ids and URLs of similar documents that are not copies of it."""
         state = self._state
-        vectors = self._state.lexicon.vectors(tokens, other_words=True)
+        vectors = state.lexicon.vectors(tokens, other_words=True)
         dense = state.term_vectors.encode(vectors) if state.term_vectors else None
         for number, signature in enumerate(signatures(tokens)):
             if self._by_neuron is None or not vectors.rows.lengths[number]:
                 yield []
                 continue
             query = query_of(state, vectors, number)
-            rows, scores = similar_nearby(
-                state,
-                self._by_neuron,
-                query,
-                None if dense is None else dense[[number]],
-                8 * RELATED_PAGES,
-            )
-            rows = rows[
-                (scores < _SAME_PAGE) & ~agree(state.documents.signatures[rows], signature, 1)
-            ]
+            own = None if dense is None else dense[[number]]
+            rows, scores = similar_nearby(state, self._by_neuron, query, own, 8 * RELATED_PAGES)
+            copies = agree(state.documents.signatures[rows], signature, 1)
+            rows = rows[(scores < _SAME_PAGE) & ~copies]
             yield list(zip(state.index.ids.get(rows), state.index.urls.get(rows), strict=True))
 
     def __call__(self, tokens: Tokens) -> list[tuple[list[str], Any, list[tuple[str, str]]]]:
@@ -148,14 +140,8 @@ class _Describer:
             -1 if outlier else topic
             for topic, outlier in zip(results["topic"], results["outlier"], strict=True)
         ]
-        return list(
-            zip(
-                results["keywords"],
-                map(self._about.get, topics),
-                self._most_similar(tokens),
-                strict=True,
-            )
-        )
+        about = map(self._about.get, topics)
+        return list(zip(results["keywords"], about, self._most_similar(tokens), strict=True))
 
 
 def enrich(
@@ -175,25 +161,25 @@ def enrich(
     folders = _naming(state, pages)
     targets = {folders.id_of(file.folder, file.name): paths[file.name] for file in pages.files}
 
-    for batch, described in BatchTokenizer(
-        pages, state.tokenizer, threads, embedder=Embedder(encoder, state.embedding_dimensions)
-    ).finished(_Describer(state)):
-        for document, (keywords, about, most_similar) in zip(
-            batch.documents, described, strict=True
-        ):
+    embedder = Embedder(encoder, state.embedding_dimensions)
+    batches = BatchTokenizer(pages, state.tokenizer, threads, embedder=embedder)
+    for batch, described in batches.finished(_Describer(state)):
+        for document, description in zip(batch.documents, described, strict=True):
+            keywords, about, most_similar = description
             page = pages.waiting.popleft()
             if document.error is not None or not isinstance(page, Page):
                 continue
             name = str(folders.rooted(document).id)
             url = web_url(document.url)
-            data: dict[str, Any] = {"@context": "https://schema.org", "@type": "WebPage"}
-            data |= {
+            data: dict[str, Any] = {
+                "@context": "https://schema.org",
+                "@type": "WebPage",
                 "name": public_text(document.title or ""),
                 "url": url,
                 "keywords": keywords,
                 "about": about,
+                "relatedLink": _links(most_similar, (name, url), targets),
             }
-            data["relatedLink"] = _links(most_similar, (name, url), targets)
             data = {field: value for field, value in data.items() if value}
             target = root / targets[name]
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -8,19 +8,7 @@ from kcm.som.grid import Grid
 
 logger = logging.getLogger("kcm")
 
-_CJK_HINTS = (
-    "cjk",
-    "hei",
-    "song",
-    "ming",
-    "pingfang",
-    "wqy",
-    "han",
-    "msyh",
-    "msjh",
-    "simsun",
-    "fallback",
-)
+_CJK_HINTS = "cjk hei song ming pingfang wqy han msyh msjh simsun fallback".split()
 
 
 def axes(ax: Any, size: tuple[float, float]) -> Any:
@@ -59,9 +47,8 @@ def draw_cells(ax: Any, grid: Grid, **style: Any) -> Any:
     """Fill the axes with a polygon for each neuron, with the first row at the top."""
     polygons = grid.centres()[:, None] + grid.corners()
     collections = require("matplotlib.collections", "matplotlib", "plotting")
-    cells = ax.add_collection(
-        collections.PolyCollection(polygons, **{"edgecolors": "face"} | style)
-    )
+    style.setdefault("edgecolors", "face")
+    cells = ax.add_collection(collections.PolyCollection(polygons, **style))
     left, top = polygons.min(axis=(0, 1))
     right, bottom = polygons.max(axis=(0, 1))
     ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")

@@ -21,8 +21,7 @@ def colours(sections: list[Branch]) -> dict[int, str]:
 
 
 def anchor(neurons: list[int], grid: Grid) -> tuple[float, float, float]:
-    """The centre and width, as `Grid.centres` measures, of the rectangle in a region that best
-    holds its name."""
+    """The centre and width of a region's best rectangle for its name, in `Grid.centres` units."""
     inside = np.zeros(grid.size, bool)
     inside[neurons] = True
     band = inside = inside.reshape(grid.shape)

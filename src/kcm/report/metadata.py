@@ -50,7 +50,8 @@ def _head(markup: str) -> tuple[int, list[re.Match[str]]]:
             break
         if name and name not in _HEAD_TAGS:
             return tag.start(), metas
-        metas += [tag] if name == "meta" else []
+        if name == "meta":
+            metas.append(tag)
         end = tag.end()
     return end, metas
 
@@ -77,14 +78,12 @@ def enriched(
     view = actual if wide else "latin-1"
     markup = _stripped(data.decode(view, "surrogatepass"))
     end, metas = _head(markup)
-    # Where something stands before the head, the declaration comes later, and must not be pushed
-    # on.
+    # If something stands before the head, the declaration comes later, and must not be pushed on.
     late = _META_CHARSET.search(markup, end, _PRESCAN)
     if late and not any(_CHARSET.search(meta[0]) for meta in metas):
         end, metas = late.end(), [*metas, late]
-    declaration = next(
-        (found for meta in metas if (found := _CHARSET.search(markup, *meta.span()))), None
-    )
+    charsets = (_CHARSET.search(markup, *meta.span()) for meta in metas)
+    declaration = next(filter(None, charsets), None)
     codec = _safe_codec(actual, declaration and declaration[1], markup.isascii())
 
     def written(text: str) -> str:
@@ -93,15 +92,13 @@ def enriched(
     def json_safe(character: str) -> str:
         if character in "<>&\u2028\u2029":
             return f"\\u{ord(character):04x}"
-        return (
-            character if wide or character.encode(codec, "ignore") else json.dumps(character)[1:-1]
-        )
+        writable = wide or character.encode(codec, "ignore")
+        return character if writable else json.dumps(character)[1:-1]
 
     script = "".join(map(json_safe, json.dumps(linked_data, ensure_ascii=False)))
     added = f'<script data-kcm="" type="application/ld+json">{written(script)}</script>'
-    theirs = next(
-        (_CONTENT.search(markup, *meta.span()) for meta in metas if _KEYWORDS.search(meta[0])), None
-    )
+    their_tag = next((meta for meta in metas if _KEYWORDS.search(meta[0])), None)
+    theirs = their_tag and _CONTENT.search(markup, *their_tag.span())
     if theirs:
         own = html.unescape(theirs[2] if wide else theirs[2].encode(view).decode(actual, "replace"))
         taken = {word.strip().casefold() for word in re.split("[,，、;；]", own)}
@@ -113,9 +110,8 @@ def enriched(
             or declaration.end() < theirs.start()
             or declaration.end() + len(ending) < _PRESCAN - 8
         ):
-            markup = (
-                markup[: theirs.end(2)] + ending + markup[theirs.end() : end] + added + markup[end:]
-            )
+            head = markup[: theirs.end(2)] + ending + markup[theirs.end() : end]
+            markup = head + added + markup[end:]
             return markup.encode(view, "surrogatepass")
     if keywords:
         content = written(html.escape(", ".join(keywords)))

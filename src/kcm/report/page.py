@@ -75,9 +75,8 @@ def _places(state: State, sections: list[Branch]) -> list[dict[str, Any]]:
             places.append(described(topic, topic.topic, first) | style)
             for child in topic.children:
                 home = homes.get(child.subtopic, first)
-                places.append(
-                    described(child, child.subtopic, first if home < 0 else home) | parent
-                )
+                described_child = described(child, child.subtopic, first if home < 0 else home)
+                places.append(described_child | parent)
     return places
 
 
@@ -85,11 +84,8 @@ def _language(words: str, folds: dict[str, str]) -> str:
     han = re.findall("[\u3400-\u9fff]", words)
     if len(han) <= _HAN_SHARE * len(words):
         return "en"
-    return (
-        "zh-Hant"
-        if sum(map(folds.__contains__, han)) > _TRADITIONAL_SHARE * len(han)
-        else "zh-Hans"
-    )
+    traditional = sum(character in folds for character in han)
+    return "zh-Hant" if traditional > _TRADITIONAL_SHARE * len(han) else "zh-Hans"
 
 
 def _data(state: State, threads: int) -> dict[str, Any]:
@@ -133,9 +129,8 @@ def _json(data: Any) -> str:
 
 def render(state: State, title: str, threads: int) -> str:
     style, page = ((_ASSETS / f"map.{kind}").read_text("utf-8") for kind in ("css", "html"))
-    script = "\n".join(
-        ['"use strict";', *((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)]
-    )
+    scripts = ((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    script = "\n".join(['"use strict";', *scripts])
     data = _data(state, threads)
     data["folds"] = state.tokenizer.alphabet.variants("".join(sorted(set(_json(data)))))
     return Template(page).substitute(

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kcm.corpus.dates import UNDATED
-from kcm.documents.archive import Archive
 from kcm.kernels.rows import Rows, offsets
 from kcm.kernels.strings import Strings
 from kcm.maps.state import State
@@ -32,9 +31,9 @@ def _timeline(days: np.ndarray) -> tuple[str, list[str], np.ndarray]:
     dated = distinct != UNDATED
     for unit in (*trends.PERIODS, "year"):
         periods = trends.periods_of(distinct[dated], "month" if unit == "year" else unit)
-        periods, which = np.unique(
-            periods // 12 if unit == "year" else periods, return_inverse=True
-        )
+        if unit == "year":
+            periods = periods // 12
+        periods, which = np.unique(periods, return_inverse=True)
         if len(periods) <= MAX_PERIODS:
             break
     names = [
@@ -49,11 +48,8 @@ def _timeline(days: np.ndarray) -> tuple[str, list[str], np.ndarray]:
 def _packed(cells: np.ndarray, counts: np.ndarray) -> list[int]:
     """For each cell that has any documents: how far it is from the one before, and their count."""
     cells, numbers = np.unique(cells, return_inverse=True)
-    return (
-        np.column_stack([np.diff(cells, prepend=0), np.bincount(numbers, counts).astype(int)])
-        .ravel()
-        .tolist()
-    )
+    totals = np.bincount(numbers, counts).astype(int)
+    return np.column_stack([np.diff(cells, prepend=0), totals]).ravel().tolist()
 
 
 def labels_of(value: Any) -> list[str]:
@@ -94,11 +90,7 @@ class Counts:
     """
 
     def __init__(self, state: State, ids: list[int]) -> None:
-        index = state.index
-        parts = (
-            Archive.of(index, state.topics.of(index.neurons)),
-            state.archive.with_fields(list(index.fields)),
-        )
+        parts = trends.counted_entries(state)
         days, topics, subtopics, self._counts = (
             np.concatenate([getattr(part, name) for part in parts])
             for name in ("days", "topics", "subtopics", "counts")
@@ -108,9 +100,8 @@ class Counts:
 
         def places(column: np.ndarray) -> np.ndarray:
             distinct, which = np.unique(column, return_inverse=True)
-            return np.array(
-                [numbers.get(merged.get(id, id), len(ids)) for id in distinct.tolist()], int
-            )[which]
+            found = [numbers.get(merged.get(id, id), len(ids)) for id in distinct.tolist()]
+            return np.array(found, int)[which]
 
         self._topics, finer = places(topics), places(subtopics)
         self.places = np.where(finer < len(ids), finer, self._topics)
@@ -121,15 +112,12 @@ class Counts:
             "periods": names,
             "rising": [trends.PERIODS.get(unit, 1), trends.RISING_FACTOR, trends.RISING_CHANCE],
             "counts": _packed(self.places * self._span + self.periods, self._counts),
-            "fields": [
-                self._field(
-                    name,
-                    Strings.join([part.fields[name] for part in parts]),
-                    MAX_FIELD_COUNTS // len(index.fields),
-                )
-                for name in index.fields
-            ],
+            "fields": [],
         }
+        for name in state.index.fields:
+            stored = Strings.join([part.fields[name] for part in parts])
+            room = MAX_FIELD_COUNTS // len(state.index.fields)
+            self.data["fields"].append(self._field(name, stored, room))
 
     def _field(self, name: str, stored: Strings, room: int) -> dict[str, Any]:
         """If the counts by subtopic are too many, those by topic, and then for fewer values."""
@@ -137,17 +125,15 @@ class Counts:
         field = Field.of(name, stored, self._counts, most)
         while True:
             entries = field.of_entries.owners
-            cells = ((self._topics if by_topic else self.places) * self._span + self.periods)[
-                entries
-            ]
-            used = self._counts[entries] > 0
-            counts = _packed(
-                (cells * len(field.values) + field.of_entries.indices)[used],
-                self._counts[entries][used],
-            )
+            places = self._topics if by_topic else self.places
+            cells = (places * self._span + self.periods)[entries]
+            cells = cells * len(field.values) + field.of_entries.indices
+            sizes = self._counts[entries]
+            counts = _packed(cells[sizes > 0], sizes[sizes > 0])
             if len(counts) <= 2 * room or most == 1:
                 self.fields.append(field)
                 return {"name": name, "values": field.values, "byTopic": by_topic, "counts": counts}
             if by_topic:
-                field = Field.of(name, stored, self._counts, most := most // 2)
+                most //= 2
+                field = Field.of(name, stored, self._counts, most)
             by_topic = True

@@ -31,9 +31,9 @@ def _candidates(state: State, counts: Counts) -> np.ndarray:
     rows = rows[~repeats | (index.titles.lengths[rows] == 0)]
     topics = state.topics.of(index.neurons[rows]).astype(np.int64) << 32
     groups = [index.neurons[rows], counts.places[rows], topics + counts.periods[rows]]
-    groups += [
-        topics + field.of_entries.indices[field.of_entries.indptr[rows]] for field in counts.fields
-    ]
+    for field in counts.fields:
+        first_values = field.of_entries.indices[field.of_entries.indptr[rows]]
+        groups.append(topics + first_values)
     ranks = np.min([occurrences(each.astype(np.uint64)) for each in groups], axis=0)
     return rows[np.argsort(ranks, kind="stable")][: np.count_nonzero(ranks < DOCUMENTS_A_GROUP)]
 
@@ -47,12 +47,10 @@ def _host(link: str) -> str:
 
 def _described(state: State, counts: Counts, rows: np.ndarray) -> Iterator[list[Any]]:
     index = state.index
-    stored = next(
-        (values for name, values in index.fields.items() if name.lower() in _SOURCES), None
-    )
+    name = next((name for name in index.fields if name.lower() in _SOURCES), None)
     sources = [""] * len(rows)
-    if stored is not None:
-        numbers, values = listing.distinct_values(stored.take(rows))
+    if name is not None:
+        numbers, values = listing.distinct_values(index.fields[name].take(rows))
         sources = [
             ", ".join(label for label in labels_of(values[number]) if label != NO_VALUE)
             for number in numbers
@@ -80,11 +78,8 @@ def sample(state: State, counts: Counts) -> list[list[Any]]:
     room = MAX_BYTES
     for start in range(0, len(rows), _ROWS_AT_A_TIME):
         for document in _described(state, counts, rows[start : start + _ROWS_AT_A_TIME]):
-            room -= len(
-                json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode(
-                    errors="replace"
-                )
-            )
+            text = json.dumps(document, ensure_ascii=False, separators=(",", ":"))
+            room -= len(text.encode(errors="replace"))
             if room < 0:
                 return found
             found.append(document)

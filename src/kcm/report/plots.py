@@ -20,9 +20,9 @@ def plot_map(state: State, ax: Any) -> Any:
     ids = state.topics.of_neurons
     draw_cells(ax, grid, facecolors=[colours[topic] for topic in ids.tolist()])
 
-    a, b = (
-        grid.centres()[side[ids[grid.edges()[0]] != ids[grid.edges()[1]]]] for side in grid.edges()
-    )
+    left, right = grid.edges()
+    differ = ids[left] != ids[right]
+    a, b = grid.centres()[left[differ]], grid.centres()[right[differ]]
     beside = np.linalg.norm(b - a, axis=1) < 1.1  # and not across a torus's edge
     middles = (a + b)[beside] / 2
     side = np.linalg.norm(grid.corners()[1] - grid.corners()[0])

@@ -18,9 +18,8 @@ def _size(grid: Grid, width: float) -> tuple[float, float]:
 
 def plot_values(grid: Grid, values: np.ndarray, meaning: str, colours: str, ax: Any) -> Any:
     ax = axes(ax, _size(grid, 7))
-    ax.figure.colorbar(
-        draw_cells(ax, grid, array=values, cmap=colours), ax=ax, label=meaning, shrink=0.8
-    )
+    cells = draw_cells(ax, grid, array=values, cmap=colours)
+    ax.figure.colorbar(cells, ax=ax, label=meaning, shrink=0.8)
     return ax
 
 
@@ -30,9 +29,8 @@ def plot_planes(grid: Grid, planes: list[tuple[str, np.ndarray]]) -> Any:
     across = math.ceil(math.sqrt(len(planes)))
     down = -(-len(planes) // across)
     width, height = _size(grid, 2.8)
-    figure = require("matplotlib.pyplot", "matplotlib", "plotting").figure(
-        figsize=(across * width, down * height), layout="constrained"
-    )
+    pyplot = require("matplotlib.pyplot", "matplotlib", "plotting")
+    figure = pyplot.figure(figsize=(across * width, down * height), layout="constrained")
     font = font_for("".join(name for name, _ in planes))
     for number, (name, values) in enumerate(planes, 1):
         ax = plot_values(grid, values, "", "viridis", figure.add_subplot(down, across, number))
@@ -43,9 +41,9 @@ def plot_planes(grid: Grid, planes: list[tuple[str, np.ndarray]]) -> Any:
 def plot_classes(grid: Grid, winners: np.ndarray, labels: np.ndarray, ax: Any) -> Any:
     if labels.shape != winners.shape:
         raise InputError(f"y must have one class for each of the {len(winners):,} rows")
-    classes, numbers = np.unique(
-        labels.astype(str) if labels.dtype == object else labels, return_inverse=True
-    )
+    if labels.dtype == object:
+        labels = labels.astype(str)
+    classes, numbers = np.unique(labels, return_inverse=True)
     if len(classes) > MAX_CLASSES:
         raise InputError(
             f"colours tell at most {MAX_CLASSES} classes apart, and y has {len(classes):,}"
@@ -58,9 +56,8 @@ def plot_classes(grid: Grid, winners: np.ndarray, labels: np.ndarray, ax: Any) -
     counts = np.zeros((grid.size, len(classes)))
     np.add.at(counts, (winners[winners >= 0], numbers[winners >= 0]), 1)
     totals, centres = counts.sum(axis=1), grid.centres()
-    angles = (
-        360 * np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1) / np.maximum(totals, 1)[:, None]
-    )
+    running = np.cumsum(np.pad(counts, ((0, 0), (1, 0))), axis=1)
+    angles = 360 * running / np.maximum(totals, 1)[:, None]
     radii = np.maximum(0.48 * np.sqrt(totals / max(totals.max(), 1)), 0.12)
     palette = matplotlib.colormaps["tab10" if len(classes) <= 10 else "tab20"]
     neurons, which = np.nonzero(counts)

@@ -60,9 +60,8 @@ def arrow_type(kind: Any) -> Any:
         return arrow.struct(
             (name, arrow_type(member)) for name, member in kind.__annotations__.items()
         )
-    return {str: arrow.string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_()}[
-        kind
-    ]
+    plain = {str: arrow.string(), int: arrow.int64(), float: arrow.float64(), bool: arrow.bool_()}
+    return plain[kind]
 
 
 def _write_parquet(stream: IO[bytes], rows: Iterator[Row], columns: dict[str, Any]) -> None:
