@@ -8,6 +8,7 @@ import numpy as np
 from kcm.kernels import core
 from kcm.kernels.linalg import padded
 from kcm.kernels.rows import Rows
+from kcm.matrices.inputs import as_dense, sorted_sample
 from kcm.parallel.threads import ordered_map
 from kcm.som import quality
 from kcm.som.blocks import Block, Part
@@ -39,9 +40,7 @@ WHOLE_EPOCHS, SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON = 2, 10_000, 30
 
 
 def _centred(rows: Any, centre: np.ndarray) -> np.ndarray:
-    return np.subtract(
-        rows.toarray() if hasattr(rows, "tocsr") else rows, centre, order="C", dtype=np.float64
-    )
+    return np.subtract(as_dense(rows), centre, order="C", dtype=np.float64)
 
 
 def _in_chunks(
@@ -97,10 +96,8 @@ class _Tally(NamedTuple):
 
 
 def _medians(X: Any) -> np.ndarray:
-    some = X[:: -(-X.shape[0] // max(_MEDIAN_VALUES // X.shape[1], 101))]
-    ordered = np.sort(_centred(some, np.zeros(1)), axis=0)  # with NaN last
-    middles = np.count_nonzero(~np.isnan(ordered), axis=0) // 2
-    return np.nan_to_num(ordered[middles, np.arange(X.shape[1])])
+    ordered, counts = sorted_sample(X, max(_MEDIAN_VALUES // X.shape[1], 101))
+    return np.nan_to_num(ordered[counts // 2, np.arange(X.shape[1])])
 
 
 def _shrinks(radii: np.ndarray) -> np.ndarray:
@@ -122,9 +119,8 @@ def _first_winners(
     if points.shape[1] <= WIDEST:
         return ordered_winners(points, grid, rng, threads, cosine=False)
     metric = Metric.named("euclidean", points[0], 0)
-    return initial_winners(
-        Block.of(Part(Rows.from_dense(points)), metric, threads), metric, grid, rng, threads
-    )
+    block = Block.of(Part(Rows.from_dense(points)), metric, threads)
+    return initial_winners(block, metric, grid, rng, threads)
 
 
 class _Training:
@@ -163,11 +159,10 @@ class _Training:
 
         tally = _Tally.zeros(self._grid.size, len(self.centre))
         winners = []
-        for chunk in _in_chunks(
-            placed, self._rows, self.centre, self._grid.size, self._threads, which
-        ):
-            core.add_rows(chunk[0], chunk[1], chunk[2], *tally)
-            winners.append(chunk[1])
+        chunks = _in_chunks(placed, self._rows, self.centre, self._grid.size, self._threads, which)
+        for rows, own_winners, weights in chunks:
+            core.add_rows(rows, own_winners, weights, *tally)
+            winners.append(own_winners)
         return tally, np.concatenate(winners)
 
     def epoch(
@@ -193,9 +188,8 @@ class _Training:
         """The map, in which a neuron that holds mostly outliers lies where they really do."""
         far = np.flatnonzero(self._shrinks < 1)
         outliers = _Tally.zeros(*weights.shape)
-        core.add_rows(
-            _centred(self._rows[far], self.centre), winners[far], self._weights[far], *outliers
-        )
+        rows = _centred(self._rows[far], self.centre)
+        core.add_rows(rows, winners[far], self._weights[far], *outliers)
         masses, means = tally.masses.max(axis=1), tally.means(np.nan)
         theirs = 2 * outliers.masses.max(axis=1) > masses
         weights[theirs] = means[theirs] = outliers.means(weights)[theirs]
@@ -234,18 +228,15 @@ class DenseMap(NamedTuple):
             weights = np.zeros((grid.size, X.shape[1]))
             tally = training.first_layout(drawn, rng)
         affordable = int(EPOCH_PRODUCTS / (len(drawn) * (X.shape[1] + 16) * grid.size))
-        epochs = options.epochs or (
-            MIN_EPOCHS if start else min(max(affordable, MIN_EPOCHS), MAX_EPOCHS)
-        )
+        usual = MIN_EPOCHS if start else min(max(affordable, MIN_EPOCHS), MAX_EPOCHS)
+        epochs = options.epochs or usual
         widths = np.geomspace(LAST_WIDTH, WARM_WIDTH if start else FIRST_WIDTH, epochs)
         for left in reversed(range(epochs)):
             weights = tally.means(weights, Neighbourhood(grid, options.sigma * widths[left]))
-            tally, winners = training.epoch(
-                weights, None if start or left < WHOLE_EPOCHS else drawn
-            )
-        return training.finished(
-            tally.means(weights, Neighbourhood(grid, options.sigma)), tally, winners
-        )
+            which = None if start or left < WHOLE_EPOCHS else drawn
+            tally, winners = training.epoch(weights, which)
+        weights = tally.means(weights, Neighbourhood(grid, options.sigma))
+        return training.finished(weights, tally, winners)
 
     @property
     def column_weights(self) -> np.ndarray:
@@ -261,13 +252,11 @@ class DenseMap(NamedTuple):
         codebook = DenseCodebook(self.weights - self.centre)
 
         def nearest(span: slice, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return core.nearest_exactly(
-                rows, codebook, None if excluded is None else excluded[span]
-            )
+            barred = None if excluded is None else excluded[span]
+            return core.nearest_exactly(rows, codebook, barred)
 
-        winners, squares = zip(
-            *_in_chunks(nearest, X, self.centre, self.grid.size, threads), strict=True
-        )
+        chunks = _in_chunks(nearest, X, self.centre, self.grid.size, threads)
+        winners, squares = zip(*chunks, strict=True)
         return np.concatenate(winners), np.concatenate(squares)
 
     def predict(self, X: Any, threads: int) -> np.ndarray:
@@ -303,9 +292,8 @@ class DenseMap(NamedTuple):
 
     def u_matrix(self, threads: int) -> np.ndarray:
         a, b = self.grid.edges()
-        return quality.mean_of_edges(
-            self.grid, np.linalg.norm(self.weights[a] - self.weights[b], axis=1)
-        )
+        distances = np.linalg.norm(self.weights[a] - self.weights[b], axis=1)
+        return quality.mean_of_edges(self.grid, distances)
 
     def arrays(self) -> Arrays:
         known = ~np.isnan(self.means)
@@ -320,9 +308,8 @@ class DenseMap(NamedTuple):
     @classmethod
     def restored(cls, file: Container, grid: Grid, columns: int) -> "DenseMap":
         def values(name: str, *shape: int) -> np.ndarray:
-            return file.array(
-                name, np.float64, *shape, within=(-2 * LARGEST_VALUE, 2 * LARGEST_VALUE)
-            )
+            limit = 2 * LARGEST_VALUE
+            return file.array(name, np.float64, *shape, within=(-limit, limit))
 
         known = file.array("means.known", np.uint8, grid.size, columns)
         return cls(

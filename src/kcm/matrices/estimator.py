@@ -42,14 +42,12 @@ class SOM(Saved):
         shape: Rows and columns of the grid. By default it grows with the data.
         topology: "rectangular", or "hexagonal" for six neighbours at one distance.
         toroidal: Whether opposite edges of the grid are joined.
-        metric: "idf-cosine", "cosine" or "euclidean". "auto" takes the first for a binary
-            matrix, the second for any other sparse one and the third for a dense one, or one with
-            NaN.
+        metric: "idf-cosine", "cosine" or "euclidean". "auto" takes the first for a binary matrix,
+            the second for any other sparse one and the third for a dense one, or one with NaN.
         algorithm: "batch", or the paper's "online".
         epochs: Passes over the data. A batch map makes them after its data-driven start.
-        sigma: The final width of the Gaussian neighbourhood, in cells. Wider orders the map
-            better, and narrower fits the rows better. By default 0.75, or 0.5 for a dense Euclidean
-            map.
+        sigma: The final width of the Gaussian neighbourhood, in cells. Wider orders the map better,
+            and narrower fits the rows better. By default 0.75, or 0.5 for a dense Euclidean map.
         learning_rate: The first rate of online training.
         random_state: The seed. The same seed gives the same map at any `n_jobs`.
         n_jobs: Threads. By default, every core that the process may use.
@@ -117,12 +115,10 @@ class SOM(Saved):
         extremes = value_range(rows, LARGEST_VALUE, missing=gaps)
         binary = inputs.is_binary(rows, *extremes)
         if options.metric == "auto":
-            options = options._replace(
-                metric="idf-cosine" if binary else "cosine" if sparse else "euclidean"
-            )
-        if options.metric == "euclidean" and not (
-            sparse and (binary or X.shape[0] * X.shape[1] > MAX_DENSE_CELLS)
-        ):
+            metric = "idf-cosine" if binary else "cosine" if sparse else "euclidean"
+            options = options._replace(metric=metric)
+        stays_sparse = sparse and (binary or X.shape[0] * X.shape[1] > MAX_DENSE_CELLS)
+        if options.metric == "euclidean" and not stays_sparse:
             check_memory(100.0 * grid.size * X.shape[1], "a dense map", "choose a smaller shape")
             inputs.warn_of_scales(X, names)
             trained: DenseMap | SparseMap = DenseMap.trained(
@@ -152,9 +148,8 @@ class SOM(Saved):
         self._map, self.metric_, self.labels_ = trained, metric, labels
         self.n_features_in_ = len(trained.column_weights)
         self.shape_ = trained.grid.shape
-        self.hits_: np.ndarray = earlier_hits + np.bincount(
-            labels[labels >= 0], minlength=trained.grid.size
-        )
+        hits = np.bincount(labels[labels >= 0], minlength=trained.grid.size)
+        self.hits_: np.ndarray = earlier_hits + hits
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train the map on more rows, without forgetting the earlier ones.
@@ -182,7 +177,7 @@ class SOM(Saved):
         means, masses = old.summary()
         new: DenseMap | SparseMap
         if isinstance(old, DenseMap):
-            rows = np.vstack([means, X.toarray() if hasattr(X, "tocsr") else X])
+            rows = np.vstack([means, inputs.as_dense(X)])
             new = DenseMap.trained(
                 rows,
                 np.append(masses, weights),
@@ -229,9 +224,8 @@ class SOM(Saved):
             X: Rows with the columns that `fit` had. A frame's are matched by name.
 
         Returns:
-            An array of neurons, numbered row * columns + column. A row with no value gets -1, as
-            does
-                a row of zeros under a cosine.
+            An array of neurons, numbered row * columns + column. A row with no value gets -1,
+            as does a row of zeros under a cosine.
         """
         fitted, X, threads = self._checked(X)
         return fitted.predict(X, threads)
@@ -244,7 +238,7 @@ class SOM(Saved):
 
         Returns:
             A copy: an array, or a frame if `X` is one. A row with no value gets the medians. A
-                column that had none in training stays missing.
+            column that had none in training stays missing.
         """
         fitted, rows, threads = self._checked(X)
         if not isinstance(fitted, DenseMap) or hasattr(X, "tocsr"):
@@ -304,10 +298,8 @@ class SOM(Saved):
         fitted, rows, threads = self._checked(X)
         distances = fitted.distances(rows, threads)
         sklearn = sys.modules.get("sklearn")
-        config = getattr(self, "_sklearn_output_config", {})
-        form = config.get(
-            "transform", sklearn.get_config()["transform_output"] if sklearn else "default"
-        )
+        default = sklearn.get_config()["transform_output"] if sklearn else "default"
+        form = getattr(self, "_sklearn_output_config", {}).get("transform", default)
         if form == "default":
             return distances
         frame = require(form, form, "set_output").DataFrame
@@ -450,17 +442,17 @@ class SOM(Saved):
         """
         codebook = self.codebook_
         names = list(getattr(self, "feature_names_in_", ()))
-        planes = []
-        for column in (
+        wanted = (
             range(self.n_features_in_) if columns is None else np.array(columns, object, ndmin=1)
-        ):
-            if isinstance(column, str) and column not in names:
+        )
+        planes = []
+        for column in wanted:
+            if not isinstance(column, str):
+                at = check_int("a column", column, 0, self.n_features_in_ - 1)
+            elif column in names:
+                at = names.index(column)
+            else:
                 raise InputError(f"the map has no column {column!r}")
-            at = (
-                names.index(column)
-                if isinstance(column, str)
-                else check_int("a column", column, 0, self.n_features_in_ - 1)
-            )
             planes.append((names[at] if names else f"column {at}", codebook[:, at]))
         return som_plots.plot_planes(self._fitted.grid, planes)
 
@@ -479,20 +471,22 @@ class SOM(Saved):
 
     def _contents(self) -> tuple[dict[str, Any], Arrays]:
         fitted = self._fitted
-        meta = {"shape": self.shape_, "metric": self.metric_, "dense": isinstance(fitted, DenseMap)}
-        return meta | {"columns": self.n_features_in_, "names": self._columns}, fitted.arrays() | {
-            "labels": self.labels_.astype(np.int32),
-            "hits": self.hits_,
+        meta = {
+            "shape": self.shape_,
+            "metric": self.metric_,
+            "dense": isinstance(fitted, DenseMap),
+            "columns": self.n_features_in_,
+            "names": self._columns,
         }
+        return meta, fitted.arrays() | {"labels": self.labels_.astype(np.int32), "hits": self.hits_}
 
     def _restore(self, file: Container, *, segmenter: Any) -> None:
         meta, names = file.meta, file.meta["names"]
         grid = Grid.checked(meta["shape"], self.topology, self.toroidal)
         columns = check_int("columns", meta["columns"])
         hits = file.array("hits", np.int64, grid.size, within=(0, 2**62))
-        options = TrainingOptions.of(self)._replace(
-            metric=check_choice("metric", meta["metric"], NAMES)
-        )
+        metric = check_choice("metric", meta["metric"], NAMES)
+        options = TrainingOptions.of(self)._replace(metric=metric)
         expect(
             names is None
             or (len(names) == columns and all(isinstance(name, str | int) for name in names)),
@@ -512,8 +506,7 @@ class SOM(Saved):
 
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = (
-            self.metric in ("auto", "euclidean") and self.algorithm == "batch"
-        )
+        euclidean = self.metric in ("auto", "euclidean")
+        tags.input_tags.allow_nan = euclidean and self.algorithm == "batch"
         tags.transformer_tags = TransformerTags()
         return tags

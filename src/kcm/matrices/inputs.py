@@ -51,29 +51,35 @@ def training_rows(X: Any, weights: np.ndarray) -> tuple[Any, np.ndarray]:
 def is_binary(X: Any, low: float, high: float) -> bool:
     """Whether a matrix, whose stored values lie between these, holds only zeros and ones."""
     values = X.data if hasattr(X, "tocsr") else X
-    return (low, high) in ((1, 1), (0, 1)) and (
-        low == 1 == values.min(initial=1)
-        or np.count_nonzero(values) == np.count_nonzero(values == 1)
-    )
+    if (low, high) not in ((1, 1), (0, 1)):
+        return False
+    all_ones = low == 1 == values.min(initial=1)
+    return all_ones or np.count_nonzero(values) == np.count_nonzero(values == 1)
+
+
+def as_dense(X: Any) -> np.ndarray:
+    return X.toarray() if hasattr(X, "tocsr") else X
+
+
+def sorted_sample(X: Any, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each column of some evenly spaced rows, sorted with NaN last, and its count of values."""
+    step = -(-X.shape[0] // most)
+    ordered = np.sort(as_dense(X[::step]).astype(np.float64), axis=0)
+    return ordered, np.count_nonzero(~np.isnan(ordered), axis=0)
 
 
 def warn_of_scales(X: Any, names: list[str | int] | None) -> None:
     """Warn if one or a few columns decide nearly every distance."""
     if hasattr(X, "tocsr") or X.shape[1] < 2 or len(X) < 20:
         return
-    some = X[:: -(-len(X) // max(_SAMPLE_VALUES // X.shape[1], 100))]
-    ordered = np.sort(some.astype(np.float64), axis=0)  # with NaN last
-    counts = np.count_nonzero(~np.isnan(ordered), axis=0)
-    columns = np.arange(X.shape[1])
-    spreads = np.nan_to_num(
-        ordered[counts - 1 - counts // 20, columns] - ordered[counts // 20, columns]
-    )
+    ordered, counts = sorted_sample(X, max(_SAMPLE_VALUES // X.shape[1], 100))
+    columns, tails = np.arange(X.shape[1]), counts // 20
+    spreads = np.nan_to_num(ordered[counts - 1 - tails, columns] - ordered[tails, columns])
     order = np.argsort(-spreads, kind="stable")[: np.count_nonzero(spreads)]
     rest = np.hypot.accumulate(spreads[order][::-1])[::-1]
     few = len(order) // 2
-    if len(found := np.flatnonzero(rest[0] > DROWNING * rest[1 : few + 1])) and (
-        spreads[order[0]] > DROWNING * spreads[order[few]]
-    ):
+    found = np.flatnonzero(rest[:1] > DROWNING * rest[1 : few + 1])
+    if len(found) and spreads[order[0]] > DROWNING * spreads[order[few]]:
         listed = ", ".join(
             repr(names[at]) if names else f"column {at}"
             for at in order[: found[0] + 1][:5].tolist()

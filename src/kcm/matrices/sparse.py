@@ -32,9 +32,8 @@ def _rows(X: Any, unit: float, low: float, high: float) -> Rows:
     if not hasattr(X, "tocsr"):
         rows = Rows.from_dense(X / unit)
     elif low == high == unit:
-        return Rows(
-            X.indptr.astype(np.int64), np.ascontiguousarray(X.indices, np.int32), None, X.shape[1]
-        )
+        indices = np.ascontiguousarray(X.indices, np.int32)
+        return Rows(X.indptr.astype(np.int64), indices, None, X.shape[1])
     else:
         rows = Rows.from_scipy(X if unit == 1 else X / unit)
     rows = rows if low > 0 and hasattr(X, "tocsr") else rows.where(rows.data != 0)
@@ -86,17 +85,15 @@ class SparseMap(NamedTuple):
             frequencies = np.bincount(rows.indices, weights[rows.owners], rows.width)
         metric = Metric.named(options.metric, frequencies, rows.height)
         sums = _sums(part, options, metric, grid, threads=threads, start=None)
-        return cls(
-            sums, Codebook(sums, metric, grid, options.smoothing, threads), unit, weight_unit
-        )
+        book = Codebook(sums, metric, grid, options.smoothing, threads)
+        return cls(sums, book, unit, weight_unit)
 
     def summary(self) -> tuple[Any, np.ndarray]:
         """A weighted row for each neuron, whose sums equal those of the rows it was trained on."""
         metric, masses = self.book.metric, self.sums.masses
         means = scaled(transposed(self.sums.totals), safe_divide(1, masses))
-        return means, safe_divide(
-            masses, metric.inverse_norms(squared_lengths(means, metric.squared_weights))
-        )
+        inverse_norms = metric.inverse_norms(squared_lengths(means, metric.squared_weights))
+        return means, safe_divide(masses, inverse_norms)
 
     def continued(
         self,
@@ -112,12 +109,10 @@ class SparseMap(NamedTuple):
         weights = np.append(weights, sample_weight / self.weight_unit).astype(np.float32)
         rows = self._rows(X)
         part = Part(Rows.stack([means, rows._replace(values=rows.data)]), weights)
-        sums = _sums(
-            part, options, metric, self.grid, threads=threads, start=None if afresh else self.sums
-        )
-        return self._replace(
-            sums=sums, book=Codebook(sums, metric, self.grid, options.smoothing, threads)
-        )
+        start = None if afresh else self.sums
+        sums = _sums(part, options, metric, self.grid, threads=threads, start=start)
+        book = Codebook(sums, metric, self.grid, options.smoothing, threads)
+        return self._replace(sums=sums, book=book)
 
     @property
     def grid(self) -> Grid:
@@ -150,12 +145,10 @@ class SparseMap(NamedTuple):
         return quality.topographic_error(self.book, self._rows(X), threads)
 
     def codebook(self) -> np.ndarray:
-        check_memory(
-            16.0 * self.grid.size * len(self.column_weights), "the codebook", "use transform"
-        )
-        return (
-            self.book.weights() if self.unit == 1 else self.book.weights() * np.float64(self.unit)
-        )
+        needed = 16.0 * self.grid.size * len(self.column_weights)
+        check_memory(needed, "the codebook", "use transform")
+        weights = self.book.weights()
+        return weights if self.unit == 1 else weights * np.float64(self.unit)
 
     def points(self) -> np.ndarray:
         """A point for each neuron, with the distances between them that the metric sees."""
