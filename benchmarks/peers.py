@@ -59,12 +59,26 @@ def tags(texts):
     return [" ".join(jieba.analyse.extract_tags(text, 10)) for text in texts]
 
 
+def bertopic(texts):
+    """Each text's topic as BERTopic gives it, and with its outliers placed in the nearest
+    topics."""
+    from bertopic import BERTopic
+    from sentence_transformers import SentenceTransformer
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    kind, words = "all-MiniLM-L6-v2", CountVectorizer(stop_words="english")
+    if sum(text.isascii() for text in texts) < len(texts) / 2:
+        import rjieba
+
+        kind, words = "paraphrase-multilingual-MiniLM-L12-v2", CountVectorizer(analyzer=rjieba.cut)
+    vectors = SentenceTransformer(f"sentence-transformers/{kind}", device="cpu").encode(texts)
+    model = BERTopic(language="multilingual", vectorizer_model=words).fit(texts, vectors)
+    placed = model.reduce_outliers(texts, model.topics_, strategy="embeddings", embeddings=vectors)
+    return model.topics_, placed
+
+
 if __name__ == "__main__":
     name, source, target = sys.argv[1:]
+    pipeline = {"som": som, "lda": lda, "tags": tags, "bertopic": bertopic}[name]
     with gzip.open(source) as lines:
-        np.save(
-            target,
-            {"som": som, "lda": lda, "tags": tags}[name](
-                [json.loads(line)["text"] for line in lines]
-            ),
-        )
+        np.save(target, pipeline([json.loads(line)["text"] for line in lines]))

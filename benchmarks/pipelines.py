@@ -1,10 +1,47 @@
 """Whole commands beside whole peer pipelines."""
 
+from functools import partial
+
 import numpy as np
 
 import kcm
 from benchmarks import peers
-from benchmarks.common import accuracy, command, corpus, duration, heading, process, row, timed
+from benchmarks.common import (
+    accuracy,
+    command,
+    corpus,
+    duration,
+    heading,
+    isolated,
+    process,
+    row,
+    timed,
+)
+
+
+def serial_share(source):
+    """The share of a one-core build that lies outside the items which threads and workers share."""
+    from kcm.parallel import threads
+
+    shared, depth = [], 0
+
+    def clocked(mapper):
+        def run_item(function, item):
+            nonlocal depth
+            depth += 1
+            seconds, result = timed(function, item)
+            depth -= 1
+            shared.append(seconds * (depth == 0))
+            return result
+
+        return lambda function, *rest: mapper(partial(run_item, function), *rest)
+
+    # Before the modules that use them are imported.
+    threads.ordered_map, threads.thread_map = map(
+        clocked, (threads.ordered_map, threads.thread_map)
+    )
+    seconds = timed(kcm.KeywordClusterMap((32, 32), n_jobs=1).fit, kcm.read(source))[0]
+    return 1 - sum(shared) / seconds
 
 
 def run(data, scratch):
@@ -47,6 +84,18 @@ def run(data, scratch):
             scores[1],
             f"{theirs / mine:.1f}x",
         )
+
+    heading("The same build", "Run", "Time", "Of the plain build's")
+    annotating, one_core = (
+        (*build, "--annotate", scratch / "a.jsonl"),
+        ("-m", "kcm", *build, "--jobs", 1),
+    )
+    # In turns, so that a slow spell of the machine falls on all three.
+    runs = [(command(*build)[0], command(*annotating)[0], process(*one_core)[0]) for _ in range(5)]
+    medians = np.median(runs, axis=0)
+    for name, seconds in zip(("plain", "with `--annotate`", "on one core"), medians, strict=True):
+        row(name, duration(seconds), f"{seconds / medians[0]:.2f}x")
+    row("serial, on one core", "", f"{isolated(serial_share, source)[0]:.0%}")
 
     heading("Latency on the 32x32 map", "Work", "Result")
     model = kcm.load(path)

@@ -13,6 +13,7 @@ from corpora import day, documents, saved, subject_of, topics_of
 from scipy.optimize import nnls
 
 import kcm
+from kcm.cli import run
 from kcm.errors import InputError
 from kcm.kernels import core
 
@@ -271,3 +272,18 @@ def test_results_drop_into_data_frames(model, docs, frame):
         (model.related("orbit"), "keyword"),
     ):
         assert len(frame(result)[column]) > 1
+
+
+def test_a_dropped_word_finds_nothing():
+    model = kcm.KeywordClusterMap().fit(corpora.documents())
+    assert model.search("orbit")
+    assert model.drop_keywords("orbit").search("orbit") == []
+
+
+def test_show_leads_with_the_name_that_other_commands_give(tmp_path, capsys):
+    model = kcm.KeywordClusterMap(n_topics=5).fit(corpora.documents(10))
+    model.partial_fit(corpora.documents(40, seed=1)).save(tmp_path / "a.kcm")
+    assert any(t.name != " · ".join(k for k, _ in t.keywords[:3]) for t in model.topics_)
+    assert run(["show", str(tmp_path / "a.kcm")]) == 0
+    shown = capsys.readouterr().out
+    assert all(f"  {topic.name.replace(' · ', ', ')}, " in shown for topic in model.topics_)

@@ -208,3 +208,10 @@ def test_a_keyword_map_keeps_its_grid_through_updates_and_files(docs, kind, tmp_
     assert model.state_.grid == Grid.checked(model.shape_, **kind)
     topics = np.array([row["topic"] for row in model.annotate(docs)])
     assert purity(topics, np.unique(list(map(subject_of, docs)), return_inverse=True)[1]) > 0.95
+
+
+def test_a_table_whose_columns_are_all_nearly_constant():
+    X = np.zeros((100, 3))
+    X[0] = 2.5
+    labels = kcm.SOM((3, 3)).fit(X).labels_
+    assert len(set(labels[1:])) == 1 and labels[0] != labels[1]

@@ -17,6 +17,7 @@ from kcm.errors import InputError
 from kcm.kernels.linalg import transposed
 from kcm.kernels.rows import Rows
 from kcm.mining._linkage import average_linkage
+from kcm.mining.subtopics import find_stories
 from kcm.som.blocks import Block, Part
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
@@ -185,3 +186,11 @@ def test_a_story_gets_a_subtopic_that_lasts():
     (found,) = [entry for entry in reported if "zeppelin" in entry["keywords"]]
     assert {row["id"] for row in model.documents(topic=found["id"])} == {d.id for d in story}
     assert next(model.refit().annotate(posts(1, words)))["subtopic"] == found["id"]
+
+
+@pytest.mark.parametrize(("placed", "stories"), [(False, 1), (True, 0)])
+def test_a_story_needs_enough_documents_that_can_join_it(placed, stories):
+    rows = Rows.from_dense(np.full((5, 4), 0.5))
+    topics = np.array([0, 0, 1, 2, 3], np.int32)
+    parents, profiles = find_stories(rows, topics, np.full(5, placed), 1)
+    assert parents.tolist() == [0] * stories and profiles.height == stories

@@ -142,6 +142,8 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
 
     from kcm.spark.partitions import Partitions
 
+    monkeypatch.setattr("kcm.som.batch.SAMPLE_ROWS", 100)
+    monkeypatch.setattr("kcm.som.batch.SAMPLE_ROWS_PER_NEURON", 1)
     expected, original, folder = fit(), Partitions.aggregate, str(tmp_path)
 
     def flaky(self, function, *how):
@@ -166,8 +168,7 @@ def test_a_retried_task_changes_nothing(spark, docs, tmp_path, monkeypatch):
 
     monkeypatch.setattr(Partitions, "aggregate", flaky)
     assert fit() == expected
-    # The sample and the two epochs.
-    assert len(os.listdir(folder)) == 3
+    assert len(os.listdir(folder)) == 1  # the last epoch
 
 
 def test_the_docs_example_runs(spark, tmp_path, monkeypatch):

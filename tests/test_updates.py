@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import corpora
 import numpy as np
@@ -253,3 +254,29 @@ def test_more_of_the_same_raises_no_keyword_however_light_the_past(gap):
     model = kcm.KeywordClusterMap(min_df=1, half_life=10).fit(first, as_of=day(0))
     model.partial_fit(documents(100, seed=1), as_of=day(gap), force_date=True)
     assert model.summary_["changes"]["rising_keywords"] == []
+
+
+def test_a_poor_fit_is_measured_as_well_when_most_documents_have_faded():
+    def built(**options):
+        made = [
+            replace(document, date=corpora.day(number))
+            for number, document in enumerate(corpora.documents(60))
+        ]
+        return kcm.KeywordClusterMap((8, 8), **options).fit(made).summary_["quality"]
+
+    fading, lasting = built(half_life=40), built()
+    assert fading["poor_fit_below"] == pytest.approx(lasting["poor_fit_below"], abs=0.12)
+    assert fading["median_fit"] == pytest.approx(lasting["median_fit"], abs=0.1)
+
+
+def test_a_phrase_that_has_waited_to_become_a_term_is_not_rising():
+    rng = random.Random(0)
+
+    def night(count):
+        return [f"{corpora.text_on('space', rng)} hard disk" for _ in range(count)]
+
+    others = [f"{corpora.text_on('cooking', rng)} hard, disk" for _ in range(20)]
+    model = kcm.KeywordClusterMap(min_df=210).fit(night(200) + others)
+    assert "hard disk" not in model.vocabulary_
+    changes = model.partial_fit(night(20)).summary_["changes"]
+    assert "hard disk" in model.vocabulary_ and "hard disk" not in changes["rising_keywords"]

@@ -76,6 +76,7 @@ def search(
     dense: _Array | None,
     by_group: _Array | None,
     previous: _Array | None,
+    left_out: _Array | None,
     inverse_norms: _Array | None,
     tie_tolerance: float,
     winners: _Array,

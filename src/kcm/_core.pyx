@@ -356,9 +356,9 @@ cdef inline bint near_tie(
 
 
 def search(rows, codebook, table, const float[:, ::1] dense, const float[:, ::1] by_group,
-           const int32_t[::1] previous, const float[::1] inverse_norms, float tie_tolerance,
-           int32_t[:, ::1] winners, float[::1] best, float[:, ::1] every, Py_ssize_t start,
-           Py_ssize_t stop):
+           const int32_t[::1] previous, const float[::1] left_out, const float[::1] inverse_norms,
+           float tie_tolerance, int32_t[:, ::1] winners, float[::1] best, float[:, ::1] every,
+           Py_ssize_t start, Py_ssize_t stop):
     """Find the best neurons of a range of rows.
 
     The codebook is the smoothed sums, and smoothing is linear. So a row is matched against the
@@ -373,7 +373,7 @@ def search(rows, codebook, table, const float[:, ::1] dense, const float[:, ::1]
     dense: in, (rows, dimensions) or None
     by_group: in, (rows, groups) or None: added to the scores of each group's neurons
     previous: in, (rows,) or None: last winners, from which the rows themselves are left out
-    inverse_norms: in, (rows,): needed with `previous`
+    left_out, inverse_norms: in, (rows,): needed with `previous`; how much of each row is left out
     tie_tolerance: with bytes, the fine ones are added too if a rival is within this many times
         the rounding noise
     winners: out, (rows, 1 or 2): the best neuron, and the runner-up
@@ -390,7 +390,6 @@ def search(rows, codebook, table, const float[:, ::1] dense, const float[:, ::1]
     cdef const uint8_t[:, ::1] coarse_rows = table.coarse, fine_rows = table.fine
     cdef bint in_bytes = floats is None, discount = previous is not None
     cdef bint keep_every = every is not None
-    cdef float left_out = codebook.leave_out_share
     cdef uint16_t[:, ::1] totals = aligned_rows(3, s.size, np.uint16)
     cdef Bytes coarse, fine
     if in_bytes:
@@ -451,7 +450,7 @@ def search(rows, codebook, table, const float[:, ::1] dense, const float[:, ::1]
                 scatter(s.raw, &sums, term, value_at(&x, rare_at[nth]) * squared_weights[term])
             scores = scores_of(&s, &scales[0], &biases[0])
             if discount and previous[row] >= 0 and inverse_norms[row] > 0:
-                leave_out(scores, &scales[0], &s, previous[row], inverse_norms[row], left_out)
+                leave_out(scores, &scales[0], &s, previous[row], inverse_norms[row], left_out[row])
             if blended or grouped:
                 add_to(scores, &offsets[(row - start) % TILE, 0], s.size)
             winner = first_largest(scores, s.size)

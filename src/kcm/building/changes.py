@@ -7,6 +7,7 @@ import numpy as np
 from kcm.building.fit import POOR_SHARE
 from kcm.building.update import Updated
 from kcm.maps.state import State
+from kcm.mining.keywords import unrepeated
 from kcm.mining.labelling import keyword_priors
 from kcm.mining.lineage import NOBODY
 from kcm.mining.topics import spelled
@@ -92,7 +93,9 @@ def _rising(old: State, updated: Updated) -> list[str]:
     doubled = arrived * (1 - share) > 2 * earlier * share
     # Among so many terms, chance alone gives about the log of their number.
     rising = np.flatnonzero(doubled & (surprise > np.log(len(vocabulary))))
-    return vocabulary.spellings.get(rising[np.argsort(-surprise[rising], kind="stable")[:_RISING]])
+    rising = rising[np.argsort(-surprise[rising], kind="stable")[: 10 * _RISING]]
+    words = vocabulary.spellings.get(rising)
+    return [words[n] for n in unrepeated(words, surprise[rising].tolist(), _RISING)]
 
 
 def no_changes(state: State) -> dict[str, Any]:
@@ -133,6 +136,9 @@ def changes(old: State, updated: Updated, *, entered: int) -> dict[str, Any]:
     before = np.zeros(state.lineage.next_id)
     before[old.topics.ids] = old.topics.sizes(old.hits)
     shrunk = ~is_new & (CHANGE_FACTOR * (earlier + added) < before[state.topics.ids])
+    # One that has only given its documents to a new topic has not faded.
+    parents = state.topics.edits.resolved(state.lineage.parents[state.topics.ids[is_new]])
+    shrunk &= ~np.isin(state.topics.ids, parents)
     retired = ~np.isin(old.topics.ids, state.topics.ids)
 
     def origin(topic: int) -> dict[str, Any]:

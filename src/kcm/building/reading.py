@@ -59,7 +59,7 @@ def read(
 
     def tokens() -> Iterator[Tokens]:
         nonlocal dates
-        for chunk, signed in chunks.finished(signatures):
+        for chunk, signed in chunks.finished(signatures, needs_embeddings=False):
             rooted = list(map(folders.rooted, chunk.documents))
             start = spans[-1].stop if spans else 0
             parts.append(Records.of(rooted, chunk.digests, fields=fields, titles=indexed))

@@ -43,6 +43,7 @@ def with_stories_of(state: State, sample: Vectors, threads: int) -> State:
     parts = thread_map(
         without_story, np.array_split(np.arange(height), height // 2000 + 1), threads
     )
+    arriving = sum(len(topics) for _, topics in parts)
     latest = _latest_without_story(state, RECENT_DOCUMENTS - height)
     if len(latest):
         weighted = story_rows(table_vectors(state, latest).rows, state.idf)
@@ -50,9 +51,9 @@ def with_stories_of(state: State, sample: Vectors, threads: int) -> State:
         trained = state.documents.trained[latest]
         parts.append((weighted.take(trained), topics[trained]))
     rows, their_topics = zip(*parts, strict=True)
-    subtopics = subtopics.plus(
-        *find_stories(Rows.stack(rows), np.concatenate(their_topics), threads)
-    )
+    every = Rows.stack(rows)
+    placed = np.arange(every.height) >= arriving
+    subtopics = subtopics.plus(*find_stories(every, np.concatenate(their_topics), placed, threads))
     state = state.with_subtopics(subtopics)
     if not len(latest):
         return state

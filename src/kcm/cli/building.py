@@ -52,16 +52,18 @@ def _closing_line(path: str, summary: dict[str, Any]) -> str:
 def _print_changes(changes: dict[str, Any], trained: int, names: Mapping[int, str]) -> None:
     for kind in ("new", "growing", "fading", "retired"):
         for topic in changes[f"{kind}_topics"]:
-            sizes = f"{topic['size']:,} documents, {topic['added']:,} new"
+            sizes = f"{counted(topic['size'], 'document')}, {topic['added']:,} new"
             if topic.get("successor") is not None:
                 sizes += f"; now topic {topic['successor']}"
+            if topic.get("split_from") is not None:
+                sizes += f"; mostly from topic {topic['split_from']}"
             if topic.get("returned"):
                 sizes += "; it has returned"
             words = described(names.get(topic["id"]), ", ".join(topic["keywords"]))
             show(f"{kind} topic {topic['id']} ({sizes}): {words}")
     stories = changes["new_subtopics"]
     for story in stories[:_STORIES_SHOWN]:
-        place = f"{story['size']:,} documents, in topic {story['topic']}"
+        place = f"{counted(story['size'], 'document')}, in topic {story['topic']}"
         show(f"new subtopic {story['id']} ({place}): {', '.join(story['keywords'])}")
     if len(stories) > _STORIES_SHOWN:
         show(f"and {len(stories) - _STORIES_SHOWN:,} smaller new subtopics")

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,10 @@ def annotate(options: Namespace) -> None:
 def documents(options: Namespace) -> None:
     model = paths.open_map(options.map, options.jobs)
     rows = model.documents(**filters(options))
+    first = list(islice(rows, 1))
+    if not first and not options.quiet:
+        say("kcm: no document matches")
+    rows = chain(first, rows)
     if options.json and not options.output:
         return show_json(list(rows))
     columns = COLUMNS | dict.fromkeys(map(field_column, model.state_.index.fields))

@@ -9,7 +9,7 @@ from kcm.cli import terminal
 from kcm.cli.paths import open_map
 from kcm.errors import InputError
 from kcm.mining.keywords import unrepeated
-from kcm.mining.topics import GENERAL, Keywords
+from kcm.mining.topics import GENERAL, NAME_SEPARATOR, Keywords
 from kcm.model import KeywordClusterMap
 
 if TYPE_CHECKING:
@@ -24,8 +24,13 @@ def _words(keywords: Keywords, most: int) -> str:
 
 
 def _titled(model: KeywordClusterMap, id: int | None, keywords: Keywords, most: int) -> str:
-    names = model.state_.topics.edits.names
-    return terminal.described(None if id is None else names.get(id), _words(keywords, most))
+    """The keywords, led by the name under which other commands list the topic."""
+    state = model.state_
+    given = None if id is None else state.topics.edits.names.get(id)
+    if id in state.topic_names and not given:
+        ranks = {word: n for n, word in enumerate(state.topic_names[id].split(NAME_SEPARATOR))}
+        keywords = sorted(keywords, key=lambda pair: ranks.get(pair.keyword, len(ranks)))
+    return terminal.described(given, _words(keywords, most))
 
 
 def _caption(card: dict[str, Any]) -> str:
@@ -40,6 +45,8 @@ def _overview(model: KeywordClusterMap, options: Namespace) -> None:
         overview = {"shape": [rows, columns], "documents": documents, "topics": listed}
         return terminal.show_json(overview)
     terminal.show(f"{len(topics)} topics of {documents:,} documents, on {rows}x{columns} neurons")
+    if half_life := model.state_.history.half_life:
+        terminal.show(f"documents count by what a half-life of {half_life:g} days has left of them")
     terminal.show()
     terminal.show("topic  documents  coherence  keywords")
     for topic in sorted(topics, key=lambda topic: -topic.size):

@@ -88,6 +88,7 @@ class Matcher(NamedTuple):
             dense=part.dense,
             by_group=self._preferences(part, stories),
             previous=previous if codebook.metric.cosine else None,
+            sample_weight=part.sample_weight,
             inverse_norms=inverse_norms,
             tie_tolerance=NEAR_TIES if previous is None else NEVER,
         )
@@ -174,7 +175,8 @@ def _assign_chunk(
 
     some = np.flatnonzero(vectors.train_mask)[::stride]
     as_new = matcher.assign(vectors.take(some), previous=neurons[some]).fits
-    histogram = np.bincount((as_new * _FIT_BINS).astype(int), minlength=_FIT_BINS + 1)
+    bins = (as_new * _FIT_BINS).astype(int)
+    histogram = np.bincount(bins, None if weights is None else weights[some], _FIT_BINS + 1)
     return Assignments(
         hits.astype(np.float64), sizes, histogram, [assigned] if per_document else []
     )

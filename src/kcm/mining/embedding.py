@@ -39,9 +39,13 @@ def topicality(sums: Sums, grid: Grid, threads: int, terms: np.ndarray | None = 
     coarse = grid.resized(*(min(side, COARSE_SIDE) for side in grid.shape))
     blur = Neighbourhood(coarse, max(coarse.shape) / COARSE_SIDE).smooth(np.eye(coarse.size))
     blur = padded(blur[grid.rescale(coarse, offsets=(0, 0))])[:, : coarse.size]
-    overall = np.einsum(
-        "n,nd->d", np.bincount(sums.totals.indices, sums.totals.data, grid.size), blur
-    )
+
+    def by_neuron(start: int, stop: int) -> np.ndarray:
+        some = sums.totals.between(start, stop)
+        return np.bincount(some.indices, some.data, grid.size)
+
+    parts = parallel_for(by_neuron, sums.totals.indptr, 200_000, threads)
+    overall = np.einsum("n,nd->d", np.sum(parts, axis=0), blur)
     overall = (overall / overall.sum() + 1e-9).astype(np.float32)
     totals = sums.totals if terms is None else sums.totals.take(terms)
 

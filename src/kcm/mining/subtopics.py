@@ -74,11 +74,14 @@ def _profiles(rows: Rows, clusters: np.ndarray) -> Rows:
     )
 
 
-def find_stories(rows: Rows, topics: np.ndarray, threads: int) -> tuple[np.ndarray, Rows]:
+def find_stories(
+    rows: Rows, topics: np.ndarray, placed: np.ndarray, threads: int
+) -> tuple[np.ndarray, Rows]:
     """The stories among some documents: the topic that most of each one's are in, and its profile.
 
     Args:
         rows, topics: The documents as `story_rows`, and their topic ids.
+        placed: A mask of those that cannot follow a story into another topic.
     """
     runs = np.array_split(np.argsort(topics, kind="stable"), rows.height // CLUSTERED_AT_ONCE + 1)
     found = thread_map(lambda run: _clusters(rows.take(run), MIN_STORY_DOCUMENTS), runs, threads)
@@ -91,7 +94,10 @@ def find_stories(rows: Rows, topics: np.ndarray, threads: int) -> tuple[np.ndarr
     ids, groups = np.unique(topics, return_inverse=True)
     votes = np.zeros((stories.max() + 2, len(ids)))
     np.add.at(votes, (stories, groups), 1)
-    return ids[votes[:-1].argmax(axis=1)], _profiles(rows, stories)
+    parents = ids[votes.argmax(axis=1)]
+    joining = (stories >= 0) & (~placed | (topics == parents[stories]))
+    kept = np.bincount(stories[joining], minlength=len(parents) - 1) >= MIN_STORY_DOCUMENTS
+    return parents[:-1][kept], _profiles(rows, stories).take(kept)
 
 
 class Nearest(NamedTuple):

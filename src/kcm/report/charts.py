@@ -76,7 +76,10 @@ def plot_trends(rows: list[Row], by: str, count: int, ax: Any) -> Any:
     else:
         ticks = _bars(ax, rows, labels, next(iter(rows[0])))
         ax.set_yticks(range(len(ticks)), ticks)
-    legend = ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    title = None
+    if len({_id(row) for row in rows if _id(row) >= 0}) > count:
+        title = "Those that rose most, then the largest" if by in PERIODS else "The largest"
+    legend = ax.legend(title=title, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     font = font_for("".join([*labels.values(), *ticks]))
     for text in (*legend.get_texts(), *(ax.get_yticklabels() if ticks else ())):
         text.set_parse_math(False)

@@ -15,8 +15,6 @@ from kcm.som.sums import Sums
 BLOCK_ENTRIES = 8_000_000
 # A dense vector, and its scores for the regions, take as much memory as so many non-zeros.
 _DENSE_ROW_ENTRIES = 50
-# Leaving a row out of its neuron assumes that it is there in full, so lighter rows stay in.
-FULL_WEIGHT = 0.9
 
 
 class Part(NamedTuple):
@@ -83,17 +81,14 @@ class Block(NamedTuple):
 
         Under a cosine, a row is left out of its `previous` neuron.
         """
-        weights = self.part.sample_weight
-        if not codebook.metric.cosine:
-            previous = None
-        elif previous is not None and weights is not None:
-            previous = np.where(weights > FULL_WEIGHT, previous, np.int32(-1))
+        previous = previous if codebook.metric.cosine else None
         found = codebook.search(
             self.rows,
             threads,
             dense=self.part.dense,
             by_group=by_group,
             previous=None if previous is None else previous.astype(np.int32),
+            sample_weight=self.part.sample_weight,
             inverse_norms=self.inverse_norms,
             tie_tolerance=NEVER,
         )

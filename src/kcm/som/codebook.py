@@ -70,8 +70,6 @@ class Codebook:
         groups: Each neuron's group, for searches that favour some.
     """
 
-    leave_out_share = LEAVE_OUT_SHARE
-
     def __init__(
         self,
         sums: Sums,
@@ -145,6 +143,7 @@ class Codebook:
         dense: np.ndarray | None = None,
         by_group: np.ndarray | None = None,
         previous: np.ndarray | None = None,
+        sample_weight: np.ndarray | None = None,
         inverse_norms: np.ndarray | None = None,
         every: bool = False,
         tie_tolerance: float = ALWAYS,
@@ -156,6 +155,7 @@ class Codebook:
             dense: The rows' dense vectors, which count as the metric's blend says.
             by_group: For each row and group, what is added to its cosines with the group's neurons.
             previous: The neurons whose sums hold these rows. Each row is then left out of its own.
+            sample_weight: What the rows count for in those sums, if not 1.
             inverse_norms: Of the rows. They are needed with `previous`, `dense` and `by_group`.
             every: Whether to return the scores of all neurons.
             tie_tolerance: When binary rows get exact scores: NEVER, on NEAR_TIES, or ALWAYS.
@@ -176,6 +176,8 @@ class Codebook:
         by_group = None if by_group is None else by_group * norms
         if self.metric.blend and self.directions is not None and dense is not None:
             weighted = self.metric.blend.weighted(dense, rows.lengths) * norms
+        left_out = np.full(rows.height, LEAVE_OUT_SHARE, np.float32)
+        left_out *= 1 if sample_weight is None else sample_weight
         table = self._table(rows, tie_tolerance, threads)
         cost = rows.indptr * (4 if table.coarse is None else 1)
         parallel_for(
@@ -186,6 +188,7 @@ class Codebook:
                 weighted,
                 by_group,
                 previous,
+                left_out,
                 inverse_norms,
                 tie_tolerance,
                 *found,
@@ -203,7 +206,7 @@ class Codebook:
         found = Matches(
             np.empty((1, 1), np.int32), np.empty(1, np.float32), np.empty((1, size), np.float32)
         )
-        core.search(row, self, self._no_table, None, None, None, None, NEVER, *found, 0, 1)
+        core.search(row, self, self._no_table, None, None, None, None, None, NEVER, *found, 0, 1)
         assert found.every is not None
         return found.every[0]
 

@@ -122,7 +122,7 @@ class BatchTokenizer:
         return (batch for batch, _ in self.finished(lambda tokens: None))
 
     def finished(
-        self, finish: Callable[[Tokens], Result]
+        self, finish: Callable[[Tokens], Result], *, needs_embeddings: bool = True
     ) -> Iterator[tuple[TokenizedChunk, Result]]:
         """Each chunk, with the result of `finish` on its tokens. That runs on a local thread."""
         waiting: deque[list[Record]] = deque()
@@ -133,8 +133,8 @@ class BatchTokenizer:
                 yield [record if isinstance(record, Page) else _content(record) for record in chunk]
 
         embedder = self._embedder
-        # Embeddings are added here, in order, so with them `finish` has to wait.
-        early = embedder is None or embedder.dimensions == 0
+        # Embeddings are added here, in order, so a `finish` that needs them has to wait.
+        early = not needs_embeddings or embedder is None or embedder.dimensions == 0
         portable = isinstance(self._tokenizer.settings.segmenter, str)
         tokenize: Any = _ChunkTokenizer(
             self._tokenizer, None if embedder and embedder.encode else OPENING_CHARACTERS
