@@ -46,6 +46,7 @@ extensions = [
         "kcm._core",
         "kcm.classifier._network",
         "kcm.kernels._keys",
+        "kcm.kernels._spans",
         "kcm.documents._words",
         "kcm.mining._linkage",
         "kcm.queries._keyphrases",

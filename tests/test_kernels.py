@@ -263,3 +263,14 @@ def test_counting_and_numbering_keys_match_numpy(seed, monkeypatch):
     counter = KeyCounter(keys[:700]).compacted().merge(KeyCounter(keys[700:900]))
     counter.merge(KeyCounter(keys[900:]).compacted())
     np.testing.assert_array_equal(counter.at_least(0), np.unique(keys, return_counts=True))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_taking_rows_matches_scipy(seed):
+    rng = np.random.default_rng(seed)
+    matrix = sparse.random_array(
+        (40, 30), density=0.03 * seed, format="csr", dtype=np.float32, rng=rng
+    )
+    for which in (rng.integers(-40, 40, 25), rng.random(40) < 0.5, np.arange(0)):
+        taken = Rows.from_scipy(matrix).take(which)
+        np.testing.assert_array_equal(taken.to_dense(), matrix.toarray()[which])

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kcm.kernels import _spans
+
 
 def offsets(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
     """An `indptr` for rows of the given lengths."""
@@ -17,6 +19,14 @@ def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Every position in the spans `[start, start + length)`, one span after another."""
     indptr = offsets(lengths)
     return np.repeat(starts - indptr[:-1], lengths) + np.arange(indptr[-1])
+
+
+def take_spans(array: np.ndarray, starts: np.ndarray, indptr: np.ndarray) -> np.ndarray:
+    """array[spans(starts, lengths)], given `offsets(lengths)`. The spans must lie in the array."""
+    out, source = np.empty(indptr[-1], array.dtype), np.ascontiguousarray(array).view(np.uint8)
+    starts = np.ascontiguousarray(starts, np.int64)
+    _spans.copy_spans(source, starts, indptr, array.itemsize, out.view(np.uint8))
+    return out
 
 
 class Rows(NamedTuple):
@@ -63,12 +73,15 @@ class Rows(NamedTuple):
         indptr = self.indptr[start : stop + 1]
         return self._entries(indptr - indptr[0], slice(indptr[0], indptr[-1]))
 
+    def _spans(self, starts: np.ndarray, lengths: np.ndarray) -> "Rows":
+        indptr = offsets(lengths)
+        values = None if self.values is None else take_spans(self.values, starts, indptr)
+        return Rows(indptr, take_spans(self.indices, starts, indptr), values, self.width)
+
     def take(self, which: np.ndarray) -> "Rows":
         """The rows at some positions, or under a mask."""
-        lengths = self.lengths[which]
-        if which.dtype == bool:
-            return self._entries(offsets(lengths), np.repeat(which, self.lengths))
-        return self._entries(offsets(lengths), spans(self.indptr[:-1][which], lengths))
+        starts = self.indptr[:-1][which]
+        return self._spans(starts, self.indptr[1:][which] - starts)
 
     def where(self, keep: np.ndarray) -> "Rows":
         """The same rows with only the stored values under a mask."""
@@ -92,8 +105,7 @@ class Rows(NamedTuple):
 
     def firsts(self, most: np.ndarray | int) -> "Rows":
         """Each row's first so many stored values."""
-        lengths = np.minimum(self.lengths, most)
-        return self._entries(offsets(lengths), spans(self.indptr[:-1], lengths))
+        return self._spans(self.indptr[:-1], np.minimum(self.lengths, most))
 
     def to_dense(self) -> np.ndarray:
         dense = np.zeros((self.height, self.width), np.float32)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels import _keys
-from kcm.kernels.rows import offsets, spans
+from kcm.kernels.rows import Rows, offsets
 
 
 class Strings(NamedTuple):
@@ -58,9 +58,6 @@ class Strings(NamedTuple):
         return [str(data[low:high], "utf-8", "replace") for low, high in bounds]
 
     def take(self, which: np.ndarray) -> "Strings":
-        lengths = np.diff(self.bounds)
-        if which.dtype == bool:
-            return Strings(offsets(lengths[which]), self.utf8[np.repeat(which, lengths)])
-        return Strings(
-            offsets(lengths[which]), self.utf8[spans(self.bounds[which], lengths[which])]
-        )
+        """The strings at some positions, or under a mask."""
+        rows = Rows(self.bounds, self.utf8, None, 0).take(which)
+        return Strings(rows.indptr, rows.indices)

@@ -21,7 +21,10 @@ from kcm.text.tokens import Tokens
 
 Result = TypeVar("Result")
 
-CHUNK_CHARACTERS = 300_000
+# The first chunks are small, so that a short input spreads over the cores. Later ones grow with
+# what
+# has been read, since a word is judged and counted once in each chunk.
+CHUNK_CHARACTERS, _LARGEST_CHUNK, _GROWTH = 300_000, 4, 0.1
 OPENING_CHARACTERS = 200
 # What a document costs beyond its text, and a byte of HTML beside a character, in characters.
 _DOCUMENT_COST, _PAGE_BYTE_COST = 40, 0.15
@@ -76,15 +79,18 @@ def _with_readable_date(record: Record) -> Record:
 
 def _chunked(records: Iterable[Record]) -> Iterator[list[Record]]:
     chunk: list[Record] = []
-    size = 0.0
+    size, limit = 0.0, float(CHUNK_CHARACTERS)
+    read = 0.0
     for record in records:
         chunk.append(record)
         if isinstance(record, Page):
             size += len(record.data) * _PAGE_BYTE_COST + _DOCUMENT_COST
         else:
             size += len(record.text) * (1 if isinstance(record.text, str) else 5) + _DOCUMENT_COST
-        if size >= CHUNK_CHARACTERS:
+        if size >= limit:
             yield chunk
+            read += size
+            limit = min(max(_GROWTH * read, CHUNK_CHARACTERS), _LARGEST_CHUNK * CHUNK_CHARACTERS)
             chunk, size = [], 0
     if chunk:
         yield chunk

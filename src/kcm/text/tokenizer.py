@@ -10,7 +10,7 @@ import numpy as np
 
 from kcm.errors import InputError
 from kcm.kernels.keys import KeySet, factorize
-from kcm.kernels.rows import Rows, offsets, spans
+from kcm.kernels.rows import Rows, offsets, spans, take_spans
 from kcm.text import _terms, latin
 from kcm.text.characters import (
     BLANK,
@@ -317,7 +317,7 @@ class Tokenizer:
 
 def _spelled(codes: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> Rows:
     indptr = offsets(highs - lows + 1)
-    spelled = codes[spans(lows, highs - lows + 1)].view(np.int32)
+    spelled = take_spans(codes, lows, indptr).view(np.int32)
     spelled[spelled < ord(" ")] = ord(" ")
     spelled[indptr[1:] - 1] = 0
     return Rows(indptr, spelled, None, 0)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels.keys import KeySet
-from kcm.kernels.rows import Rows, offsets
+from kcm.kernels.rows import Rows, offsets, take_spans
 from kcm.text import _terms
 
 # Flags of a token.
@@ -110,9 +110,11 @@ class Tokens(NamedTuple):
         """The same documents, with those outside a mask emptied."""
         if documents.all():
             return self
-        keep = np.repeat(documents, self.lengths)
         indptr = offsets(self.lengths * documents)
-        return self._replace(indptr=indptr, words=self.words[keep], flags=self.flags[keep])
+        words, flags = (
+            take_spans(each, self.indptr[:-1], indptr) for each in (self.words, self.flags)
+        )
+        return self._replace(indptr=indptr, words=words, flags=flags)
 
     def phrases(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         """The first token and the key of each run of `size` joined tokens."""
