@@ -1,9 +1,14 @@
-"""100,000 documents and a million, made by recombining real sentences."""
+"""100,000 documents and a million, made by recombining real sentences.
+
+KCM_BENCHMARK_EARLIER may name a folder in which an earlier release is installed, to time it too.
+"""
 
 import json
+import os
 import random
 import re
 import shutil
+from unittest import mock
 
 import numpy as np
 import orjson
@@ -98,21 +103,13 @@ def run(data, scratch):
         row(name, *sizes, *(f"{stages.get(stage, 0):.1f}" for stage in STAGES))
 
     for count in (100_000, 1_000_000):
-        measure(
-            f"build, {count:,}, 64x64",
-            count,
-            0,
-            "build",
-            "-o",
-            path,
-            "--force",
-            "--shape",
-            "64x64",
-            "--fields",
-            "source",
-        )
+        measure(f"build, {count:,}", count, 0, "build", "-o", path, "--force", "--fields", "source")
         pages.append(scratch / f"{count}.html")
         command("view", path, "-o", pages[-1])
+    if earlier := os.environ.get("KCM_BENCHMARK_EARLIER"):
+        with mock.patch.dict(os.environ, PYTHONPATH=earlier):
+            seconds, peak = command("build", scratch / "input.jsonl", "-o", scratch / "earlier.kcm")
+        row("the same by the earlier release", "", duration(seconds), round(peak))
     measure("update with 10,000 more", 10_000, 1, "update", path)
     heading("Commands on the million", "Command", "Whole process")
     for name, *arguments in (

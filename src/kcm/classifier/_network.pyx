@@ -23,7 +23,7 @@ cdef inline float fast_tanh(float x) noexcept nogil:
     x = x if x < <float>4.97 else <float>4.97
     x = x if x > <float>-4.97 else <float>-4.97
     cdef float xx = x * x
-    # Cython would make plain constants, and so the whole sum, double.
+    # Without the casts, Cython computes this in double precision.
     return x * (<float>135135 + xx * (<float>17325 + xx * (<float>378 + xx))) / (
         <float>135135 + xx * (<float>62370 + xx * (<float>3150 + xx * <float>28))
     )
