@@ -83,8 +83,8 @@ def pickled_size(value):
     )
 
 
-def at_size(source, partitions, max_terms):
-    """Seconds, and the bytes of an epoch's task and of its merged result."""
+def at_size(source, partitions):
+    """Seconds, and the bytes of the last epoch's task and of its merged result."""
     from kcm.spark.partitions import Partitions
 
     spark, original, sizes = session(), Partitions.aggregate, []
@@ -98,7 +98,7 @@ def at_size(source, partitions, max_terms):
     with mock.patch.object(Partitions, "aggregate", measured):
         seconds = timed(
             kcm.spark.fit,
-            kcm.KeywordClusterMap((20, 20), max_terms=max_terms),
+            kcm.KeywordClusterMap((20, 20)),
             spark.read.json(str(source)).repartition(partitions),
         )[0]
     spark.stop()
@@ -111,16 +111,13 @@ def run(data, scratch):
         "Spark as the corpus grows, 20x20",
         "Documents",
         "Partitions",
-        "Terms",
         "Time",
         "Python driver's peak MB",
-        "MB broadcast an epoch",
+        "MB broadcast for the last epoch",
         "MB reduced to",
     )
     for count, partitions in ((17_380, 4), (173_800, 16)):
         source = write_jsonl(scratch / "more.jsonl", recombined(data, count, 0))
-        # Over few terms the sums are nearly full at once, so only the documents grow.
-        for terms in (100_000, 3000):
-            (seconds, sizes), peak = isolated(at_size, source, partitions, terms)
-            megabytes = (round(size / 1e6) for size in sizes)
-            row(f"{count:,}", partitions, f"{terms:,}", duration(seconds), round(peak), *megabytes)
+        (seconds, sizes), peak = isolated(at_size, source, partitions)
+        megabytes = (round(size / 1e6) for size in sizes or (0, 0))
+        row(f"{count:,}", partitions, duration(seconds), round(peak), *megabytes)
