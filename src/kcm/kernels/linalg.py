@@ -110,23 +110,23 @@ def orthonormal(vectors: np.ndarray, threads: int) -> np.ndarray:
     """Orthonormal columns with the same span, in place. Those past its rank become 0."""
     vectors /= max(vectors.max(), -vectors.min(), np.float32(1e-30))
     # Gram-Schmidt on the inner products alone, longest remainder first.
-    gram = product(vectors.T, vectors, threads).astype(np.float64)
-    remainders, mixes = np.eye(len(gram)), np.zeros_like(gram)
-    negligible = 1e-5 * gram.max()
-    for column in range(len(gram)):
-        longest = gram.diagonal().argmax()
-        if not gram[longest, longest] > negligible:
+    overlaps = product(vectors.T, vectors, threads).astype(np.float64)
+    remainders, mixes = np.eye(len(overlaps)), np.zeros_like(overlaps)
+    negligible = 1e-5 * overlaps.max()
+    for column in range(len(overlaps)):
+        longest = overlaps.diagonal().argmax()
+        if not overlaps[longest, longest] > negligible:
             break
-        length = np.sqrt(gram[longest, longest])
+        length = np.sqrt(overlaps[longest, longest])
         mixes[column] = remainders[longest] / length
-        along = gram[longest] / length
+        along = overlaps[longest] / length
         remainders -= along[:, None] * mixes[column]
-        gram -= along[:, None] * along
+        overlaps -= along[:, None] * along
 
     def mix(start: int, stop: int) -> None:
         vectors[start:stop] = product(vectors[start:stop], mixes.T)
 
-    parallel_for(mix, np.arange(len(vectors) + 1) * len(gram), _GRAIN / 2, threads)
+    parallel_for(mix, np.arange(len(vectors) + 1) * len(overlaps), _GRAIN / 2, threads)
     return vectors
 
 

@@ -172,8 +172,8 @@ def by_text(
     query = query_of(state, vectors)
     key = state.tokenizer.alphabet.keys([text])
     # Alone, a keyword may be cut otherwise than it was in the corpus.
-    held = len(tokens.words) and state.index.holds(key)[0]  # and not a word that has been dropped
-    if key[0] not in query.keys and (term >= 0 or held):
+    has_words = len(tokens.words) > 0  # false for a word that has been dropped
+    if key[0] not in query.keys and (term >= 0 or (has_words and state.index.holds(key)[0])):
         query = Query.of(key, np.ones(1, np.float32), state.vocabulary)
     if exact:
         rows = _holding_every_word(state, text, tokens, rows)

@@ -40,7 +40,7 @@ def neuron_squares(
 ) -> np.ndarray:
     """The squared length of each neuron's smoothed sums."""
     totals = sums.totals
-    lengths = sums.totals.lengths
+    lengths = totals.lengths
     side = 2 * neighbourhood.radius + 1
     smoothing = totals.width * _SMOOTHING_ROWS
     stamping = lengths * side * _STAMP_BYTES

@@ -22,8 +22,7 @@ from kcm.text.tokens import Tokens
 Result = TypeVar("Result")
 
 # The first chunks are small, so that a short input spreads over the cores. Later ones grow with
-# what
-# has been read, since a word is judged and counted once in each chunk.
+# what has been read, since a word is judged and counted once in each chunk.
 CHUNK_CHARACTERS, _LARGEST_CHUNK, _GROWTH = 300_000, 4, 0.1
 OPENING_CHARACTERS = 200
 # What a document costs beyond its text, and a byte of HTML beside a character, in characters.
