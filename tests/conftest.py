@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
+from pathlib import Path
 from types import SimpleNamespace
 
 import corpora
@@ -26,6 +28,26 @@ def python(*arguments, env=None, **options):
 
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, locks or links")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def connections(tmp_path_factory):
+    """The file that lists the connections which were refused."""
+    (log := tmp_path_factory.mktemp("offline") / "connections").touch()
+    folder = Path(__file__).with_name("offline")
+    os.environ["KCM_TEST_CONNECTIONS"] = str(log)
+    import_module("offline.sitecustomize")
+    paths = [str(folder), *filter(None, [os.environ.get("PYTHONPATH")])]
+    os.environ["PYTHONPATH"] = os.pathsep.join(paths)
+    return log
+
+
+@pytest.fixture(autouse=True)
+def offline(connections):
+    yield
+    attempts = connections.read_text("utf-8")
+    connections.write_text("")
+    assert not attempts
 
 
 @pytest.fixture(scope="session")

@@ -105,7 +105,8 @@ child.join()
 )
 def test_fit_works_in_awkward_hosts(tmp_path, ending):
     (tmp_path / "job.py").write_text(SCRIPT + ending)
-    result = python(tmp_path / "job.py", env={"PYTHONPATH": str(TESTS)}, timeout=120)
+    paths = os.pathsep.join([os.environ["PYTHONPATH"], str(TESTS)])
+    result = python(tmp_path / "job.py", env={"PYTHONPATH": paths}, timeout=120)
     assert (result.stdout, result.stderr) == ("5\n", "")
 
 

@@ -130,7 +130,9 @@ def _date(tree: Any, markup: str, title: str | None, linked: list[dict[str, Any]
         return None
     import htmldate  # it takes longer to load than many pages do to read
 
-    return htmldate.find_date(markup, extensive_search=False, original_date=True)
+    # Given a string that looks like an address, it would download that.
+    page = markup.encode(errors="replace")
+    return htmldate.find_date(page, extensive_search=False, original_date=True)
 
 
 def _as_html(markup: str) -> str:
