@@ -1,6 +1,9 @@
 """What a nightly job meets: other processes, signals, full disks and containers."""
 
+import errno
 import io
+import itertools
+import json
 import multiprocessing
 import os
 import pickle
@@ -191,6 +194,50 @@ def test_a_full_disk_leaves_the_old_file(map_file, tmp_path, name):
     assert (result.returncode, result.stderr.count("\n")) == (4, 1)
     assert (tmp_path / "out").read_bytes() == before
     assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "update map.kcm new.jsonl --annotate rows.csv --summary /dev/full",
+        "update map.kcm new.jsonl --annotate /dev/full --summary run.json",
+        "update map.kcm new.jsonl --annotate - --summary run.json",
+        "update map.kcm new.jsonl --annotate rows.csv --json",
+        "build new.jsonl -o map.kcm --force --annotate rows.csv --summary /dev/full",
+        "remove map.kcm space-0-1 --summary /dev/full",
+        "refit map.kcm --shape 4x4 --summary /dev/full",
+        "edit map.kcm merge 0 1",
+        "annotate map.kcm new.jsonl -o rows.csv --summary /dev/full",
+    ],
+)
+def test_an_output_that_cannot_be_written_leaves_every_file(map_file, tmp_path, arguments):
+    corpora.write_jsonl(tmp_path / "new.jsonl", corpora.documents(1, seed=1))
+    (tmp_path / "rows.csv").write_text("old")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with open("/dev/full", "wb") as full:
+        words = [sys.executable, "-m", "kcm", *arguments.split()]
+        result = subprocess.run(words, cwd=tmp_path, stdout=full, stderr=subprocess.PIPE)
+    assert (result.returncode, result.stderr.count(b"\n")) == (4, 1), result.stderr
+    if "run.json" in arguments:
+        assert json.loads((tmp_path / "run.json").read_text())["status"] == "failed"
+        (tmp_path / "run.json").unlink()
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("failing", range(3))
+def test_every_draft_is_on_disk_before_any_is_renamed(cli, map_file, monkeypatch, failing):
+    batch = corpora.write_jsonl(map_file.with_name("new.jsonl"), corpora.documents(1, seed=1))
+    before, calls = map_file.read_bytes(), itertools.count()
+
+    def sync(descriptor):
+        if next(calls) == failing:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", sync)
+    cli("update", map_file, batch, "--annotate", "rows.csv", "--summary", "run.json", code=4)
+    assert map_file.read_bytes() == before
+    assert sorted(os.listdir()) == ["map.kcm", "new.jsonl", "run.json"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the workers through /proc")

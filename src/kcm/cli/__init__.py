@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import FrameType
 
 from kcm.errors import KcmError, MapFileError
@@ -21,6 +21,12 @@ class _Terminated(KeyboardInterrupt):
 
 def _terminate(number: int, frame: FrameType | None) -> None:
     raise _Terminated
+
+
+def _ignore_signals() -> None:
+    """Once one file has been replaced, stopping would leave the run half applied."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
 
 
 def _failure(error: BaseException) -> tuple[int, str]:
@@ -44,20 +50,23 @@ def _is_closed_pipe(error: BaseException) -> bool:
     return on_windows or isinstance(error, BrokenPipeError)
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], *, before_renaming: Callable[[], None] = lambda: None) -> int:
     """Run one command, and return its exit code."""
     from kcm.cli.commands import parser
     from kcm.cli.terminal import Messages, say
 
     options = parser().parse_args(arguments)
+    from kcm.cli.paths import all_or_nothing  # only now, so that --help is quick
+
     logger, handler = logging.getLogger("kcm"), Messages()
     logger.addHandler(handler)
     try:
-        options.command(options)
-        sys.stdout.flush()
+        with all_or_nothing(options):
+            options.command(options)
+            sys.stdout.flush()
+            before_renaming()
     except (KcmError, OSError, MemoryError) as error:
         if _is_closed_pipe(error):  # `kcm show | head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         code, message = _failure(error)
         say(f"kcm: error: {message}")
@@ -89,8 +98,13 @@ def main() -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        return run(sys.argv[1:])
+        return run(sys.argv[1:], before_renaming=_ignore_signals)
     except KeyboardInterrupt as interrupt:
         print("kcm: stopped", file=sys.stderr, flush=True)
         # Everything is cleaned up by now; a normal exit would wait for busy threads.
         os._exit(143 if isinstance(interrupt, _Terminated) else 130)
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # Python would try once more as it ends, and change the exit code
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

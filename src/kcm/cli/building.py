@@ -1,5 +1,6 @@
 """`kcm build`, `kcm update`, `kcm refit` and `kcm remove`."""
 
+import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
@@ -77,15 +78,18 @@ def _print_changes(changes: dict[str, Any], trained: int, names: Mapping[int, st
         show(f"advice: {changes['advice']}")
 
 
-def _finish(
-    options: Namespace, model: KeywordClusterMap, summary: dict[str, Any], started: float
-) -> None:
-    summary["seconds"]["total"] = round(time.perf_counter() - started, 4)
+def _timed(summary: dict[str, Any], started: float) -> dict[str, Any]:
+    total = round(time.perf_counter() - started, 4)
+    return summary | {"seconds": summary["seconds"] | {"total": total}}
+
+
+def _finish(options: Namespace, model: KeywordClusterMap, summary: dict[str, Any]) -> None:
     if options.json:
         show_json(summary)
     elif "changes" in summary and getattr(options, "annotate", None) != "-":
         names = model.state_.topics.edits.names
         _print_changes(summary["changes"], summary["counts"]["trained"], names)
+    sys.stdout.flush()
     if not options.quiet:
         say(_closing_line(options.output or options.map, summary))
 
@@ -132,10 +136,10 @@ def build(options: Namespace) -> None:
             with progress_bars(options.quiet) as watcher:
                 model.fit(corpus, start_from=earlier, progress=watcher, **arguments)
             model.save(stream)
-        summary |= model.summary_
-        if summary["counts"]["records"] == 1:
-            say("kcm: the input was one document; if each line is one, add --format lines")
-        _finish(options, model, summary, started)
+        summary |= _timed(model.summary_, started)
+    if summary["counts"]["records"] == 1:
+        say("kcm: the input was one document; if each line is one, add --format lines")
+    _finish(options, model, summary)
 
 
 def update(options: Namespace) -> None:
@@ -149,8 +153,8 @@ def update(options: Namespace) -> None:
                 model.fields = list(dict.fromkeys([*model.state_.index.fields, *options.fields]))
             with progress_bars(options.quiet) as watcher:
                 model.partial_fit(corpus, progress=watcher, **arguments)
-        summary |= model.summary_
-        _finish(options, model, summary, started)
+        summary |= _timed(model.summary_, started)
+    _finish(options, model, summary)
 
 
 def refit(options: Namespace) -> None:
@@ -161,8 +165,8 @@ def refit(options: Namespace) -> None:
             model.refit(
                 options.shape, as_of=options.as_of, force_date=options.force_date, progress=watcher
             )
-        summary |= model.summary_
-        _finish(options, model, summary, started)
+        summary |= _timed(model.summary_, started)
+    _finish(options, model, summary)
 
 
 def remove(options: Namespace) -> None:
@@ -171,10 +175,10 @@ def remove(options: Namespace) -> None:
         with paths.changing(options) as model:
             model.remove(ids)
         summary |= model.summary_
-        if options.json:
-            show_json(summary)
-        if copies := summary["copies"]:
-            say(f"kcm: the same text is still in the map under other ids: {', '.join(copies)}")
-        if not options.quiet:
-            path = options.output or options.map
-            say(f"removed {counted(summary['counts']['removed'], 'document')} from {path}")
+    if options.json:
+        show_json(summary)
+    if copies := summary["copies"]:
+        say(f"kcm: the same text is still in the map under other ids: {', '.join(copies)}")
+    if not options.quiet:
+        path = options.output or options.map
+        say(f"removed {counted(summary['counts']['removed'], 'document')} from {path}")

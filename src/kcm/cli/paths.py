@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, Any
 import kcm
 from kcm.errors import InputError
 from kcm.storage.container import stamp_of
-from kcm.storage.files import replacing
+from kcm.storage.files import Drafts
 
 if TYPE_CHECKING:
     from kcm.corpus.reader import Corpus
@@ -55,7 +55,7 @@ def model_output(
         raise InputError("a model needs a file's name as its output")
     if stamp_of(path) is None:  # a model in a crawl's folder is no document
         _guard(path, options, corpus)
-    with replacing(path) as stream:
+    with options.drafts.open(path) as stream:
         if os.path.isfile(path) and not force:
             raise InputError(f"{path} exists: add --force to replace it")
         yield stream
@@ -70,13 +70,13 @@ def other_output(path: str | None, options: Namespace, corpus: "Corpus | None") 
     if stamp_of(path) is not None:
         raise InputError(f"{path} holds a map or a classifier: choose another output")
     _guard(path, options, corpus)
-    return replacing(path)
+    return options.drafts.open(path)
 
 
 def _check_distinct(options: Namespace) -> None:
     """Two outputs to one file would wait for each other for ever."""
     named: dict[str, str] = {}
-    for option in ("output", "summary", "annotate"):
+    for option in ("output", "summary", "annotate", "plot"):
         if path := getattr(options, option, None):
             other = named.setdefault(os.path.realpath(path), option)
             if other != option:
@@ -84,29 +84,47 @@ def _check_distinct(options: Namespace) -> None:
 
 
 @contextmanager
-def summary_output(options: Namespace, corpus: "Corpus | None") -> Iterator[dict[str, Any]]:
-    """A summary to fill in, which is written if `--summary` asks for it, on failure too."""
+def all_or_nothing(options: Namespace) -> Iterator[None]:
+    """Around a command: no file is replaced unless the block ends well.
+
+    The one exception is that `--summary` reports a failure.
+    """
     _check_distinct(options)
+    options.report_failure = None
+    try:
+        with Drafts() as options.drafts:
+            yield
+    except Exception as error:
+        if options.report_failure:
+            with suppress(OSError), Drafts() as options.drafts:
+                options.report_failure(error)
+        raise
+
+
+def _write_summary(stream: IO[bytes], summary: dict[str, Any]) -> None:
+    text = json.dumps(summary, ensure_ascii=False, indent=2)
+    stream.write(text.encode(errors="backslashreplace") + b"\n")
+
+
+@contextmanager
+def summary_output(options: Namespace, corpus: "Corpus | None") -> Iterator[dict[str, Any]]:
+    """A summary to fill in, which is written if `--summary` asks for it."""
     summary: dict[str, Any] = {"status": "ok"}
     if options.summary is None:
         yield summary
         return
-    failure = None
+
+    def report_failure(error: Exception) -> None:
+        counts = {}
+        if corpus:
+            counts = {"records": corpus.account.records, "unreadable": corpus.account.unreadable}
+        with other_output(options.summary, options, corpus) as stream:
+            _write_summary(stream, {"status": "failed", "error": str(error), "counts": counts})
+
     with other_output(options.summary, options, corpus) as stream:
-        try:
-            yield summary
-        except Exception as error:
-            failure, counts = error, {}
-            if corpus:
-                counts = {
-                    "records": corpus.account.records,
-                    "unreadable": corpus.account.unreadable,
-                }
-            summary = {"status": "failed", "error": str(error), "counts": counts}
-        text = json.dumps(summary, ensure_ascii=False, indent=2)
-        stream.write(text.encode(errors="backslashreplace") + b"\n")
-    if failure:
-        raise failure
+        options.report_failure = report_failure
+        yield summary
+        _write_summary(stream, summary)
 
 
 def row_format(path: str | None, given: str | None = None) -> str:
