@@ -3,6 +3,7 @@
 import json
 import os
 import random
+from contextlib import suppress
 from pathlib import Path
 
 import corpora
@@ -385,20 +386,46 @@ def assert_sums_are_the_documents(model, texts=None):
     np.testing.assert_allclose(state.hits, hits, atol=1e-3)
 
 
+def edit_at_random(model, rng, texts):
+    topics = [topic.id for topic in model.topics_]
+    word = rng.choice(rng.choice(list(texts.values())).split()).strip(",.")
+    kind = rng.choice(["rename", "merge", "split", "split", "drop", "add"])
+    if kind == "rename":
+        model.rename(rng.choice(topics), "Ours")
+    elif kind == "merge" and len(topics) > 2:
+        model.merge(rng.sample(topics, 2))
+    elif kind == "split":
+        with suppress(InputError):
+            parts = model.split(rng.choice(topics), rng.choice([2, 3]))
+            assert all(ids(model, topic=part) for part in parts)
+    elif kind == "drop" and word.isascii():
+        model.drop_keywords(word)
+    elif kind == "add":
+        model.add_words(["hard disk"])
+
+
+@pytest.mark.parametrize("metric", ["auto", "idf-cosine"])
 @pytest.mark.parametrize("half_life", [None, 4])
 @pytest.mark.parametrize("seed", range(4))
-def test_the_table_always_equals_a_plain_dict(seed, half_life, tmp_path, monkeypatch):
+def test_the_table_always_equals_a_plain_dict(seed, half_life, metric, tmp_path, monkeypatch):
     monkeypatch.setattr("kcm.documents.segments.SEGMENT_ENTRIES", 600)
     rng = random.Random(seed)
 
     def text():
-        return f"{text_on(rng.choice(list(corpora.SUBJECTS)), rng, 13)} rare{rng.randrange(90)}x"
+        if rng.random() < 0.15:  # it has no known word until another has the same
+            return f"odd{rng.randrange(40)}x, odd{rng.randrange(4000)}x"
+        return (
+            f"{text_on(rng.choice(list(corpora.SUBJECTS)), rng, 13)} rare{rng.randrange(90)}x"
+            + rng.choice(["", ", hard disk"])
+        )
 
     texts = {d.id: d.text for d in documents(8, seed=seed)}
     sent, batch = dict.fromkeys(texts, 0), []
-    model = built([Document(*pair) for pair in texts.items()], half_life=half_life)
+    model = built(
+        [Document(*pair) for pair in texts.items()], half_life=half_life, metric=metric, min_df=2
+    )
     for night in range(1, 45):
-        action = rng.choice(["update"] * 6 + ["retry", "remove", "save", "refit"])
+        action = rng.choice(["update"] * 6 + ["retry", "remove", "save", "refit", "edit", "edit"])
         if action == "update":
             known = rng.sample(sorted(texts), min(len(texts), 6))
             batch = [Document(f"new-{night}-{n}", text()) for n in range(rng.randrange(2, 12))]
@@ -423,12 +450,48 @@ def test_the_table_always_equals_a_plain_dict(seed, half_life, tmp_path, monkeyp
             model = kcm.load(tmp_path / "a.kcm")
         elif action == "refit":
             model.refit()
+        elif action == "edit":
+            edit_at_random(model, rng, texts)
         assert sorted(ids(model)) == sorted(texts)
-        word = model.tokenize(rng.choice(list(texts.values())))[rng.choice([0, -1])]
-        assert found(model, word) == {i for i, t in texts.items() if word in t}
-        assert_sums_are_the_documents(model, texts)
-        if not half_life:
+        settings = model.state_.tokenizer.settings
+        words = model.tokenize(rng.choice(list(texts.values())))
+        for word in [*words[:1], *words[-1:], *(["disk"] * ("disk" not in settings.dropped_words))]:
+            assert found(model, word) == {i for i, t in texts.items() if word in t}
+        listed = list(model.documents())
+        annotated = model.annotate([texts[row["id"]] for row in listed], n_keywords=0)
+        for row, answer in zip(listed, annotated, strict=True):
+            assert (row["topic"], row["subtopic"]) == (answer["topic"], answer["subtopic"])
+        assert {row["topic"] for row in listed} - {-1} == {topic.id for topic in model.topics_}
+        assert_sums_are_the_documents(model, None if settings.added_words else texts)
+        if not half_life and not settings.dropped_words + settings.added_words:
             assert model.state_.documents.trained.sum() == len(set(texts.values()))
+
+
+def test_a_document_is_placed_once_its_words_are_learned():
+    model = built([*documents(), Document("early", "quasar, pulsar")])
+    assert ids(model, topic=-1) == ["early"]
+    model.partial_fit([Document(d.id, f"{d.text} quasar") for d in documents(3, ["space"], seed=1)])
+    assert model.lookup("early")[0]["topic"] == model.lookup("space-1-0")[0]["topic"]
+    assert_sums_are_the_documents(model)
+
+
+@pytest.mark.parametrize(
+    ("text", "added", "queries"),
+    [
+        ("James Baker spoke", ["James Baker"], ["James Baker", "Baker", "baker james"]),
+        ("石墨烯电池上市", ["石墨烯", "石墨烯电池"], ["石墨烯电池", "石墨烯", "石墨"]),
+        ("interest rates rose", ["interest rates"], ["interest rates", "rate"]),
+        ("the IT budget grew", ["IT"], ["IT budget"]),
+        ("蜘蛛侠上映", ["蜘蛛侠 0"], ["蜘蛛侠"]),
+    ],
+)
+def test_an_added_word_hides_no_earlier_or_later_document(text, added, queries):
+    model = built([*documents(), Document("0", f"{text}, moon")])
+    for number, line in enumerate(added, 1):
+        model.add_words([line]).partial_fit([Document(str(number), f"{text}, w{number}x")])
+    wanted = set(map(str, range(len(added) + 1)))
+    for query in queries:
+        assert found(model, query) == wanted == {id for id, _ in model.search(query, len(wanted))}
 
 
 @pytest.mark.parametrize("seed", range(5))

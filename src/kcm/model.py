@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from kcm.base.checks import check_int, check_positive
+from kcm.base.checks import check_choice, check_int, check_positive
 from kcm.base.estimator import not_fitted
 from kcm.base.machine import thread_count
 from kcm.base.progress import Progress, Watcher
 from kcm.corpus.dates import day_of
+from kcm.corpus.fields import Remembered
 from kcm.errors import InputError
 from kcm.kernels.rows import Rows
 from kcm.maps import file as map_file
@@ -107,7 +108,7 @@ class KeywordClusterMap(Saved):
     """
 
     _KIND = "map"
-    _UPGRADES: ClassVar = {1: map_file.upgrade_from_1}
+    _UPGRADES: ClassVar = {1: map_file.upgrade_from_1, 2: map_file.upgrade_from_2}
     _ADJUSTABLE = ("half_life", "fields", "encoder", "index", "n_jobs")
 
     def __init__(
@@ -175,6 +176,7 @@ class KeywordClusterMap(Saved):
         start_from: "KeywordClusterMap | None" = None,
         as_of: Any = None,
         force_date: bool = False,
+        repeated_ids: str = "auto",
         annotations: Callable[[Iterator[dict[str, Any]]], object] | None = None,
         progress: Watcher | None = None,
     ) -> Self:
@@ -188,6 +190,9 @@ class KeywordClusterMap(Saved):
             as_of: The run's date, for the half-life. By default the documents' own, or today.
             force_date: Take the run's date even if it lies far past today, would fade most of
                 the map away, or moves the map's date back.
+            repeated_ids: What another text under a known id is: with "replace" a new version, and
+                with "keep" another document. By default it is a new version, unless the repeats
+                mostly carry unrelated texts.
             annotations: Called once with the rows that `annotate` would give for these
                 documents, which are not read again. `rows.extend` collects them in a list.
             progress: Called with a stage's name, the units done in it, and their total if known.
@@ -201,7 +206,11 @@ class KeywordClusterMap(Saved):
         if not isinstance(start_from, KeywordClusterMap | None):
             raise InputError("start_from takes a fitted map, such as kcm.load(path) gives")
         run = self._run_options(
-            as_of=as_of, force_date=force_date, annotations=annotations, progress=progress
+            as_of=as_of,
+            force_date=force_date,
+            repeated_ids=repeated_ids,
+            annotations=annotations,
+            progress=progress,
         )
         earlier = None if start_from is None else start_from.state_
         result = run_build(
@@ -217,6 +226,7 @@ class KeywordClusterMap(Saved):
         *,
         as_of: Any = None,
         force_date: bool = False,
+        repeated_ids: str = "auto",
         annotations: Callable[[Iterator[dict[str, Any]]], object] | None = None,
         progress: Watcher | None = None,
     ) -> Self:
@@ -227,7 +237,7 @@ class KeywordClusterMap(Saved):
         `n_jobs` may have changed since `fit`.
 
         Args:
-            documents, y, as_of, force_date, annotations, progress: As for `fit`.
+            documents, y, as_of, force_date, repeated_ids, annotations, progress: As for `fit`.
 
         Returns:
             The model itself. `summary_["changes"]` says what the documents changed.
@@ -238,6 +248,7 @@ class KeywordClusterMap(Saved):
         options = {
             "as_of": as_of,
             "force_date": force_date,
+            "repeated_ids": repeated_ids,
             "annotations": annotations,
             "progress": progress,
         }
@@ -334,7 +345,13 @@ class KeywordClusterMap(Saved):
         return tuple(dict.fromkeys(names))
 
     def _run_options(
-        self, *, as_of: Any, force_date: bool, annotations: Any = None, progress: Watcher | None
+        self,
+        *,
+        as_of: Any,
+        force_date: bool,
+        repeated_ids: str = "auto",
+        annotations: Any = None,
+        progress: Watcher | None,
     ) -> "RunOptions":
         from kcm.building.options import RunOptions
 
@@ -343,6 +360,7 @@ class KeywordClusterMap(Saved):
             half_life=None if half_life is None else check_positive("half_life", half_life),
             as_of=None if as_of is None else day_of(as_of),
             force_date=bool(force_date),
+            repeated_ids=check_choice("repeated_ids", repeated_ids, ("auto", "replace", "keep")),
             index=bool(self.index),
             fields=self._fields,
             encoder=self.encoder,
@@ -457,7 +475,7 @@ class KeywordClusterMap(Saved):
         """
         matcher = self.state_.matcher
         parts = self._each_chunk(
-            documents, lambda chunk: matcher.assign(chunk).neurons, embedded=True
+            documents, lambda chunk: matcher.answer(chunk).neurons, embedded=True
         )
         return np.concatenate([np.empty(0, np.int64), *parts])
 
@@ -539,7 +557,11 @@ class KeywordClusterMap(Saved):
         state = self.state_
         embedder = Embedder(self.encoder, state.embedding_dimensions) if embedded else None
         batches = BatchTokenizer(
-            documents, state.tokenizer, self._threads_for(documents), embedder=embedder
+            documents,
+            state.tokenizer,
+            self._threads_for(documents),
+            embedder=embedder,
+            remembered=Remembered(state.history.field_names),
         )
         chunks = batches.finished(lambda tokens: function(state.lexicon.vectors(tokens)))
         return [result for _, result in chunks]

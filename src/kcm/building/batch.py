@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kcm.building.options import RunOptions
-from kcm.documents.archive import Archive
+from kcm.corpus.fields import Names
 from kcm.documents.table import DocumentTable, Index
 from kcm.errors import InputError
 from kcm.maps.state import State
@@ -41,6 +41,7 @@ class Batch(ABC):
     counts: Counts
     changes_map: bool  # False if there is nothing new in it
     day: int  # the map's date after this run
+    digest = 0  # of all its records, in any order
     threads: int  # for the work on one chunk
     per_document = False  # whether each document's neuron is brought back
     indexed = False  # whether the documents go into an index
@@ -69,15 +70,9 @@ class Batch(ABC):
             winners: For those that were trained on, the neurons whose sums now hold them.
         """
 
-    def archive_from(self, earlier: State, state: State) -> Archive:
-        """The counts that a map which is built of these documents takes over from an earlier
-        one."""
-        if state.documents.index is None:
-            return Archive()
-        # Later days' documents may be here again, and would count twice.
-        return earlier.archive.before(int(state.index.days.min())).with_fields(
-            list(state.index.fields)
-        )
+    def with_archive_of(self, earlier: State, state: State) -> State:
+        """A map that has been built of these documents, with an earlier one's faded counts."""
+        return state
 
     def neurons_on(self, state: State, assignments: Assignments | None) -> np.ndarray:
         """Where the documents lie on the finished map, if they are brought back one by one."""
@@ -93,6 +88,7 @@ class Source(ABC):
 
     # Whether they can be read one after another, as online training needs.
     sequential = True
+    field_names = Names()  # those that the user gave for it
 
     @abstractmethod
     def read(

@@ -1,5 +1,6 @@
 """What an update changed, as plain data."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -112,6 +113,15 @@ def no_changes(state: State) -> dict[str, Any]:
         "poor_fit_share": 0.0,
         "trained_again": False,
         "advice": _advice(state),
+    }
+
+
+def repeated_changes(first: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    """A retry's report: the first run's, with any ids that came or went as more time passed."""
+    kinds = ("new_topics", "retired_topics")
+    return deepcopy(first) | {
+        kind: list({entry["id"]: entry for entry in deepcopy(first[kind]) + now[kind]}.values())
+        for kind in kinds
     }
 
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from kcm.base.checks import check_int
 from kcm.base.progress import Progress
-from kcm.building import pruning, steps, succession
+from kcm.building import fading, forgetting, pruning, steps, succession
+from kcm.building.agreement import with_copies_together
 from kcm.errors import InputError
 from kcm.kernels.linalg import product, unit_rows
 from kcm.maps.state import State
@@ -101,7 +102,7 @@ def _parts(state: State, neurons: np.ndarray, count: int, threads: int) -> np.nd
     parts = regions.agglomerate(vectors, edges if in_one_piece else (pairs[0], pairs[1])).cut(count)
     for _ in range(_SPLIT_ROUNDS):
         moved = product(vectors, unit_rows(regions.group_sums(vectors, parts)).T).argmax(axis=1)
-        if np.count_nonzero(np.bincount(moved, hits[neurons])) == count:
+        if np.bincount(moved, hits[neurons], count).min() > succession.LIGHTEST_TOPIC:
             parts = moved
     return parts
 
@@ -115,16 +116,16 @@ def split(state: State, topic: Any, count: Any, threads: int) -> tuple[State, li
     count = check_int("parts", count, 2)
     if topic >= FIRST_ID:
         raise InputError(f"{topic} is a subtopic, and only a topic can be split")
-    state, ids = succession.with_anchors(state), _clusters_of(state, topic)
+    state, ids = with_copies_together(succession.with_anchors(state)), _clusters_of(state, topic)
     if len(ids) > 1:
         state = _with_edits(state, state.topics.edits.with_unmerged(ids.tolist()))
         return steps.label_topics_of(state, threads=threads), sorted(ids.tolist(), key=topic.__ne__)
     neurons = np.flatnonzero(state.topics.of_neurons == topic)
-    occupied = np.count_nonzero(state.hits[neurons])
+    occupied = np.count_nonzero(state.hits[neurons] >= fading.FAINTEST)
     parts = _parts(state, neurons, count, threads) if occupied >= count else None
-    if parts is None or not np.bincount(parts, state.hits[neurons]).all():
+    if parts is None or np.bincount(parts, state.hits[neurons]).min() <= succession.LIGHTEST_TOPIC:
         raise InputError(
-            f"topic {topic} lies on too few neurons for {count} parts: "
+            f"topic {topic} has too few documents, or lies on too few neurons, for {count} parts: "
             "refit the map with a larger shape"
         )
     profiles = Profiles.of(state.sums.of_neurons(neurons).grouped(parts, count), state.vocabulary)
@@ -163,5 +164,9 @@ def drop_keywords(state: State, words: Sequence[Any], threads: int) -> State:
         raise InputError("no keyword would be left in the map")
     state = replace(state, tokenizer=state.tokenizer.edited(dropped=words))
     state = state.with_sums(pruning.pruned_sums(state, state.sums, kept), threads).with_terms(kept)
-    state = pruning.without_traces_of(state, vocabulary.terms.keys[~kept])
+    gone = np.append(keys, vocabulary.terms.keys[~kept])
+    pairs = state.topics.pairs.without(vocabulary.terms.keys, ~kept)
+    state = forgetting.without_words(
+        replace(state, topics=replace(state.topics, pairs=pairs)), gone
+    )
     return steps.label(state, threads=threads, progress=Progress())

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kcm.building import fading, stories, succession
+from kcm.building.agreement import with_copies_together
 from kcm.building.batch import Batch
 from kcm.building.options import MapOptions, RunOptions
 from kcm.building.steps import assign_and_record, label, training_blocks
@@ -142,7 +143,10 @@ def _train(
             lineage=find_topics.lineage,
             documents=DocumentTable(),
             history=History(
-                day=batch.day, half_life=run.half_life, built_documents=vocabulary.documents
+                day=batch.day,
+                half_life=run.half_life,
+                built_documents=vocabulary.documents,
+                field_names=run.field_names,
             ),
             seed=training.seed,
         )
@@ -165,8 +169,8 @@ def fit(
         state, assignments = assign_and_record(state, batch, learned.vectors, winners)
     del learned  # its vectors are the largest thing left
     history = state.history._replace(poor_fit=assignments.fit_quantile(POOR_SHARE))
-    state = replace(state, history=history)
+    state = with_copies_together(replace(state, history=history))
     if earlier:
-        state = replace(state, archive=batch.archive_from(earlier, state))
+        state = batch.with_archive_of(earlier, state)
         state = succession.without_drifted_topics(succession.without_empty_topics(state))
     return label(state, sample=sample, threads=batch.threads, progress=run.progress), assignments

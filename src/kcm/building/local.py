@@ -1,5 +1,6 @@
 """A batch on this machine: what each of its documents is to the map, and its rows in the table."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -13,9 +14,13 @@ from kcm.building.batch import Batch, Counts, Source, placed
 from kcm.building.options import RunOptions
 from kcm.building.reading import read
 from kcm.corpus.dates import UNDATED
-from kcm.documents.identity import ambiguous_ids, identify
+from kcm.corpus.reader import Corpus
+from kcm.documents.identity import identify
+from kcm.documents.repeated_ids import settle_names
+from kcm.documents.replays import SentBatches
 from kcm.documents.segments import AllWords, pack_segments
 from kcm.documents.table import DocumentTable, Index
+from kcm.documents.versions import Texts
 from kcm.kernels.keys import combine, isin
 from kcm.maps.state import State
 from kcm.mining.assignment import Assigned, Assignments
@@ -26,6 +31,8 @@ from kcm.text.learning import VocabularyLimits
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.tokens import LONGEST_PHRASE, Tokens, TrainingTokens, Words
 from kcm.text.vectors import Learned, Lexicon, Vectors, learn
+
+logger = logging.getLogger("kcm")
 
 
 class LocalBatch(Batch):
@@ -47,7 +54,7 @@ class LocalBatch(Batch):
             documents, tokenizer=tokenizer, old=old, run=run, indexed=self.indexed
         )
         self._tokens: Sequential[Tokens] | None = tokens
-        table = self._classify(old.documents if old else DocumentTable())
+        table = self._classify(old, tokens)
         self._set_days(old)
         self.table = replace(
             fading.table_on(old, self.day, run.half_life),
@@ -58,21 +65,32 @@ class LocalBatch(Batch):
         renewed = self._renew()
         self._choose_training()
         self.counts = self._count()
+        records = self._reading.records
+        self.digest = int(combine(records.content_keys, records.names)[records.readable].sum())
         self.changes_map = bool(
             self._entering.any() or renewed or (old and self.day < old.history.day)
         )
         if old and self.changes_map:
             self._check_fading(old)
 
-    def _classify(self, table: DocumentTable) -> DocumentTable:
+    def _classify(self, old: State | None, tokens: Sequential[Tokens]) -> DocumentTable:
         """Look the records up. Returns the table with this run's fields and ambiguous ids."""
         records, signatures = self._reading.records, self._reading.signatures
+        table = old.documents if old else DocumentTable()
+        vocabulary = (old.lexicon if old else Lexicon.blank()).vocabulary
+        texts = Texts(table, vocabulary, records, tokens)
+        names = settle_names(texts, self._run.repeated_ids, strict=self.indexed)
+        if more := len(names.ambiguous) - len(table.ambiguous_ids):
+            logger.warning(
+                "ids or URLs that come with unrelated texts: %d. Each text is kept as a document",
+                more,
+            )
         table = replace(
             table,
             index=table.index and table.index.with_fields(self._run.fields),
-            ambiguous_ids=np.union1d(table.ambiguous_ids, ambiguous_ids(records, signatures)),
+            ambiguous_ids=names.ambiguous,
         )
-        self._identities = found = identify(records, table, whole_batch=True)
+        self._identities = found = identify(records, names, table, whole_batch=True)
         self._known = np.flatnonzero(found.latest & (found.rows >= 0))
         rows = found.rows[self._known]
         self._changed, self._edited = np.zeros((2, len(found.rows)), bool)
@@ -120,12 +138,14 @@ class LocalBatch(Batch):
         table = replace(
             before,
             keys=before.keys.copy(),
+            scopes=before.scopes.copy(),
             digests=before.digests.copy(),
             last_sent=before.last_sent.copy(),
             weights=before.weights.copy(),
             index=before.index and before.index.with_metadata(found.rows[own], records.index, own),
         )
         table.keys[found.rows[own]] = found.keys[own]
+        table.scopes[found.rows[own]] = records.scopes[own]
         table.digests[rows], table.weights[rows] = records.digests[which], self._weights[which]
         table.last_sent[rows[self._later[which]]] = self.day
 
@@ -220,9 +240,12 @@ class LocalBatch(Batch):
         index = replace(self._reading.records.index, ids=found.ids, id_keys=found.id_keys)
         index = placed(index, assigned, self._train_mask, winners)
         arrivals = np.full(index.size, self._run_day, np.int32)
+        archived = state.archive.counts_already(self._reading.records)
         if self.table.index:
             arrivals[self._known] = self.table.index.arrivals[found.rows[self._known]]
-        index = replace(index, founders=np.full(index.size, self._building), arrivals=arrivals)
+            archived[self._known] = self.table.index.archived[found.rows[self._known]]
+        founders = np.full(index.size, self._building)
+        index = replace(index, founders=founders, arrivals=arrivals, archived=archived)
 
         def entering(chunk: Vectors, span: slice) -> tuple[Any, Words]:
             mask = self._entering[span]
@@ -257,22 +280,39 @@ class LocalBatch(Batch):
             last_sent=np.full(np.count_nonzero(entering), self.day, np.int32),
             weights=self._weights[entering],
             trained=self._trained[entering],
+            scopes=reading.records.scopes[entering],
             index=self._index(state, vectors, Assigned.join(assignments.parts), winners)
             if self.indexed
             else None,
         )
-        table = replace(state.documents, ambiguous_ids=self.table.ambiguous_ids)
+        table = (
+            replace(state.documents, ambiguous_ids=self.table.ambiguous_ids)
+            if self._building
+            else state.documents
+        )
         history = state.history._replace(
             inputs=state.history.inputs + len(entering), folders=reading.folders
         )
-        return replace(state, documents=table.plus(new, self.threads), history=history)
+        archive = state.archive
+        if self.indexed and self._run.half_life:
+            sent = SentBatches.of(reading.records, self.day)
+            archive = replace(archive, batches=archive.batches.plus(sent))
+        table = table.plus(new, self.threads)
+        return replace(state, documents=table, history=history, archive=archive)
+
+    def with_archive_of(self, earlier: State, state: State) -> State:
+        if not self.indexed:
+            return state
+        archive, counted = earlier.archive.for_rebuild(self._reading.records, earlier.documents)
+        archive = replace(archive, batches=archive.batches.plus(state.archive.batches))
+        return replace(state, archive=archive).with_index(archived=counted[self._entering])
 
     def neurons_on(self, state: State, assignments: Assignments | None) -> np.ndarray:
         if assignments:
             neurons = [part.neurons for part in assignments.parts]
         else:
             chunks = (state.lexicon.vectors(tokens) for tokens in self._tokens or ())
-            neurons = [state.matcher.assign(vectors).neurons for vectors in chunks]
+            neurons = [state.matcher.answer(vectors).neurons for vectors in chunks]
         result = np.concatenate(neurons)
         if self.indexed and self.entering:
             # New topics, or training again, may have moved them since they were assigned.
@@ -291,6 +331,8 @@ class LocalSource(Source):
 
     def __init__(self, documents: Any) -> None:
         self._documents = documents
+        if isinstance(documents, Corpus):
+            self.field_names = documents.options.names
 
     def read(
         self, *, tokenizer: Tokenizer, old: State | None, run: RunOptions

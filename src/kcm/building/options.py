@@ -1,11 +1,12 @@
 """The checked options of a map, and of one run on it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from kcm.base.checks import check_int
 from kcm.base.progress import Progress
+from kcm.corpus.fields import Names
 from kcm.errors import InputError
 from kcm.mining.labelling import Labelling
 from kcm.mining.seeds import Seeds, checked_seeds
@@ -60,6 +61,7 @@ class RunOptions:
     half_life: float | None
     as_of: int | None  # days since 1970
     force_date: bool  # whether to take a date that would be refused
+    repeated_ids: str  # whether an id's new text replaces its old one
     index: bool
     fields: tuple[str, ...]
     encoder: Any  # makes the embeddings that records lack
@@ -67,3 +69,5 @@ class RunOptions:
     annotations: Callable[[Iterator[dict[str, Any]]], object] | None
     threads: int
     progress: Progress
+    # The fields of the text, the id and so on, wherever the source names no others.
+    field_names: Names = field(default_factory=Names)

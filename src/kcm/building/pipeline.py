@@ -1,19 +1,22 @@
 """A build and an update from start to end, for any source of documents."""
 
 import logging
+from copy import deepcopy
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from kcm.building import forgetting
 from kcm.building.batch import Batch, Source
-from kcm.building.changes import can_train_again, changes, is_outgrown, no_changes
+from kcm.building.changes import can_train_again, changes, is_outgrown, no_changes, repeated_changes
 from kcm.building.fit import fit
 from kcm.building.options import MapOptions, RunOptions
 from kcm.building.refit import TableSource
 from kcm.building.update import update
+from kcm.corpus.fields import Remembered
 from kcm.errors import InputError
-from kcm.maps.state import State
+from kcm.maps.state import LastUpdate, State
 from kcm.mining.assignment import Assignments
 
 logger = logging.getLogger("kcm")
@@ -67,7 +70,9 @@ def run_build(
             options,
             tokenizer=options.tokenizer.edited(dropped=own.dropped_words, added=own.added_words),
         )
+        run = replace(run, field_names=earlier.history.field_names)
     with source.read(tokenizer=options.tokenizer, old=None, run=run) as batch:
+        run = replace(run, field_names=Remembered(run.field_names).under(source.field_names))
         if not batch.counts.records:
             raise InputError("the input holds no documents")
         state, assignments = fit(batch, options=options, run=run, earlier=earlier)
@@ -90,13 +95,23 @@ def _trained_again(state: State, *, options: MapOptions, run: RunOptions) -> Sta
 
 def run_update(old: State, source: Source, *, options: MapOptions, run: RunOptions) -> Result:
     """Add documents to a map. If it has outgrown its training, and can, it is trained again."""
+    run = replace(run, field_names=old.history.field_names)
     with source.read(tokenizer=old.tokenizer, old=old, run=run) as batch:
-        if not batch.changes_map:
-            return _result(old, batch, None, run=run, changes=no_changes(old))
-        updated = update(old, batch, run=run)
-        if retrained := is_outgrown(updated.state) and can_train_again(updated.state):
-            updated = updated._replace(
-                state=_trained_again(updated.state, options=options, run=run)
-            )
-        report = changes(old, updated, entered=batch.entering) | {"trained_again": retrained}
-        return _result(updated.state, batch, updated.assignments, run=run, changes=report)
+        state, assignments, report = old, None, no_changes(old)
+        if batch.changes_map:
+            updated = update(old, batch, run=run)
+            if retrained := is_outgrown(updated.state) and can_train_again(updated.state):
+                updated = updated._replace(
+                    state=_trained_again(updated.state, options=options, run=run)
+                )
+            state, assignments = updated.state, updated.assignments
+            report = changes(old, updated, entered=batch.entering) | {"trained_again": retrained}
+        last = old.history.last_update
+        is_retry = bool(last and last.digest == batch.digest and not batch.entering)
+        if last and is_retry:
+            report = repeated_changes(last.changes, report)
+        if batch.changes_map:
+            state = state.with_history(last_update=LastUpdate(batch.digest, report))
+            state = forgetting.without_revised_words(old, state, batch.revised)
+            report = deepcopy(cast(LastUpdate, state.history.last_update).changes)
+        return _result(state, batch, assignments, run=run, changes=report, retry=is_retry)

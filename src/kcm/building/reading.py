@@ -8,7 +8,7 @@ import numpy as np
 
 from kcm.building.options import RunOptions
 from kcm.corpus.dates import UNDATED
-from kcm.corpus.fields import check_present
+from kcm.corpus.fields import Remembered, check_present
 from kcm.corpus.reader import ReadCounts
 from kcm.documents.folders import Folders
 from kcm.documents.records import Records
@@ -48,6 +48,7 @@ def read(
         first=first,
         dated=bool(run.half_life),
         embedder=Embedder(run.encoder, old.embedding_dimensions if old else None),
+        remembered=Remembered(run.field_names, indexing=True),
     )
     fields = run.fields if indexed else ()
     parts = [Records.of([], np.empty(0, np.uint64), fields=fields, titles=indexed)]

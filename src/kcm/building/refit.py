@@ -9,14 +9,12 @@ import numpy as np
 from kcm.building import dates, fading
 from kcm.building.batch import Batch, Counts, Source, placed
 from kcm.building.options import RunOptions
-from kcm.documents.archive import Archive
 from kcm.kernels.linalg import safe_divide
 from kcm.maps.state import State
-from kcm.maps.vectors import table_vectors
+from kcm.maps.vectors import table_vectors, without_dense
 from kcm.mining.assignment import Assigned, Assignments
 from kcm.parallel.chunks import Chunks, Spool
 from kcm.parallel.threads import ordered_map
-from kcm.som.metric import DENSE_SCALE, dense_parts
 from kcm.text.learning import VocabularyLimits
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.vectors import DocumentFrequencies, Learned, Lexicon, Vectors
@@ -42,13 +40,8 @@ class _TableBatch(Batch):
         self.counts = Counts(self.table.size, trained=trained, duplicates=self.table.size - trained)
 
     def _vectors(self, rows: np.ndarray) -> Vectors:
-        """The term vectors are learned again, so of the dense vectors only the embeddings stay."""
-        vectors, embeddings = table_vectors(self._old, rows), None
-        if vectors.dense is not None and self._old.embedding_dimensions:
-            embeddings = dense_parts(vectors.dense)[1] / DENSE_SCALE
-        return vectors._replace(
-            dense=None, embeddings=embeddings, topics=vectors.topics if self._keep_topics else None
-        )
+        vectors = without_dense(self._old, table_vectors(self._old, rows))
+        return vectors if self._keep_topics else vectors._replace(topics=None)
 
     def learn(self, lexicon: Lexicon, limits: VocabularyLimits) -> Learned:
         """The vocabulary stays, and its terms are counted again."""
@@ -77,13 +70,14 @@ class _TableBatch(Batch):
             )
         else:
             index = replace(index, founders=np.ones(index.size, bool))
+        earlier = self._old.history
         history = state.history._replace(
-            inputs=self._old.history.inputs, folders=self._old.history.folders
+            inputs=earlier.inputs, folders=earlier.folders, last_update=earlier.last_update
         )
         return replace(state, documents=replace(self.table, index=index), history=history)
 
-    def archive_from(self, earlier: State, state: State) -> Archive:
-        return earlier.archive
+    def with_archive_of(self, earlier: State, state: State) -> State:
+        return replace(state, archive=earlier.archive)
 
     def neurons_on(self, state: State, assignments: Assignments | None) -> np.ndarray:
         return state.index.neurons

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.base.progress import Progress
-from kcm.building import pruning, succession
+from kcm.building import forgetting, pruning, succession
+from kcm.building.agreement import with_copies_together
 from kcm.building.reweighing import reweigh
 from kcm.building.steps import label
 from kcm.errors import InputError
@@ -69,9 +70,19 @@ def remove(old: State, ids: Sequence[object], *, threads: int, progress: Progres
             ),
             topics=replace(state.topics, pairs=Pairs()),
         )
-        state = pruning.without_traces_of(state, old.vocabulary.terms.keys[~kept])
-        state = succession.without_empty_topics(state)
+        state = succession.without_empty_topics(with_copies_together(state))
     state = label(state, sample=sample, threads=threads, progress=progress)
+    words = forgetting.words_gone(old.index, np.flatnonzero(leaving), state.index)
+    # A phrase is not among the words of the documents that came before it was a term.
+    terms = old.vocabulary.terms.keys[~kept]
+    words = np.append(words, terms[~state.index.holds(terms)])
+    if not old.history.half_life:
+        # Nothing has faded, so a word that only an anchor has was revised away by kcm 0.2.
+        anchored = np.setdiff1d(state.lineage.anchors.keys[state.clusters.ids], np.uint64(0))
+        words = np.append(words, anchored[~state.knows(anchored)])
+    state = forgetting.without_words(state, words)
+    state = forgetting.without_values(state, old.index, leaving, words)
+    forgetting.warn_of_given_names(state, words)
     gone = table.signatures[leaving & (old.index.neurons >= 0)]
     copies = originals_among(state.documents.signatures, gone) != NO_ORIGINAL
     return Removed(

@@ -157,17 +157,15 @@ def _with_documents_moved(
     state: State, rows: np.ndarray, neurons: np.ndarray, fits: np.ndarray, threads: int
 ) -> State:
     index, weights, size = state.index, state.documents.weights[rows], state.grid.size
-    columns = {
-        name: getattr(index, name).copy() for name in ("neurons", "summed_on", "fits", "founders")
-    }
-    columns["neurons"][rows] = columns["summed_on"][rows] = neurons
-    columns["fits"][rows], columns["founders"][rows] = fits, True
+    placed = index.with_rows(rows, neurons=neurons, summed_on=neurons, fits=fits, founders=True)
     hits = (
         state.hits
         + np.bincount(neurons, weights, size)
         - np.bincount(index.neurons[rows], weights, size)
     )
-    moved = replace(state.with_index(**columns), hits=np.maximum(hits, 0))
+    moved = replace(
+        state, documents=replace(state.documents, index=placed), hits=np.maximum(hits, 0)
+    )
     return moved.with_sums(pruned_sums(moved, moved_sums(state, moved, rows, threads)), threads)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kcm.documents.identity import without_unused_ids
 from kcm.documents.table import DocumentTable
 from kcm.kernels.keys import KeySet
 from kcm.kernels.linalg import safe_divide, transposed
@@ -68,9 +69,7 @@ def _with_successors(
     gone = table.signatures[leaving & table.trained & table.has_words]
     if not len(gone) or table.index is None:
         return table
-    copies = np.flatnonzero(
-        ~leaving & ~table.trained & table.has_words & (table.index.neurons >= 0)
-    )
+    copies = np.flatnonzero(~leaving & ~table.trained & table.has_words)
     copies = copies[originals_among(table.signatures[copies], gone) != NO_ORIGINAL]
     if not len(copies):
         return table
@@ -104,6 +103,7 @@ def reweigh(
         hits = np.maximum(
             hits + np.bincount(old.index.neurons[on_map], gains[on_map], len(hits)), 0
         )
+    table = replace(table, ambiguous_ids=without_unused_ids(table, leaving))
     state = replace(state, documents=table.keep(~leaving, threads), hits=hits)
     documents = vocabulary.documents + amounts.sum()
     # If no document would be left, the map stays as it is for those that follow.
@@ -158,3 +158,21 @@ def moved_sums(before: State, after: State, rows: np.ndarray, threads: int) -> S
         )
         sums = sums.merge(change.sums, threads)
     return sums
+
+
+def with_rows_added(state: State, rows: np.ndarray, threads: int) -> State:
+    """The map once some of its rows, which have only now got their neurons, count in it."""
+    table, vocabulary, size = state.documents, state.vocabulary, state.grid.size
+    amounts = np.zeros(table.size)
+    amounts[rows] = _training_weights(table)[rows]
+    added = _contribution(
+        table, amounts, vocabulary.known, terms=len(vocabulary), neurons=size, threads=threads
+    )
+    vocabulary = vocabulary.counted(
+        vocabulary.terms.frequencies + added.frequencies,
+        vocabulary.terms.in_margins,
+        vocabulary.documents + amounts.sum(),
+    )
+    hits = state.hits + np.bincount(state.index.neurons[rows], table.weights[rows], size)
+    state = replace(state, lexicon=state.lexicon._replace(vocabulary=vocabulary), hits=hits)
+    return state.with_sums(state.sums.merge(added.sums, threads), threads)

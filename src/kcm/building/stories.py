@@ -91,6 +91,9 @@ def in_step(state: State) -> State:
     positions = np.minimum(np.searchsorted(subtopics.ids, own), len(subtopics.ids) - 1)
     fitting = (subtopics.ids[positions] == own) & (subtopics.parents[positions] == topics)
     own = np.where(fitting, own, subtopics.general(topics))
+    # Copies share a subtopic, unless a map of an earlier release has them in two topics.
+    firsts = state.documents.first_copies
+    own = np.where(topics == topics[firsts], own[firsts], own)
     subtopics = replace(subtopics, sizes=subtopics.count(own, state.documents.weights))
     return state.with_subtopics(
         subtopics.keep(~subtopics.is_story | (subtopics.sizes > 0))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.building import fading, pruning, review, stories, succession
+from kcm.building.agreement import with_copies_together, with_unplaced_placed
 from kcm.building.batch import Batch
 from kcm.building.options import RunOptions
 from kcm.building.reweighing import contribution_to_new_terms, reweigh
@@ -151,7 +152,8 @@ def _with_archived(state: State, batch: Batch, faded: np.ndarray) -> State:
         return state
     leaving = Archive.of(index, state.topics.of(index.neurons)).take(faded)
     names = names_of(state, np.union1d(leaving.topics, leaving.subtopics))
-    return replace(state, archive=state.archive.plus(leaving, names))
+    leaving = replace(leaving, names=names, faded_until=int(batch.table.last_sent[faded].max()))
+    return replace(state, archive=state.archive.plus(leaving).without_rare_values(index, ~faded))
 
 
 def _with_seeded(state: State, new: np.ndarray) -> State:
@@ -216,11 +218,13 @@ def update(old: State, batch: Batch, *, run: RunOptions) -> Updated:
         if trained and not batch.indexed:
             state = review.with_recent(state, Tally(trained.sums, assignments.hits), threads)
         state = replace(state.with_terms(kept), history=state.history.with_added(added, poor))
+        state = with_unplaced_placed(state, threads)
     with stage("topics"):
         if batch.indexed and counted.rows:
             state = review.review_table(
                 state, entered=batch.entering, inputs_before=old.history.inputs, threads=threads
             )
+        state = with_copies_together(state)
         state = succession.without_drifted_topics(succession.without_empty_topics(state))
         state = _with_seeded(state, np.setdiff1d(state.clusters.ids, old.clusters.ids))
     state = label(state, threads=threads, progress=run.progress)

@@ -56,11 +56,11 @@ def run(arguments: Sequence[str], *, before_renaming: Callable[[], None] = lambd
     from kcm.cli.terminal import Messages, say
 
     options = parser().parse_args(arguments)
-    from kcm.cli.paths import all_or_nothing  # only now, so that --help is quick
-
     logger, handler = logging.getLogger("kcm"), Messages()
     logger.addHandler(handler)
     try:
+        from kcm.cli.paths import all_or_nothing  # only now, so that --help is quick
+
         with all_or_nothing(options):
             options.command(options)
             sys.stdout.flush()

@@ -132,6 +132,13 @@ def add_run_options(command: Any) -> None:
         metavar="FILE",
         help="also write what `kcm annotate` would, without reading again",
     )
+    command.add_argument(
+        "--repeated-ids",
+        choices=("auto", "replace", "keep"),
+        default="auto",
+        help="whether another text under a known id replaces the old one, or is kept beside it "
+        "(default: it replaces, unless the repeats mostly carry unrelated texts)",
+    )
     add_date_options(command)
     add_result_options(command)
 

@@ -88,6 +88,8 @@ def _finish(options: Namespace, model: KeywordClusterMap, summary: dict[str, Any
         show_json(summary)
     elif "changes" in summary and getattr(options, "annotate", None) != "-":
         names = model.state_.topics.edits.names
+        if summary["retry"]:
+            show("this is a retry of the last update, whose report follows")
         _print_changes(summary["changes"], summary["counts"]["trained"], names)
     sys.stdout.flush()
     if not options.quiet:
@@ -101,7 +103,7 @@ def _run_arguments(options: Namespace, corpus: Any) -> Iterator[dict[str, Any]]:
     Annotations are kept if the block ends well.
     """
     with ExitStack() as stack:
-        arguments = {"as_of": options.as_of, "force_date": options.force_date}
+        arguments = _given(options, "as_of", "force_date", "repeated_ids")
         if options.annotate is not None:
             form = paths.row_format(options.annotate)
             stream = stack.enter_context(paths.other_output(options.annotate, options, corpus))

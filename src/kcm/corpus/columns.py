@@ -61,19 +61,23 @@ def _text(item: Any, position: int) -> str | list[str]:
     )
 
 
-def documents(data: Any, first: int = 0) -> Iterator[Document]:
+def documents(
+    data: Any, first: int = 0, remembered: fields.Remembered | None = None
+) -> Iterator[Document]:
     """One document an item. Those without an id are numbered from `first`."""
     items = iter(_items(data))
-    return _documents(items, first)
+    return _documents(items, first, remembered)
 
 
-def _documents(items: Iterator[Any], first: int) -> Iterator[Document]:
+def _documents(
+    items: Iterator[Any], first: int, remembered: fields.Remembered | None
+) -> Iterator[Document]:
     for head in items:
         numbered = enumerate(chain([head], items), first)
         found: Iterable[Document]
         if isinstance(head, Mapping):
             rows = ((n, row if isinstance(row, Mapping) else "not a record") for n, row in numbered)
-            found = fields.documents(rows, fields.Names(), "")
+            found = fields.documents(rows, fields.Names(), "", remembered=remembered)
         else:
             found = (_document(item, position) for position, item in numbered)
         for document in found:

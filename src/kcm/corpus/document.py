@@ -21,7 +21,7 @@ class Document:
         url: Its address.
         fields: Every field of the record that it came from.
         embedding: A vector of your own for it: a list or an array.
-        error, origin, stable_id, folder: Set by `kcm.read`.
+        error, origin, stable_id, folder, scope: Set by `kcm.read`.
     """
 
     id: str | None = None
@@ -39,6 +39,8 @@ class Document:
     stable_id: bool = field(default=True, repr=False, compare=False)
     # For an id that is a file's path: the folder that it starts from.
     folder: str | None = field(default=None, repr=False, compare=False)
+    # For an id that is local to a sheet or a feed: the name of that.
+    scope: str | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def unreadable(cls, origin: str, error: object) -> "Document":

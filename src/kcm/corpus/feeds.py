@@ -24,8 +24,8 @@ def _text(detail: Any) -> str:
     return plain_text(detail.value) if "<" in detail.value else html.unescape(detail.value)
 
 
-def feed_rows(markup: str) -> Iterator[Row]:
-    """A record for each item."""
+def feed_rows(markup: str) -> tuple[str, Iterator[Row]]:
+    """What tells the feed from others, and a record for each item."""
     if not _END.search(markup):
         raise CutShortError("the feed is cut short")
     # Given a string, feedparser would take it for a path or an address.
@@ -35,6 +35,10 @@ def feed_rows(markup: str) -> Iterator[Row]:
         resolve_relative_uris=False,
         sanitize_html=False,
     )
+    return f"feed {feed.feed.get('link')} {feed.feed.get('title')}", _rows(feed)
+
+
+def _rows(feed: Any) -> Iterator[Row]:
     for number, entry in enumerate(feed.entries, 1):
         # dict.get, since feedparser's own warns of its fallbacks.
         date = dict.get(entry, "published") or dict.get(entry, "updated")

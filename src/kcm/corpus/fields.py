@@ -1,6 +1,7 @@
 """Find the text, title, id, URL and date among a record's fields."""
 
 import html
+import logging
 import math
 import re
 import unicodedata
@@ -12,6 +13,8 @@ from typing import Any, NamedTuple
 from kcm.corpus.document import Document
 from kcm.corpus.nested import flattened
 from kcm.errors import InputError
+
+logger = logging.getLogger("kcm")
 
 USUAL = {
     "text": ("text", "content", "body", "正文", "内容", "內容", "文本", "內文"),
@@ -37,6 +40,10 @@ Row = tuple[int | str, Mapping[str, Any] | str]
 
 class FieldError(InputError):
     """A file's fields do not say which is the text."""
+
+
+class LackingFieldError(InputError):
+    """Records have a text, but lack a field that their map was built with."""
 
 
 def plain(name: object) -> str:
@@ -65,7 +72,7 @@ def _matches(fields: list[str], names: list[str], parent: str | None) -> list[st
 
 
 class Names(NamedTuple):
-    """The field for each role. In options, None asks for the usual name."""
+    """The field for each role. In options, None asks for the usual name, and "" for no field."""
 
     text: str | None = None
     title: str | None = None
@@ -87,8 +94,8 @@ class Names(NamedTuple):
         found: dict[str, str | None] = {}
         for role, given in self._asdict().items():
             names = [name for name in self.wanted(role) if given or name not in taken]
-            matches = _matches(fields, names, None if given else parent)
-            if given is not None and not matches:
+            matches = _matches(fields, names, None if given else parent) if given != "" else []
+            if given and not matches:
                 raise FieldError(f"no field is named {given!r}: {listing}")
             if role == "text" and given is None and len(set(map(plain, matches))) > 1:
                 raise FieldError(
@@ -96,7 +103,7 @@ class Names(NamedTuple):
                 )
             found[role] = given if given in matches else next(iter(matches), None)
             parent = plain(found["text"] or "").rpartition(".")[0] or "."
-        if found["text"] is None:
+        if found["text"] is None and self.text != "":
             others = [field for field in fields if field not in found.values() and plain(field)]
             if len(others) > 1 or not (others or found["title"]):
                 raise FieldError(
@@ -105,6 +112,45 @@ class Names(NamedTuple):
                 )
             found["text"] = next(iter(others), None)
         return Names(**found)
+
+
+class Remembered(NamedTuple):
+    """The fields that a map was built with. They serve wherever a run names no other."""
+
+    names: Names = Names()
+    # Whether the records are to be indexed, which without their ids or dates would do harm.
+    indexing: bool = False
+
+    def resolve(self, given: Names, fields: Iterable[str]) -> Names:
+        """`Names.resolve`. A usual name stands in for a remembered one that the fields lack."""
+        fields = list(fields)
+        open_roles = {
+            role: name
+            for role, name in self.names._asdict().items()
+            if name is not None and getattr(given, role) is None
+        }
+        present = {
+            role: name
+            for role, name in open_roles.items()
+            if not name or _matches(fields, [plain(name)], None)
+        }
+        found = given._replace(**present).resolve(fields)
+        for role, name in open_roles.items():
+            if role in present or getattr(found, role) is not None:
+                continue
+            lack = f"the map was built with the {role} field {name!r}, which these records lack"
+            if self.indexing and role in ("text", "id", "date"):
+                raise LackingFieldError(
+                    f'{lack}: name theirs with --{role}-field ({role}_field), or give that as "" '
+                    "if they have none"
+                )
+            if role != "date":
+                logger.warning(lack)
+        return found
+
+    def under(self, given: Names) -> Names:
+        """The names that are given, and else the remembered ones."""
+        return Names(*(a if a is not None else b for a, b in zip(given, self.names, strict=True)))
 
 
 def is_missing(value: Any) -> bool:
@@ -172,7 +218,7 @@ def _value(record: Mapping[str, Any], name: str | None) -> Any:
     return next((record[field] for field in record if plain(field) == plain(name)), None)
 
 
-def _document(record: Mapping[str, Any], names: Names, origin: str) -> Document:
+def _document(record: Mapping[str, Any], names: Names, origin: str, scope: str | None) -> Document:
     text, title, identifier, url, date, embedding = (_value(record, name) for name in names)
     if isinstance(identifier, dict | list):
         identifier = str(identifier)
@@ -195,13 +241,14 @@ def _document(record: Mapping[str, Any], names: Names, origin: str) -> Document:
         embedding=embedding,
         origin=origin,
         stable_id=identifier is not None,
+        scope=scope,
     )
 
 
-def _extended(names: Names, row: Mapping[str, Any]) -> Names:
+def _extended(names: Names, row: Mapping[str, Any], wanted: Names) -> Names:
     free = {plain(field): field for field in row if field not in names}
     late = {
-        role: next((free[name] for name in USUAL[role] if name in free), None)
+        role: next((free[name] for name in wanted.wanted(role) if name in free), None)
         for role in Names._fields[1:]
         if getattr(names, role) is None
     }
@@ -222,11 +269,20 @@ def _fields_of(rows: list[Row], wanted: Names) -> dict[str, None]:
     return fields
 
 
-def documents(rows: Iterable[Row], wanted: Names, source: str) -> Iterator[Document]:
+def documents(
+    rows: Iterable[Row],
+    wanted: Names,
+    source: str,
+    *,
+    remembered: Remembered | None = None,
+    scope: str | None = None,
+) -> Iterator[Document]:
+    """A document for each row of a `source`, whose ids may be local to a `scope`."""
     rows = ((place, row if isinstance(row, str) else flattened(row)) for place, row in rows)
     preview = list(islice(rows, _PREVIEW))
-    fields = _fields_of(preview, wanted)
-    names = wanted.resolve(fields) if fields else None
+    remembered = remembered or Remembered()
+    fields = _fields_of(preview, remembered.under(wanted))
+    names = remembered.resolve(wanted, fields) if fields else None
     beside_text = {
         name
         for _, row in preview
@@ -239,15 +295,15 @@ def documents(rows: Iterable[Row], wanted: Names, source: str) -> Iterator[Docum
             yield Document.unreadable(origin, row)
             continue
         try:
-            names = names or wanted.resolve(row)
+            names = names or remembered.resolve(wanted, row)
             if row.keys() - fields.keys():  # a title, id, URL or date may first appear late
                 fields |= dict.fromkeys(row)
-                names = _extended(names, row)
+                names = _extended(names, row, remembered.under(wanted))
             has_text = names.text is not None and not is_missing(row.get(names.text))
             if has_text:
                 beside_text.update(row)
             own_names = names if has_text else _text_field(row, names, beside_text)
-            yield _document(row, own_names, origin)
+            yield _document(row, own_names, origin, scope)
         except InputError as error:
             known = _value(row, names.id if names else None)
             identifier = origin if is_missing(known) else str(known)

@@ -51,6 +51,7 @@ class Options(NamedTuple):
     names: fields.Names
     format: str | None
     encoding: str | None
+    remembered: fields.Remembered = fields.Remembered()
 
 
 class OpenFile(NamedTuple):
@@ -102,7 +103,7 @@ def _packed_format(source: Source, start: bytes) -> str | None:
     return "zip" if is_zip and _suffix(source) not in _PACKAGES else None
 
 
-def _format(source: Source, head: str) -> str | None:
+def _format(source: Source, head: str, text_fields: tuple[str, ...]) -> str | None:
     by_name = _FORMAT_OF.get(_suffix(source))
     start = head.lstrip()
     if by_name == "excel":  # some programs write HTML or TSV under that suffix
@@ -126,7 +127,7 @@ def _format(source: Source, head: str) -> str | None:
     if source.opener or (source.path is not None and source.path.is_file()):
         return "text"
     header = re.split(f"[{delimited.SEPARATORS}]", start.partition("\n")[0].replace('"', ""))
-    return "csv" if set(map(fields.plain, header)) & set(fields.USUAL["text"]) else "lines"
+    return "csv" if set(map(fields.plain, header)) & set(text_fields) else "lines"
 
 
 @contextmanager
@@ -138,7 +139,8 @@ def open_source(source: Source, options: Options) -> Iterator[OpenFile]:
             yield OpenFile(packed, raw, stream, "", source.name)
             return
         head = streams.decode(start, options.encoding)
-        found = None if start.startswith(MAGIC) else _format(source, head)
+        text_fields = fields.USUAL["text"] + options.remembered.under(options.names).wanted("text")
+        found = None if start.startswith(MAGIC) else _format(source, head, text_fields)
         yield OpenFile(found and (options.format or found), raw, stream, head, source.name)
 
 
@@ -177,7 +179,7 @@ def table_rows(
     if file.format == "excel":
         from kcm.corpus.workbooks import sheets
 
-        return (row for _, rows in sheets(_held(file), names) for row in rows)
+        return (row for _, rows in sheets(_held(file), names) for row in rows or ())
     text = streams.as_text(file.stream, encoding)
     if file.format in ("csv", "tsv"):
         return delimited.table_rows(text, names, "," if file.format == "csv" else "\t")
@@ -193,8 +195,18 @@ def _workbook_records(
 
     failures, found = [], False
     for sheet, rows in sheets(_held(file), header):
+        if rows is None:
+            logger.warning("skipped the hidden sheet %r of %s", sheet, file.name)
+            yield None
+            continue
         try:
-            yield from fields.documents(rows, options.names, f"{file.name}:{sheet}")
+            yield from fields.documents(
+                rows,
+                options.names,
+                f"{file.name}:{sheet}",
+                remembered=options.remembered,
+                scope=sheet,
+            )
             found = True
         except fields.FieldError as error:
             failures.append((sheet, error))
@@ -209,7 +221,11 @@ def records(source: Source, options: Options) -> Iterator[Record | Source | None
     """A file's records, or an archive's files, with None for each thing that is not a document."""
     with open_source(source, options) as file:
         name, encoding = source.name, options.encoding
-        header = options.names.wanted("text") + options.names.wanted("title")
+        header = tuple(
+            name
+            for names in (options.names, options.remembered.under(options.names))
+            for name in names.wanted("text") + names.wanted("title")
+        )
         if file.format is None:
             if source.named or _suffix(source) in _FORMAT_OF:
                 raise InputError("it is not text: convert it, or name its encoding with --encoding")
@@ -228,12 +244,17 @@ def records(source: Source, options: Options) -> Iterator[Record | Source | None
         elif file.format == "feed":
             from kcm.corpus.feeds import feed_rows
 
-            markup = streams.document_text(_held(file), encoding)
-            yield from fields.documents(feed_rows(markup), fields.Names(), name)
+            feed, items = feed_rows(streams.document_text(_held(file), encoding))
+            yield from fields.documents(items, fields.Names(), name, scope=feed)
         elif file.format == "mail":
             yield from fields.documents(mail.mail_rows(file.stream, encoding), fields.Names(), name)
         elif file.format in TABLES:
-            yield from fields.documents(table_rows(file, encoding, header), options.names, name)
+            yield from fields.documents(
+                table_rows(file, encoding, header),
+                options.names,
+                name,
+                remembered=options.remembered,
+            )
         elif file.format == "warc":
             from kcm.corpus.warc import warc_records
 

@@ -9,7 +9,7 @@ from typing import Any
 from kcm.base.checks import check_choice
 from kcm.corpus import formats, sources, streams
 from kcm.corpus.document import Document, Page, Record
-from kcm.corpus.fields import FieldError, Names
+from kcm.corpus.fields import FieldError, LackingFieldError, Names, Remembered
 from kcm.errors import CutShortError, InputError
 
 logger = logging.getLogger("kcm")
@@ -76,29 +76,30 @@ class Corpus:
                 yield document
         self.account.check()
 
-    def records(self) -> Iterator[Record]:
+    def records(self, remembered: Remembered | None = None) -> Iterator[Record]:
         """Start a pass with pages still unparsed. The caller notes each document in `account`."""
         self.account = ReadCounts(self.account.max_errors)
-        return (record for source in self.files for record in self._records(source))
+        options = self.options._replace(remembered=remembered or Remembered())
+        return (record for source in self.files for record in self._records(source, options))
 
-    def _records(self, source: sources.Source) -> Iterator[Record]:
+    def _records(self, source: sources.Source, options: formats.Options) -> Iterator[Record]:
         if formats.is_asset(source):
             self.account.skipped += 1
             return
         started = False
         try:
-            for record in formats.records(source, self.options):
+            for record in formats.records(source, options):
                 started = True
                 if record is None:
                     self.account.skipped += 1
                 elif isinstance(record, sources.Source):
-                    yield from self._records(record)
+                    yield from self._records(record, options)
                 else:
                     yield record
         except (InputError, OSError) as error:
             reason = getattr(error, "strerror", None) or error
             # One bad file among many is one bad record, unless it hides how much is missing.
-            if started or isinstance(error, CutShortError):
+            if started or isinstance(error, CutShortError | LackingFieldError):
                 raise CutShortError(f"{source.name}: {reason}") from error
             if source.named and (len(self.files) == 1 or isinstance(error, FieldError)):
                 raise InputError(f"{source.name}: {reason}") from error
@@ -126,7 +127,7 @@ def read(
             decide.
         encoding: Overrides detection.
         text_field, title_field, id_field, url_field, date_field, embedding_field: Fields with
-            unusual names.
+            unusual names, or "" for none. A map remembers those that it was built with.
         max_errors: Unreadable records to bear: a share if below 1, else a count.
 
     Returns:

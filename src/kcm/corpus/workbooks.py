@@ -27,8 +27,11 @@ def _rows(sheet: Any, names: tuple[str, ...]) -> Iterator[Row]:
     yield from header.records(chain(first, rows), line)
 
 
-def sheets(data: bytes, names: tuple[str, ...]) -> Iterator[tuple[str, Iterator[Row]]]:
-    """The name and the rows of each sheet that has any. A header is known by `names`."""
+def sheets(data: bytes, names: tuple[str, ...]) -> Iterator[tuple[str, Iterator[Row] | None]]:
+    """The name and the rows of each sheet that has any. A header is known by `names`.
+
+    A hidden sheet is not read, and has None for its rows.
+    """
     calamine = require("python_calamine", "python-calamine", "reading a workbook")
     try:
         if zipfile.is_zipfile(stream := io.BytesIO(data)):
@@ -38,9 +41,11 @@ def sheets(data: bytes, names: tuple[str, ...]) -> Iterator[tuple[str, Iterator[
                 raise InputError("the workbook unpacks to over the limit of 1 GB: save it as CSV")
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         for each in workbook.sheets_metadata:
-            if each.typ == calamine.SheetTypeEnum.WorkSheet:
-                sheet = workbook.get_sheet_by_name(each.name)
-                if sheet.height:
-                    yield each.name, _rows(sheet, names)
+            if each.typ != calamine.SheetTypeEnum.WorkSheet:
+                continue
+            if each.visible != calamine.SheetVisibleEnum.Visible:
+                yield each.name, None
+            elif (sheet := workbook.get_sheet_by_name(each.name)).height:
+                yield each.name, _rows(sheet, names)
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"the workbook cannot be read: {error}") from error

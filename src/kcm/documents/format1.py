@@ -70,6 +70,7 @@ def upgrade_from_1(file: Container) -> None:
         last_sent=np.where(rows < 0, ages, paired_column(days)),
         weights=np.exp2(-np.clip(halvings, 0, 24)).astype(np.float32),
         trained=paired_column(trained),
+        scopes=np.zeros(len(keys), np.uint64),
         index=index,
     )
     file.meta["documents"], arrays = contents(table)
@@ -105,5 +106,6 @@ def _index(file: Container, count: int, extra: int) -> Index:
         dense=np.empty((size, 0), np.int8),
         subtopics=np.full(size, -1, np.int32),
         founders=np.ones(size, bool),
+        archived=np.zeros(size, bool),
         segments=(TopTerms(file.array("terms.keys", np.uint64), indptr, entries),),
     )

@@ -1,22 +1,14 @@
 """Which document each record is: one of a table's rows, or a new one under an id of its own."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 
 from kcm.documents.records import Records
+from kcm.documents.repeated_ids import Names
 from kcm.documents.table import DocumentTable
-from kcm.kernels.keys import KeySet, combine, factorize, isin, occurrences, string_keys
+from kcm.kernels.keys import KeySet, combine, isin, occurrences, string_keys
 from kcm.kernels.strings import Strings
-from kcm.text.reprints import EDIT_AGREEMENT, agree
-
-# An id that one batch gives to so many unrelated texts identifies nothing. With a higher number,
-# more texts that share a placeholder would be lost as revisions. With a lower one, more old
-# versions would be kept.
-MANY_TEXTS = 4
-# A long number that a spreadsheet has rounded, so that many ids became one.
-_ROUNDED = re.compile(rb"\d(?:[.,]\d+)?[Ee]\+\d\d+")
 
 
 class Identities(NamedTuple):
@@ -30,27 +22,6 @@ class Identities(NamedTuple):
     # Whether it only repeats the text of a row that is identified otherwise, and so says nothing
     # of that row's URL, date or fields.
     text_only: np.ndarray
-
-
-def _rounded(records: Records) -> np.ndarray:
-    ids = records.index.ids
-    mask = np.zeros(len(records.names), bool)
-    suspects = np.searchsorted(ids.bounds, np.flatnonzero(ids.utf8 == ord("+")), "right") - 1
-    mask[suspects] = [bool(_ROUNDED.fullmatch(text.encode())) for text in ids.get(suspects)]
-    return mask
-
-
-def ambiguous_ids(records: Records, signatures: np.ndarray) -> np.ndarray:
-    """The hashes of the ids that a batch gives to many unrelated texts."""
-    named = np.flatnonzero((records.names > 0) & records.readable)
-    named = named[factorize(combine(records.names[named], records.digests[named]))[1]]
-    numbers, firsts = factorize(records.names[named])
-    later = firsts[numbers] != np.arange(len(named))
-    edits = agree(
-        signatures[named[later]], signatures[named[firsts[numbers[later]]]], EDIT_AGREEMENT
-    )
-    texts = 1 + np.bincount(numbers[later][~edits], minlength=len(firsts))
-    return records.names[named[firsts[texts >= MANY_TEXTS]]]
 
 
 def distinct_keys(keys: np.ndarray) -> np.ndarray:
@@ -95,33 +66,27 @@ def _free_ids(
     return clashes, wanted
 
 
-def _by_url(records: Records, void: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """The records with a `void` id that have a URL of their own, and those URLs."""
-    which = np.flatnonzero(void & (records.index.urls.lengths > 0))
-    urls = records.index.urls.hashes(which)
-    texts = np.bincount(factorize(urls)[0][factorize(combine(urls, records.digests[which]))[1]])
-    own = (texts[factorize(urls)[0]] < MANY_TEXTS) & (urls != records.index.ids.hashes(which))
-    return which[own], records.index.urls.get(which[own])
-
-
 def _same_text(
-    records: Records,
-    table: DocumentTable,
-    *,
-    keys: np.ndarray,
-    unmatched: np.ndarray,
-    anonymous: np.ndarray,
+    records: Records, table: DocumentTable, names: Names, *, keys: np.ndarray, unmatched: np.ndarray
 ) -> np.ndarray:
     """For `unmatched` records, a row that holds the same document under another key, or -1."""
     rows, digests = np.full(len(keys), -1), records.digests
-    # A file may have come before from a folder of another name.
-    files = np.flatnonzero(unmatched & records.from_file)
-    rows[files] = _same_id_and_text(table, records.index.ids.get(files), digests[files])
+    unmatched = unmatched & isin(digests, table.digests)
+    # It may have come from a folder of another name, or when its id was judged otherwise.
+    named = np.flatnonzero(unmatched & (records.from_file | (records.names > 0)))
+    rows[named] = _same_id_and_text(table, records.index.ids.get(named), digests[named])
+    if table.index is None:
+        rows[named] = table.by_key.first(distinct_keys(records.content_keys[named]))
+    # The row with the plain key is another sheet's or feed's, or the record would have that key.
+    named = named[(rows[named] >= 0) & (names.keys[named] > 0) & ~names.by_url[named]]
+    rows[named[table.keys[rows[named]] == records.names[named]]] = -1
     # A text without an id may have come before with one, or without its date and fields.
+    anonymous = (names.keys == 0) & (records.index.urls.lengths == 0)
     others = np.flatnonzero(unmatched & anonymous & (rows < 0))
     found = table.by_digest.first(digests[others]) if len(others) else others
     others, found = others[found >= 0], found[found >= 0]
     bare = (keys[others] == digests[others]) | (table.keys[found] == table.digests[found])
+    bare |= isin(table.keys[found], names.ambiguous)
     rows[others[bare]] = found[bare]
     return rows
 
@@ -131,24 +96,24 @@ def _with_ids_of(ids: Strings, which: np.ndarray, source: Strings, rows: np.ndar
     return ids.replaced(which[differs], source.get(rows[differs]))
 
 
-def identify(records: Records, table: DocumentTable, *, whole_batch: bool) -> Identities:
-    """Look records up in a table.
-
-    A document is its id or, if that identifies nothing, its URL. Without either it is its content.
+def identify(
+    records: Records, names: Names, table: DocumentTable, *, whole_batch: bool
+) -> Identities:
+    """Look records up in a table. One that has no name is known by its content.
 
     Args:
         whole_batch: Whether these are all of a run's records. Then each row is claimed once, and
             a second copy of a text without an id is a document of its own.
     """
-    readable, digests = records.readable, records.digests
-    void = (records.names > 0) & (isin(records.names, table.ambiguous_ids) | _rounded(records))
-    names = records.names * ~void
-    by_url, urls = _by_url(records, void)
-    names[by_url], void[by_url] = string_keys(urls), False
-    ids = records.index.ids.replaced(by_url, urls)
-
-    anonymous = (names == 0) & readable
-    keys = np.where(names > 0, names, records.content_keys)
+    readable, digests, urls = records.readable, records.digests, records.index.urls
+    by_url = np.flatnonzero(names.by_url)
+    ids = records.index.ids.replaced(by_url, urls.get(by_url))
+    anonymous = (names.keys == 0) & readable
+    void = anonymous & (records.names > 0)
+    keys = np.where(anonymous, records.content_keys, names.keys)
+    # The same review of two products is two documents.
+    linked = np.flatnonzero(void & (urls.lengths > 0))
+    keys[linked] = combine(keys[linked], string_keys(urls.get(linked)))
     if whole_batch:
         keys[anonymous] = distinct_keys(keys[anonymous])
     latest = readable.copy()
@@ -156,9 +121,7 @@ def identify(records: Records, table: DocumentTable, *, whole_batch: bool) -> Id
     latest[named] = occurrences(keys[named][::-1])[::-1] == 0
 
     rows = np.where(readable, table.by_key.first(keys), -1)
-    guessed = _same_text(
-        records, table, keys=keys, unmatched=readable & (rows < 0), anonymous=anonymous
-    )
+    guessed = _same_text(records, table, names, keys=keys, unmatched=latest & (rows < 0))
     if whole_batch:
         claims = np.flatnonzero(guessed >= 0)
         taken = np.isin(guessed[claims], rows) | (occurrences(guessed[claims].view(np.uint64)) > 0)
@@ -181,3 +144,20 @@ def identify(records: Records, table: DocumentTable, *, whole_batch: bool) -> Id
         ids = _with_ids_of(ids, earlier, ids, last)
     id_keys = records.index.id_keys if ids is records.index.ids else string_keys(ids.get())
     return Identities(ids, id_keys, keys, rows, latest, text_only)
+
+
+def without_unused_ids(table: DocumentTable, leaving: np.ndarray) -> np.ndarray:
+    """The table's ambiguous ids, less those that only the rows under a mask came with."""
+    index = table.index
+    if index is None or not len(table.ambiguous_ids) or not leaving.any():
+        return table.ambiguous_ids
+
+    def came_with(rows: np.ndarray) -> np.ndarray:
+        names = string_keys(id.rpartition("~")[0] or id for id in index.ids.get(rows))
+        scoped = combine(table.scopes[rows], names)
+        return np.concatenate([names, scoped, string_keys(index.urls.get(rows))])
+
+    unused = np.intersect1d(came_with(np.flatnonzero(leaving)), table.ambiguous_ids)
+    if len(unused):
+        unused = unused[~isin(unused, came_with(np.flatnonzero(~leaving)))]
+    return np.setdiff1d(table.ambiguous_ids, unused)

@@ -59,6 +59,13 @@ def _name(document: Document) -> int:
     return string_key(f"{document.folder}/{document.id}" if document.folder else str(document.id))
 
 
+def _column(document: Document) -> int:
+    """A crawler's URL is in no column, and names one page however much that changes."""
+    if document.origin and document.id == document.url and not document.fields:
+        return 0
+    return string_key((document.origin or "").rpartition(":")[0])
+
+
 @dataclass(frozen=True, eq=False)
 class Records:
     """Documents that have been read, and not yet looked up in a table."""
@@ -66,6 +73,8 @@ class Records:
     index: Index
     digests: np.ndarray  # uint64: of each title and text
     names: np.ndarray  # uint64: a hash of its own id; 0 if kcm made the id up
+    scopes: np.ndarray  # uint64: a hash of the sheet or feed that its id is local to, or 0
+    columns: np.ndarray  # uint64: a hash of the file that its id is from; 0 if that needs no check
     # What identifies it without an id: its digest, with any date, stored fields and file's path.
     content_keys: np.ndarray  # uint64
     from_file: np.ndarray  # bool: whether it is a whole file
@@ -101,6 +110,8 @@ class Records:
             index,
             digests,
             np.fromiter(map(_name, documents), np.uint64),
+            np.array([string_key(d.scope) if d.scope else 0 for d in documents], np.uint64),
+            np.fromiter(map(_column, documents), np.uint64),
             keys,
             from_file,
             np.array([document.error is None for document in documents], bool),

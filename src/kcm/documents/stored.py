@@ -7,6 +7,7 @@ import numpy as np
 from kcm.base.checks import check_int
 from kcm.corpus.dates import UNDATED
 from kcm.documents.archive import Archive
+from kcm.documents.replays import SentBatches
 from kcm.documents.segments import AllWords, Segment, TopTerms
 from kcm.documents.table import DocumentTable, Index
 from kcm.storage.container import Arrays, Container, expect, strings_arrays
@@ -28,6 +29,7 @@ def contents(table: DocumentTable) -> tuple[dict[str, Any], Arrays]:
         "documents.last_sent": table.last_sent,
         "documents.weights": table.weights,
         "documents.trained": table.trained.view(np.uint8),
+        "documents.scopes": table.scopes,
         "documents.ambiguous_ids": table.ambiguous_ids,
     }
     if (index := table.index) is None:
@@ -47,6 +49,7 @@ def contents(table: DocumentTable) -> tuple[dict[str, Any], Arrays]:
         "documents.dense": index.dense,
         "documents.subtopics": index.subtopics,
         "documents.founders": index.founders.view(np.uint8),
+        "documents.archived": index.archived.view(np.uint8),
     }
     for number, values in enumerate(index.fields.values()):
         arrays |= strings_arrays(f"fields.{number}", values)
@@ -103,6 +106,7 @@ def _index(
         dense=file.array("documents.dense", np.int8, count, dimensions, mapped=True),
         subtopics=column("subtopics", np.int32, (-1, 2**31)),
         founders=column("founders", np.uint8, (0, 1)).view(bool),
+        archived=column("archived", np.uint8, (0, 1)).view(bool),
         segments=tuple(_segment(file, *entry) for entry in enumerate(meta["segments"])),
     )
     expect(index.bounds[-1] == count, "its words and its documents disagree")
@@ -125,10 +129,30 @@ def restore(
         last_sent=file.array("documents.last_sent", np.int32, count, within=DAYS),
         weights=file.array("documents.weights", np.float32, count, within=(0, 1)),
         trained=file.array("documents.trained", np.uint8, count, within=(0, 1)).view(bool),
+        scopes=file.array("documents.scopes", np.uint64, count, mapped=True),
         index=None
         if meta["index"] is None
         else _index(file, meta["index"], count, neurons, dimensions),
         ambiguous_ids=file.array("documents.ambiguous_ids", np.uint64),
+    )
+
+
+def _batches_arrays(batches: SentBatches) -> Arrays:
+    return {
+        "batches.dates": batches.dates,
+        "batches.counts": batches.counts,
+        "batches.digests": batches.digests,
+        "batches.last_sent": batches.last_sent,
+    }
+
+
+def _batches(file: Container) -> SentBatches:
+    dates = file.array("batches.dates", np.int32)
+    return SentBatches(
+        dates=dates,
+        counts=file.array("batches.counts", np.int32, len(dates), within=(1, 2**31)),
+        digests=file.array("batches.digests", np.uint64, len(dates)),
+        last_sent=file.array("batches.last_sent", np.int32, len(dates), within=DAYS),
     )
 
 
@@ -138,10 +162,16 @@ def archive_contents(archive: Archive) -> tuple[dict[str, Any], Arrays]:
         "archive.topics": archive.topics,
         "archive.subtopics": archive.subtopics,
         "archive.counts": archive.counts,
+        **_batches_arrays(archive.batches),
     }
     for number, values in enumerate(archive.fields.values()):
         arrays |= strings_arrays(f"archive.fields.{number}", values)
-    return {"fields": list(archive.fields), "names": list(archive.names.items())}, arrays
+    meta = {
+        "fields": list(archive.fields),
+        "names": list(archive.names.items()),
+        "faded_until": archive.faded_until,
+    }
+    return meta, arrays
 
 
 def restore_archive(file: Container, meta: dict[str, Any]) -> Archive:
@@ -161,4 +191,15 @@ def restore_archive(file: Container, meta: dict[str, Any]) -> Archive:
             for number, name in enumerate(meta["fields"])
         },
         names={check_int("id", id, -1): name for id, name in names.items()},
+        batches=_batches(file),
+        faded_until=check_int("faded_until", meta["faded_until"], UNDATED, DAYS[1]),
     )
+
+
+def upgrade_from_2(file: Container) -> None:
+    """No id was local to a sheet or a feed, and no batch was remembered."""
+    count = len(file.array("documents.keys", np.uint64, mapped=True))
+    file.put(_batches_arrays(SentBatches()))
+    file.put({"documents.scopes": np.zeros(count, np.uint64)})
+    file.put({"documents.archived": np.zeros(count, np.uint8)})
+    file.meta["archive"]["faded_until"] = UNDATED

@@ -17,6 +17,7 @@ from kcm.kernels.rows import Rows, offsets
 from kcm.kernels.strings import Strings
 from kcm.parallel.threads import thread_map
 from kcm.text.reprints import SIGNATURE_BYTES
+from kcm.text.tokens import Words
 from kcm.text.vocabulary import Vocabulary
 
 
@@ -63,6 +64,7 @@ class Index:
     dense: np.ndarray  # int8: its dense vector, of no length on a map without term vectors
     subtopics: np.ndarray  # int32: an id, or -1
     founders: np.ndarray  # bool: whether it was in its topic when that was found
+    archived: np.ndarray  # bool: whether trends count it in the archive, as it faded once before
     segments: tuple[Segment, ...] = ()
 
     @classmethod
@@ -94,6 +96,7 @@ class Index:
             dense=np.empty((len(ids), 0), np.int8),
             subtopics=nowhere,
             founders=np.zeros(len(ids), bool),
+            archived=np.zeros(len(ids), bool),
         )
 
     @classmethod
@@ -168,6 +171,12 @@ class Index:
             if isinstance(segment, AllWords):
                 yield span, segment.counts(documents, wanted, boilerplate=boilerplate)
 
+    def words(self, rows: np.ndarray) -> Iterator[tuple[slice, Words]]:
+        """All the words of ascending rows, a span of them at a time."""
+        for segment, span, documents in self.by_segment(rows):
+            if isinstance(segment, AllWords):
+                yield span, segment.words(documents, boilerplate=True)
+
     def holds(self, keys: np.ndarray) -> np.ndarray:
         """A mask of the words that some document holds."""
         found = np.zeros(len(keys), bool)
@@ -205,6 +214,13 @@ class Index:
             fields=_kept(self.fields, mask),
             segments=tidy(thread_map(kept, range(len(self.segments)), threads), threads),
         )
+
+    def with_rows(self, rows: np.ndarray, **values: Any) -> "Index":
+        """The index with other values in some rows of some columns."""
+        columns = {name: getattr(self, name).copy() for name in values}
+        for name, column in columns.items():
+            column[rows] = values[name]
+        return replace(self, **columns)
 
     def with_fields(self, names: Sequence[str]) -> "Index":
         """The index with just these fields. A new one is missing from every row."""
@@ -254,8 +270,9 @@ class DocumentTable:
     last_sent: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))  # the map's day
     weights: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))  # today
     trained: np.ndarray = field(default_factory=lambda: np.empty(0, bool))  # False for a copy
+    scopes: np.ndarray = field(default_factory=NO_KEYS.copy)  # uint64: its sheet or feed, or 0
     index: Index | None = None
-    # Hashes of the ids that a batch gave to many texts, and that so identify nothing.
+    # Hashes of the ids that have come with unrelated texts, and that so identify nothing.
     ambiguous_ids: np.ndarray = field(default_factory=NO_KEYS.copy)
 
     @property
@@ -269,6 +286,14 @@ class DocumentTable:
     @cached_property
     def by_digest(self) -> KeySet:
         return KeySet(self.digests)
+
+    @property
+    def first_copies(self) -> np.ndarray:
+        """For each row of the index, the first on the map that has the same text, or itself."""
+        assert self.index
+        placed = np.flatnonzero((self.index.neurons >= 0) & (self.digests > 0))
+        found = np.append(placed, -1)[KeySet(self.digests[placed]).first(self.digests)]
+        return np.where(found >= 0, found, np.arange(self.size))
 
     @property
     def has_words(self) -> np.ndarray:

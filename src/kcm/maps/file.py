@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from kcm.base.checks import check_choice, check_int, check_positive
+from kcm.corpus.fields import Names
 from kcm.documents import format1
 from kcm.documents import stored as stored_table
 from kcm.documents.archive import Archive
-from kcm.maps.state import History, State
+from kcm.maps.state import History, LastUpdate, State
 from kcm.mining.cooccurrence import Pairs
 from kcm.mining.edits import Edits, checked_name
 from kcm.mining.labelling import Labelling
@@ -24,6 +25,8 @@ from kcm.som.sums import Sums, Tally
 from kcm.storage.container import Arrays, Container, expect, rows_arrays
 from kcm.text import stored
 from kcm.text.learning import VocabularyLimits
+
+_ROLES = ("text", "title", "id", "url", "date", "embedding")
 
 
 def _neuron_type(grid: Grid) -> Any:
@@ -132,6 +135,8 @@ def contents(state: State) -> tuple[dict[str, Any], Arrays]:
             "added_poor": history.added_poor,
             "recent_weight": history.recent_weight,
             "folders": history.folders,
+            "field_names": {role: getattr(history.field_names, role) for role in _ROLES},
+            "last_update": history.last_update and list(history.last_update),
         },
         "seed": state.seed,
     }
@@ -250,12 +255,24 @@ def _term_vectors(file: Container, terms: int) -> TermVectors:
     )
 
 
+def _last_update(digest: Any, changes: Any) -> LastUpdate:
+    kinds = ("new_topics", "growing_topics", "fading_topics", "retired_topics", "new_subtopics")
+    words = list(changes["rising_keywords"])
+    for entry in (entry for kind in kinds for entry in changes[kind]):
+        check_int("id", entry["id"], 0)
+        words += [entry["name"], *entry["keywords"]]
+    lists = all(isinstance(changes[kind], list) for kind in kinds)
+    expect(lists and all(isinstance(word, str) for word in words), "its last report is wrong")
+    return LastUpdate(check_int("digest", digest, 0), changes)
+
+
 def _history(stored: dict[str, Any]) -> History:
     def amount(name: str) -> float:
         expect(0 <= stored[name] < 1e18, f"{name} is out of range")
         return stored[name]
 
-    half_life = stored["half_life"]
+    half_life, names = stored["half_life"], stored["field_names"]
+    expect(all(isinstance(name, str | None) for name in names.values()), "a field's name is wrong")
     return History(
         day=check_int("day", stored["day"], *stored_table.DAYS),
         half_life=None if half_life is None else check_positive("half_life", half_life),
@@ -266,6 +283,8 @@ def _history(stored: dict[str, Any]) -> History:
         added_poor=amount("added_poor"),
         recent_weight=amount("recent_weight"),
         folders=tuple(check_int("folder", key, 0) for key in stored["folders"]),
+        field_names=Names(**names),
+        last_update=None if stored["last_update"] is None else _last_update(*stored["last_update"]),
     )
 
 
@@ -360,3 +379,9 @@ def upgrade_from_1(file: Container) -> None:
     params["shape"] = params["shape"] and meta["shape"]
     if (params["metric"], meta["metric"]) != ("auto", "idf-cosine"):
         params["metric"] = meta["metric"]
+
+
+def upgrade_from_2(file: Container) -> None:
+    """Bring a map of format 2 to format 3."""
+    stored_table.upgrade_from_2(file)
+    file.meta["history"] |= {"field_names": {}, "last_update": None}

@@ -10,6 +10,7 @@ import numpy as np
 
 from kcm.base.checks import check_int
 from kcm.corpus.dates import iso
+from kcm.corpus.fields import Names
 from kcm.documents.archive import Archive
 from kcm.documents.table import DocumentTable, Index
 from kcm.errors import InputError
@@ -40,6 +41,13 @@ from kcm.text.vocabulary import Vocabulary
 Derived = TypeVar("Derived")
 
 
+class LastUpdate(NamedTuple):
+    """What the latest update reported, for a retry of it to report again."""
+
+    digest: int  # of its batch
+    changes: dict[str, Any]
+
+
 class History(NamedTuple):
     day: int  # the day that the weights are faded to
     half_life: float | None
@@ -50,6 +58,8 @@ class History(NamedTuple):
     added_poor: float = 0.0  # those of them that fitted badly
     recent_weight: float = 1.0  # what a half-life has left of the documents in `State.recent`
     folders: tuple[int, ...] = ()  # hashes of the names of those that ids start from
+    field_names: Names = Names()  # those that were given for the build
+    last_update: LastUpdate | None = None
 
     def with_added(self, documents: float, poor: float) -> "History":
         """The history after an update with so many documents, of which `poor` fitted badly."""
@@ -136,7 +146,7 @@ class State:
     def held(self) -> Held | None:
         if (index := self.documents.index) is None or not index.size:
             return None
-        return Held(self.documents.by_digest, self.clusters.of(index.neurons), index.subtopics)
+        return Held(self.documents.by_digest, index.neurons, index.subtopics)
 
     @property
     def matcher(self) -> Matcher:
@@ -271,6 +281,11 @@ class State:
             )
         return int(self.vocabulary.known.find(self.tokenizer.alphabet.keys([keyword]))[0])
 
+    def knows(self, keys: np.ndarray) -> np.ndarray:
+        """A mask of the words and phrases that are terms, or that an indexed document holds."""
+        index = self.documents.index
+        return self.vocabulary.known.has(keys) | (index is not None and index.holds(keys))
+
     def counts(self, text: str | Sequence[str], title: str = "") -> Rows:
         """One row: how often a text holds each term."""
         return self.lexicon.vectors(self.tokenizer([(title, text)])).rows
@@ -313,6 +328,9 @@ class State:
     def with_subtopics(self, subtopics: Subtopics) -> "State":
         return self._with_same_codebook(subtopics=subtopics)
 
+    def with_history(self, **changes: Any) -> "State":
+        return self._with_same_codebook(history=self.history._replace(**changes))
+
     def _with_same_codebook(self, **changes: Any) -> "State":
         """A changed map that keeps what was computed from its sums, vocabulary and topics."""
         changed = replace(self, **changes)
@@ -346,6 +364,7 @@ class State:
             self,
             documents=replace(self.documents, index=None),
             archive=Archive(),
+            history=self.history._replace(last_update=None),
             lexicon=self.lexicon._replace(candidates=candidates.take(candidates.counts > 1)),
             lineage=self.lineage.only_words(self.vocabulary.terms.keys[shared]),
         ).with_terms(shared)

@@ -5,6 +5,7 @@ import numpy as np
 from kcm.documents.segments import AllWords
 from kcm.kernels.linalg import row_sums
 from kcm.maps.state import State
+from kcm.som.metric import DENSE_SCALE, dense_parts
 from kcm.text.vectors import Vectors
 
 
@@ -37,3 +38,11 @@ def table_vectors(state: State, rows: np.ndarray) -> Vectors:
             )
         )
     return Vectors.stack(parts)
+
+
+def without_dense(state: State, vectors: Vectors) -> Vectors:
+    """`table_vectors` whose dense vectors are to be made again. Only their embeddings stay."""
+    embeddings = None
+    if vectors.dense is not None and state.embedding_dimensions:
+        embeddings = dense_parts(vectors.dense)[1] / DENSE_SCALE
+    return vectors._replace(dense=None, embeddings=embeddings)

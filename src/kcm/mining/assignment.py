@@ -14,7 +14,7 @@ from kcm.mining.topics import Topics
 from kcm.parallel.chunks import Chunks
 from kcm.som.blocks import Part
 from kcm.som.codebook import NEAR_TIES, NEVER, Codebook
-from kcm.som.regions import CENTRE_WEIGHT, Regions
+from kcm.som.regions import CENTRE_WEIGHT, Regions, only
 from kcm.text.vectors import Vectors
 
 # What a document's cosine with its story counts for towards the story's topic, beside that with the
@@ -44,7 +44,7 @@ class Held(NamedTuple):
     """The texts that a map holds, by their digests, with where it has them."""
 
     digests: KeySet
-    clusters: np.ndarray
+    neurons: np.ndarray
     subtopics: np.ndarray
 
 
@@ -52,7 +52,7 @@ class Matcher(NamedTuple):
     """All that is needed to place documents on a map. It can be sent to other machines.
 
     A document's topic is its best neuron's. With `regions`, its cosines with each topic's centre
-    and with its story count towards that topic's neurons, and a text that is `held` stays in its
+    and with its story count towards that topic's neurons. A text that is `held` stays in its
     topic and subtopic.
     """
 
@@ -74,9 +74,10 @@ class Matcher(NamedTuple):
             previous: The neurons that hold these documents, which are then scored as if new.
         """
         rows, clusters = None, self.topics.clusters
-        if self.held and self.regions and vectors.digests is not None and previous is None:
+        if self.held and vectors.digests is not None and previous is None:
             rows = self.held.digests.first(vectors.digests)
-            vectors = vectors._replace(topics=np.where(rows >= 0, self.held.clusters[rows], -1))
+            held = clusters.of(np.where(rows >= 0, self.held.neurons[rows], -1))
+            vectors = vectors._replace(topics=held)
         codebook = self.codebook
         part = as_part(vectors, self.term_vectors, clusters.ids)
         squares = squared_lengths(part.rows, codebook.squared_weights)
@@ -99,15 +100,31 @@ class Matcher(NamedTuple):
         neurons = np.where(part.rows.lengths > 0, winners, np.int32(-1))
         within = self.subtopics.assign(weighted, self.topics.of(neurons), stories)
         if self.held and rows is not None:
-            stays = (rows >= 0) & (self.held.clusters[rows] == clusters.of(neurons))
+            stays = (rows >= 0) & (vectors.topics == clusters.of(neurons))
             within = np.where(stays, self.held.subtopics[rows], within)
         dense = np.empty((len(neurons), 0), np.int8) if part.dense is None else part.dense
         return Assigned(neurons, fits.astype(np.float32), inverse_norms, within, dense)
 
+    def answer(self, vectors: Vectors) -> Assigned:
+        """`assign` for a user, who is told where the map has a text even if no term leads there."""
+        assigned = self.assign(vectors)
+        if not self.held or vectors.digests is None:
+            return assigned
+        rows = self.held.digests.first(vectors.digests)
+        neurons, subtopics = self.held.neurons[rows], self.held.subtopics[rows]
+        stored = (rows >= 0) & ((neurons < 0) | (assigned.neurons < 0))
+        return assigned._replace(
+            neurons=np.where(stored, neurons, assigned.neurons),
+            fits=assigned.fits * ~stored,
+            subtopics=np.where(stored, subtopics, assigned.subtopics),
+        )
+
     def _preferences(self, part: Part, stories: Nearest) -> np.ndarray | None:
         """What is added to each document's cosines with each topic's neurons."""
         if self.regions is None:
-            return None
+            if part.groups is None:
+                return None
+            return only(part.groups, len(self.topics.clusters.ids)) * (part.groups >= 0)[:, None]
         in_topic = stories.topics[:, None] == self.topics.edits.resolved(self.topics.clusters.ids)
         bonus = np.float32(CENTRE_WEIGHT * STORY_WEIGHT) * stories.cosines[:, None]
         return self.regions.preferences(part) + in_topic * bonus

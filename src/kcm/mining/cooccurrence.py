@@ -22,6 +22,14 @@ class Pairs(NamedTuple):
     keys: np.ndarray = NO_KEYS
     values: np.ndarray = np.empty(0, np.float32)
 
+    def without(self, term_keys: np.ndarray, gone: np.ndarray) -> "Pairs":
+        """Without the pairs that have any of the terms under a mask."""
+        mixed = term_keys * _MIXER
+        partners, kept = KeySet(mixed), np.ones(len(self.keys), bool)
+        for key in mixed[gone]:
+            kept &= ~partners.has(self.keys ^ key)
+        return Pairs(self.keys[kept], self.values[kept])
+
 
 def _npmi(joint: np.ndarray, alone: np.ndarray) -> np.ndarray:
     joint = np.clip(joint, 1e-12, 0.99)

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from kcm.corpus.fields import check_present, field_value
+from kcm.corpus.fields import Remembered, check_present, field_value
 from kcm.documents.folders import Folders
 from kcm.documents.identity import identify
 from kcm.documents.records import Records
+from kcm.documents.repeated_ids import settle_names
+from kcm.documents.versions import Texts
 from kcm.kernels.strings import Strings
 from kcm.maps.state import State
 from kcm.mining.assignment import Matcher
@@ -62,7 +64,7 @@ class Annotator:
         vectors = Vectors.of_tokens(
             state.vocabulary, tokens.where(own), terms=terms.compress(own, axis=1)
         )
-        assigned = self._matcher.assign(vectors)
+        assigned = self._matcher.answer(vectors)
         neurons = assigned.neurons
         fits = assigned.fits
         topics = state.topics.of(assigned.neurons)
@@ -125,7 +127,9 @@ def _ids(state: State, folders: Folders, chunk: TokenizedChunk) -> list[str]:
         return [str(document.id) for document in chunk.documents]
     documents = list(map(folders.rooted, chunk.documents))
     records = Records.of(documents, chunk.digests, fields=list(index.fields), titles=False)
-    return identify(records, state.documents, whole_batch=False).ids.get()
+    table = state.documents
+    texts = Texts(table, state.vocabulary, records, [chunk.tokens])
+    return identify(records, settle_names(texts, strict=False), table, whole_batch=False).ids.get()
 
 
 def annotations(
@@ -140,6 +144,7 @@ def annotations(
         state.tokenizer,
         threads,
         embedder=Embedder(encoder, state.embedding_dimensions),
+        remembered=Remembered(state.history.field_names),
     )
     folders = Folders(state.history.folders)
 

@@ -14,8 +14,10 @@ from kcm.kernels.rows import Rows
 from kcm.maps.state import State
 from kcm.parallel.threads import parallel_for
 from kcm.som.metric import DENSE_SCALE, Blend, dense_parts
+from kcm.text.dictionary import parse_entry
 from kcm.text.embeddings import Embedder
-from kcm.text.tokens import Tokens, Words
+from kcm.text.tokenizer import Tokenizer
+from kcm.text.tokens import LONGEST_PHRASE, Tokens, Words
 from kcm.text.vectors import Vectors
 
 logger = logging.getLogger("kcm")
@@ -96,31 +98,73 @@ def query_of(state: State, vectors: Vectors, number: int = 0) -> Query:
     return Query.of(keys, np.concatenate([counts, other_counts[held]]), state.vocabulary)
 
 
-def _holding_every_word(state: State, text: str, tokens: Tokens, rows: np.ndarray) -> np.ndarray:
-    """Those of some rows that hold each of a query's words.
+class _Cuts:
+    """Cuts a query as each of a map's documents may have been cut, whenever it came.
 
-    A word may lie within a longer one that the query has too, such as a name that was not cut.
+    An editor's added words apply only to later documents.
     """
+
+    def __init__(self, state: State) -> None:
+        today, settings = state.tokenizer, state.tokenizer.settings
+        added = [parse_entry(line)[0] for line in settings.added_words]
+        self.tokenizers = (
+            [today, Tokenizer(settings._replace(added_words=()))] if added else [today]
+        )
+        self._added = today.alphabet.keys(added)
+        pieces = self.tokenizers[-1]([("", word) for word in added])
+        self._pieces = Rows(pieces.indptr, pieces.keys[pieces.words], None, 0)
+
+    def added_words_with(self, key: np.uint64) -> np.ndarray:
+        """The keys of the added words that earlier documents have in pieces, one of them this."""
+        return self._added[self._pieces.owners[self._pieces.indices == key]]
+
+
+def _covering(tokens: Tokens, cuts: _Cuts) -> list[np.ndarray]:
+    """For each of a query's words, the keys under which a document may hold it.
+
+    It may lie within a longer word that the query has too, such as a name that was not cut.
+    """
+    keys = tokens.keys.take(tokens.words)
+    covering = [[key, *cuts.added_words_with(key)] for key in keys]
+    for size in range(2, LONGEST_PHRASE + 1):
+        for start, phrase in zip(*tokens.phrases(size), strict=True):
+            for own in covering[start : start + size]:
+                own.append(phrase)
+    return [np.array(own, np.uint64) for own in covering]
+
+
+def _holding_every_word(
+    state: State, text: str, readings: list[Tokens], rows: np.ndarray
+) -> np.ndarray:
+    """Those of some rows that hold each of a query's words, in any of the ways to cut it."""
     state.index.check_has_words("an exact search", rows)
-    if not len(tokens.words):
+    ways = [_covering(tokens, state.derived(_Cuts)) for tokens in readings if len(tokens.words)]
+    if not ways:
         raise InputError(
             f"{text!r} has no word to search for: stop words and numbers are not indexed"
         )
     if numbers := re.findall(r"(?<!\S)\d[\d.,]*(?!\S)", text):
         logger.warning("numbers are not indexed, so the search ignores %s", ", ".join(numbers))
-    runs = [
-        (np.arange(len(tokens.words)), tokens.keys.take(tokens.words)),
-        *map(tokens.phrases, (2, 3)),
-    ]
-    wanted = KeySet(np.concatenate([keys for _, keys in runs]))
-    covers = np.zeros((len(wanted), len(tokens.words)), bool)
-    for size, (starts, keys) in enumerate(runs, 1):
-        covers[wanted.find(keys)[:, None], starts[:, None] + np.arange(size)] = True
-    holds_all = np.ones(len(rows), bool)
+    wanted = KeySet(np.concatenate([keys for way in ways for keys in way]))
+    holds_all = np.ones((len(ways), len(rows)), bool)
     for span, counts in state.index.counts(rows, wanted, boilerplate=True):
-        for covering in covers.T:
-            holds_all[span] &= counts.where(covering.take(counts.indices)).lengths > 0
-    return rows[holds_all]
+        for holding, way in zip(holds_all, ways, strict=True):
+            for keys in way:
+                holding[span] &= (
+                    counts.where(np.isin(wanted.keys, keys)[counts.indices]).lengths > 0
+                )
+    return rows[holds_all.any(axis=0)]
+
+
+def _with_other_cuts(state: State, query: Query, readings: list[Tokens]) -> Query:
+    """The query with its words as the documents before or after an added word have them."""
+    cuts = state.derived(_Cuts)
+    words = np.concatenate([tokens.keys[tokens.words] for tokens in readings])
+    more = np.concatenate([words, *map(cuts.added_words_with, words)])
+    keys = KeySet(np.append(query.keys, more[state.index.holds(more)])).keys
+    if len(keys) == len(query.keys):
+        return query
+    return Query.of(keys, np.ones(len(keys), np.float32), state.vocabulary)
 
 
 def _embedded(
@@ -167,7 +211,8 @@ def by_text(
 ) -> Found:
     """The best documents for a text, among the rows under a mask."""
     rows, term = np.flatnonzero(mask), state.term(text)
-    tokens = state.tokenizer([("", text)])
+    readings = [tokenizer([("", text)]) for tokenizer in state.derived(_Cuts).tokenizers]
+    tokens = readings[0]
     vectors = Vectors.of_tokens(state.vocabulary, tokens, other_words=True)
     query = query_of(state, vectors)
     key = state.tokenizer.alphabet.keys([text])
@@ -175,8 +220,10 @@ def by_text(
     has_words = len(tokens.words) > 0  # false for a word that has been dropped
     if key[0] not in query.keys and (term >= 0 or (has_words and state.index.holds(key)[0])):
         query = Query.of(key, np.ones(1, np.float32), state.vocabulary)
+    if len(readings) > 1:
+        query = _with_other_cuts(state, query, readings)
     if exact:
-        rows = _holding_every_word(state, text, tokens, rows)
+        rows = _holding_every_word(state, text, readings, rows)
     dense = _embedded(state, vectors, Document(text=text), encoder)
     scores, cosines = _similarities(state, query, dense, rows, is_text=True, threads=threads)
     holding = cosines > 0

@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 from kcm.corpus import formats
 from kcm.corpus.document import Page, Record
+from kcm.corpus.fields import Remembered
 from kcm.corpus.reader import Corpus
 from kcm.documents.folders import Folders
 from kcm.errors import InputError
@@ -51,8 +52,8 @@ class _Pages(Corpus):
         self.left_out = len(corpus.files) - len(files)
         self.waiting: deque[Record] = deque()
 
-    def records(self) -> Iterator[Record]:
-        return map(self._noted, super().records())
+    def records(self, remembered: Remembered | None = None) -> Iterator[Record]:
+        return map(self._noted, super().records(remembered))
 
     def _noted(self, record: Record) -> Record:
         self.waiting.append(record)

@@ -13,7 +13,7 @@ from pyspark.sql.functions import pandas_udf
 from pyspark.sql.pandas.types import from_arrow_type
 
 from kcm.base.checks import check_int
-from kcm.corpus.fields import plain
+from kcm.corpus.fields import Names, Remembered, plain
 from kcm.documents.archive import Archive
 from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
@@ -83,7 +83,9 @@ def annotate(
         The frame, with the columns of `KeywordClusterMap.annotate` but for the id.
     """
     state = model.state_
-    names = columns_of(frame, text, title, None, embedding)
+    names = columns_of(
+        frame, Names(text, title, embedding=embedding), Remembered(state.history.field_names)
+    )
     added = [prefix + name for name in _COLUMNS]
     if clashes := [name for name in added if plain(name) in map(plain, frame.columns)]:
         raise InputError(f"the frame already has a column {clashes[0]!r}: pass a prefix")

@@ -11,7 +11,7 @@ from kcm.base.progress import Watcher
 from kcm.building import dates, fading
 from kcm.building.batch import Batch, Counts, Source
 from kcm.building.options import RunOptions
-from kcm.corpus.fields import Names
+from kcm.corpus.fields import Names, Remembered
 from kcm.corpus.reader import ReadCounts
 from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
@@ -50,6 +50,7 @@ class _FrameBatch(Batch):
         ReadCounts(
             records=records, unreadable=unreadable, first_error="too large, misdated or not UTF-8"
         ).check()
+        self.digest = totals.digest
         self._digest = np.array([totals.digest], np.uint64)
         self.threads = whole_cores(chunks.rdd.context.getConf().get("spark.task.cpus", "1"))
         self.counts = Counts(records, unreadable=unreadable, empty=records - unreadable - eligible)
@@ -92,6 +93,7 @@ class _FrameBatch(Batch):
             last_sent=np.array([self.day], np.int32),
             weights=np.ones(1, np.float32),
             trained=np.zeros(1, bool),
+            scopes=np.zeros(1, np.uint64),
         )
         return replace(state, documents=state.documents.plus(row))
 
@@ -105,7 +107,7 @@ class _FrameSource(Source):
                 "fit and update need RDDs, which Spark Connect lacks: use a classic session, or "
                 "build on one machine and annotate here"
             )
-        self._frame, self._names = frame, names
+        self._frame, self.field_names = frame, names
 
     @contextmanager
     def read(self, *, tokenizer: Tokenizer, old: State | None, run: RunOptions) -> Iterator[Batch]:
@@ -113,7 +115,9 @@ class _FrameSource(Source):
             with run.progress.stage("reading"):
                 chunks, totals = tokenize_frame(
                     self._frame,
-                    self._names,
+                    columns_of(
+                        self._frame, self.field_names, Remembered(run.field_names, indexing=True)
+                    ),
                     portable(tokenizer),
                     embedder=Embedder(run.encoder, old.embedding_dimensions if old else None),
                     dated=bool(run.half_life),
@@ -145,7 +149,7 @@ def fit(
     Returns:
         The model.
     """
-    source = _FrameSource(frame, columns_of(frame, text, title, date, embedding))
+    source = _FrameSource(frame, Names(text, title, date=date, embedding=embedding))
     return model.fit(source, as_of=as_of, force_date=force_date, progress=progress)
 
 
@@ -176,5 +180,5 @@ def update(
         raise InputError(
             "Spark cannot add to a search index: save the map with index=False and load it again"
         )
-    source = _FrameSource(frame, columns_of(frame, text, title, date, embedding))
+    source = _FrameSource(frame, Names(text, title, date=date, embedding=embedding))
     return model.partial_fit(source, as_of=as_of, force_date=force_date, progress=progress)

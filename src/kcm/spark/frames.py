@@ -8,7 +8,7 @@ from pyspark import TaskContext
 from pyspark.sql import functions, types
 
 from kcm.corpus.document import Document
-from kcm.corpus.fields import Names, as_string, plain
+from kcm.corpus.fields import Names, Remembered, as_string, plain
 from kcm.errors import InputError
 from kcm.text.batches import BatchTokenizer
 from kcm.text.embeddings import Embedder
@@ -24,11 +24,11 @@ def _is_text(kind: Any) -> bool:
     return isinstance(inner, types.StringType | types.NullType | types.BinaryType)
 
 
-def columns_of(
-    frame: Any, text: str | None, title: str | None, date: str | None, embedding: str | None
-) -> Names:
-    names = Names(text, title, date=date, embedding=embedding).resolve(frame.columns)
-    for name in filter(None, (*names[:2], names.date if date else None, names.embedding)):
+def columns_of(frame: Any, given: Names, remembered: Remembered) -> Names:
+    # No document is known by its id or URL here.
+    remembered = remembered._replace(names=remembered.names._replace(id=None, url=None))
+    names = remembered.resolve(given, frame.columns)
+    for name in filter(None, (*names[:2], given.date and names.date, names.embedding)):
         if list(map(plain, frame.columns)).count(plain(name)) > 1:
             raise InputError(f"more than one column is named {name!r}: rename one")
     for name in filter(None, names[:2]):

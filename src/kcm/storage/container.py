@@ -19,7 +19,7 @@ from kcm.kernels.rows import Rows
 from kcm.kernels.strings import Strings
 from kcm.storage.files import PathLike
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAGIC = b"\x89KCM\r\n\x1a\n"
 # The magic, the format version, the header's length and the header's checksum.
 _PREAMBLE = struct.Struct("<8sQQQ")

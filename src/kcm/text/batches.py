@@ -12,6 +12,7 @@ import xxhash
 from kcm.corpus import columns
 from kcm.corpus.dates import day_of
 from kcm.corpus.document import Document, Page, Record
+from kcm.corpus.fields import Remembered
 from kcm.corpus.reader import MAX_ERRORS, Corpus, ReadCounts, parsed
 from kcm.errors import InputError
 from kcm.parallel.workers import parallel_map
@@ -99,7 +100,7 @@ class BatchTokenizer:
     """One pass over an input. Documents without an id are numbered from `first`.
 
     Where documents are `dated`, one whose date cannot be read is a bad record. An `embedder` adds
-    their embeddings to the tokens.
+    their embeddings to the tokens. Records are read by any `remembered` fields.
     """
 
     def __init__(
@@ -112,12 +113,13 @@ class BatchTokenizer:
         max_errors: float = MAX_ERRORS,
         dated: bool = False,
         embedder: Embedder | None = None,
+        remembered: Remembered | None = None,
     ) -> None:
         self._records: Iterator[Record]
         if isinstance(data, Corpus):
-            self._records, self.account = data.records(), data.account
+            self._records, self.account = data.records(remembered), data.account
         else:
-            self._records = columns.documents(data, first)
+            self._records = columns.documents(data, first, remembered)
             self.account = ReadCounts(max_errors)
         if dated:
             self._records = map(_with_readable_date, self._records)

@@ -42,7 +42,15 @@ def signatures(tokens: Tokens) -> np.ndarray:
     return result
 
 
-def agree(left: np.ndarray, right: np.ndarray, share: float = REPRINT_AGREEMENT) -> np.ndarray:
+def is_short(signatures: np.ndarray) -> np.ndarray:
+    """A mask of the signatures that only a copy matches."""
+    bands = signatures.view(np.uint64)
+    return bands[:, 0] == bands[:, 1]
+
+
+def agree(
+    left: np.ndarray, right: np.ndarray, share: float | np.ndarray = REPRINT_AGREEMENT
+) -> np.ndarray:
     """Whether signatures, row by row, are those of one text."""
     return np.count_nonzero(left == right, axis=-1) >= share * SIGNATURE_BYTES
 
