@@ -7,6 +7,7 @@ files that docs/performance.md lists.
 import argparse
 import os
 import platform
+import sys
 import tempfile
 from importlib import import_module, metadata
 from pathlib import Path
@@ -37,7 +38,13 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("data", metavar="DATA", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--check", action="store_true", help="fail if quality is below its floors")
+    parser.add_argument("--raise-floors", action="store_true", help="to today's quality")
     options = parser.parse_args()
+    if options.check:
+        sys.exit(not import_module("benchmarks.check").check(options.data.resolve()))
+    if options.raise_floors:
+        return import_module("benchmarks.check").raise_floors(options.data.resolve())
     # Peers get the BLAS kernels that suit this CPU, and the same two threads as kcm.
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)

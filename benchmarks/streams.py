@@ -34,7 +34,7 @@ def purity(topics, labels):
     ) / len(labels)
 
 
-def nights_of(documents, labels, live, seed):
+def nights_of(labels, live, seed, *, first=FIRST, nights=NIGHTS, nightly=NIGHTLY):
     """The build's documents and each night's. A window of `live` labels slides over all of them."""
     rng = np.random.default_rng(seed)
     order = rng.permutation(sorted(set(labels)))
@@ -45,17 +45,17 @@ def nights_of(documents, labels, live, seed):
         return [pools[label].pop() for label in wanted if pools[label]]
 
     return [
-        draw(0, FIRST),
-        *(draw((len(order) - live) * n / NIGHTS, NIGHTLY) for n in range(NIGHTS)),
+        draw(0, first),
+        *(draw((len(order) - live) * n / nights, nightly) for n in range(nights)),
     ]
 
 
-def stream(documents, labels, live, seed, jobs=JOBS, **options):
+def stream(documents, labels, batches, jobs=JOBS, **options):
     """Stream accuracy, ids, purity at the end and that of a fresh build, and seconds a night.
 
     An id means the commonest label of its documents in the build, or else of its first 20.
     """
-    first, *nights = nights_of(documents, labels, live, seed)
+    first, *nights = batches
     model = kcm.KeywordClusterMap(n_jobs=jobs, **options).fit(
         [documents[n] for n in first], as_of=day(0)
     )
@@ -79,12 +79,13 @@ def stream(documents, labels, live, seed, jobs=JOBS, **options):
     latest = [n for night in nights for n in night][-FIRST:]
     last = [documents[n] for n in latest]
     fresh = kcm.KeywordClusterMap(n_jobs=jobs).fit(last)
-    return (
-        float(np.mean([meanings.get(topic) == label for topic, label in given])),
-        len(ids),
-        *(purity(topics_of(m, last), labels[latest]) for m in (model, fresh)),
-        *(float(np.mean(part)) for part in np.array_split(seconds, 3)[1:]),
-    )
+    return {
+        "accuracy": float(np.mean([meanings.get(topic) == label for topic, label in given])),
+        "ids": len(ids),
+        "purity": purity(topics_of(model, last), labels[latest]),
+        "fresh purity": purity(topics_of(fresh, last), labels[latest]),
+        "seconds": float(np.mean(seconds)),
+    }
 
 
 def steady(documents, labels, seed, jobs=JOBS, **options):
@@ -152,16 +153,16 @@ def run(data, scratch):
         "Ids",
         "Purity at the end",
         "of a fresh build",
-        "A night, middle third",
-        "last third",
+        "The mean night",
     )
     heading("Streams", "Corpus", "Half-life", "Order", *columns)
     for name, live in (("en_newsgroups", 5), ("zh_news", 3)):
         documents, labels, _ = corpus(data, name)
         for half_life in (None, 30):
             for seed in SEEDS:
-                *scores, middle, last = stream(documents, labels, live, seed, half_life=half_life)
-                row(name, half_life, seed, *scores, duration(middle), duration(last))
+                nights = nights_of(labels, live, seed)
+                *scores, night = stream(documents, labels, nights, half_life=half_life).values()
+                row(name, half_life, seed, *scores, duration(night))
     documents, labels, _ = corpus(data, "en_newsgroups")
     heading(
         "No new subject", "Half-life", "Topics added, and the share that keeps its topic, by order"
