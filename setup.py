@@ -48,7 +48,7 @@ extensions = [
         "kcm.kernels._keys",
         "kcm.kernels._spans",
         "kcm.documents._words",
-        "kcm.mining._linkage",
+        "kcm.topics._linkage",
         "kcm.queries._keyphrases",
         "kcm.text._terms",
     )

@@ -380,7 +380,8 @@ def assert_sums_are_the_documents(model, texts=None):
         (index.summed_on == np.arange(state.grid.size)[:, None]) * weights * index.inverse_norms
     )
     np.testing.assert_allclose(state.sums.totals.to_dense().T, members @ X, atol=2e-4)
-    np.testing.assert_allclose(state.sums.masses, members.sum(axis=1), atol=2e-4)
+    used = (members @ X).any(axis=1)  # a neuron loses its mass with its last term
+    np.testing.assert_allclose(state.sums.masses[used], members.sum(axis=1)[used], atol=2e-4)
     np.testing.assert_allclose(state.vocabulary.terms.frequencies, weights @ X, atol=1e-3)
     hits = (index.neurons == np.arange(state.grid.size)[:, None]) @ table.weights
     np.testing.assert_allclose(state.hits, hits, atol=1e-3)

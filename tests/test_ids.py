@@ -260,3 +260,65 @@ def test_a_file_that_lacks_a_remembered_field_is_refused(cli, keyed, tmp_path, c
     assert all(part in error for part in ("lacking.csv", repr(column), option))
     cli("annotate", "a.kcm", "in")
     cli("update", "a.kcm", "in/lacking.csv", option, "")
+
+
+def test_a_few_placeholder_ids_do_not_keep_the_others_from_being_redacted():
+    rows, junk = records([f"a{n}" for n in range(60)], 1), records(["N/A", "TBD", "-"] * 4, 2)
+    model = kcm.KeywordClusterMap().fit(rows + junk)
+    model.partial_fit([rows[0] | {"text": "[deleted]"}, rows[1] | {"text": "[deleted]"}, *junk])
+    assert (size(model), found(model, "own1x0")) == (72, [])
+
+
+def test_several_kinds_of_notice_all_redact():
+    rows = records(range(1, 61), 1)
+    notices = ["[deleted]", "[removed]", "Withheld by law", "Account suspended", "Spam"]
+    model = kcm.KeywordClusterMap().fit(rows)
+    model.partial_fit([row | {"text": notices[n % 5]} for n, row in enumerate(rows[:20])])
+    assert (size(model), found(model, "own1x3")) == (60, [])
+
+
+def test_a_redaction_reaches_a_sheet_that_was_renamed(tmp_path):
+    rows = records([f"a{n}" for n in range(40)], 1)
+    model = kcm.KeywordClusterMap().fit(workbook(tmp_path / "a.xlsx", {"Monday": rows}))
+    redacted = [row | {"text": "[deleted]"} for row in rows[:5]]
+    model.partial_fit(workbook(tmp_path / "b.xlsx", {"Tuesday": redacted}))
+    assert (size(model), found(model, "own1x3")) == (40, [])
+
+
+@pytest.mark.parametrize("linked", [True, False])
+def test_row_numbers_that_shift_make_no_copies(linked):
+    made = texts(80, 1)
+
+    def export(start):
+        return [
+            {"id": number, "text": made[n], "url": f"https://a.example/{n}" if linked else None}
+            for number, n in enumerate(range(start, 80), 1)
+        ]
+
+    model = kcm.KeywordClusterMap().fit(export(20))
+    assert [size(model.partial_fit(export(start))) for start in (10, 0, 0)] == [70, 80, 80]
+
+
+def test_one_unrelated_text_at_another_url_is_another_document():
+    model = kcm.KeywordClusterMap().fit(records(range(40), 1))
+    for night in range(2, 6):
+        model.partial_fit(records(["N/A"], night, url=f"https://a.example/{night}"))
+    assert size(model) == 44
+
+
+def test_replace_makes_an_id_identify_a_document_again():
+    model = kcm.KeywordClusterMap().fit(records([f"a{n}" for n in range(40)], 1))
+    assert size(model.partial_fit(records(["a1"] * 3, 2))) == 43
+    rewritten = records(["a1"], 3)
+    assert size(model.partial_fit(rewritten, repeated_ids="replace")) == 43
+    assert size(model.partial_fit(edited(rewritten))) == 43
+
+
+def test_no_other_field_stands_in_for_a_remembered_text_field(tmp_path):
+    rows = [
+        {"id": row["id"], "msg": row["text"], "status": "open"} for row in records(range(40), 1)
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(rows))
+    model = kcm.KeywordClusterMap().fit(kcm.read(tmp_path / "a.json", text_field="msg"))
+    with pytest.raises(InputError, match="built with the text field 'msg'"):
+        model.partial_fit([{"id": 1, "status": "closed"}])

@@ -13,20 +13,8 @@ SOURCE = Path(kcm.__file__).parent
 # Each may import only those before it.
 LAYERS = (
     *("errors", "_core", "base", "parallel", "kernels", "storage", "corpus", "text"),
-    *(
-        "documents",
-        "som",
-        "mining",
-        "maps",
-        "queries",
-        "building",
-        "report",
-        "matrices",
-        "classifier",
-        "model",
-        "spark",
-        "cli",
-    ),
+    *("documents", "som", "labels", "maps", "upkeep", "topics", "queries", "pipeline", "report"),
+    *("matrices", "classifier", "model", "spark", "cli"),
     "__main__",
 )
 

@@ -16,12 +16,12 @@ import kcm
 from kcm.errors import InputError
 from kcm.kernels.linalg import transposed
 from kcm.kernels.rows import Rows
-from kcm.mining._linkage import average_linkage
-from kcm.mining.subtopics import find_stories
 from kcm.som.blocks import Block, Part
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Blend, Metric
+from kcm.topics._linkage import average_linkage
+from kcm.topics.stories import find_stories
 
 
 @pytest.mark.parametrize("shape", [(1, 3), (5, 13)])

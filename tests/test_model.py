@@ -11,7 +11,7 @@ from scipy import ndimage
 import kcm
 from kcm.errors import InputError, NotFittedError
 from kcm.kernels import core
-from kcm.mining.labelling import keyword_priors
+from kcm.labels.neurons import keyword_priors
 
 
 def test_the_document_map_equals_predict(model, docs):

@@ -19,9 +19,10 @@ from kcm.corpus.fields import Remembered
 from kcm.errors import InputError
 from kcm.kernels.rows import Rows
 from kcm.maps import file as map_file
+from kcm.maps.matching import as_part
+from kcm.maps.revisions import next_revision
 from kcm.maps.state import State
-from kcm.mining.assignment import as_part
-from kcm.mining.topics import Keywords, Topic, spelled
+from kcm.maps.topics import Keywords, Topic, spelled
 from kcm.queries import listing, search
 from kcm.queries.related import related
 from kcm.queries.search import Found
@@ -34,10 +35,10 @@ from kcm.text.dictionary import WordSource, listed_lines
 from kcm.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from kcm.building.batch import Source
-    from kcm.building.options import RunOptions
-    from kcm.building.pipeline import Result
     from kcm.corpus.reader import Corpus
+    from kcm.pipeline.batch import Source
+    from kcm.pipeline.options import RunOptions
+    from kcm.pipeline.runs import Result
     from kcm.queries.directory import Branch, Subtopic
     from kcm.text.vectors import Vectors
 
@@ -66,8 +67,8 @@ def _count(n: int | None) -> int | None:
 
 
 def _source(documents: Any) -> "Source":
-    from kcm.building.batch import Source
-    from kcm.building.local import LocalSource
+    from kcm.pipeline.batch import Source
+    from kcm.pipeline.local_batch import LocalSource
 
     return documents if isinstance(documents, Source) else LocalSource(documents)
 
@@ -200,8 +201,8 @@ class KeywordClusterMap(Saved):
         Returns:
             The model itself.
         """
-        from kcm.building.options import MapOptions
-        from kcm.building.pipeline import run_build
+        from kcm.pipeline.options import MapOptions
+        from kcm.pipeline.runs import run_build
 
         if not isinstance(start_from, KeywordClusterMap | None):
             raise InputError("start_from takes a fitted map, such as kcm.load(path) gives")
@@ -242,8 +243,8 @@ class KeywordClusterMap(Saved):
         Returns:
             The model itself. `summary_["changes"]` says what the documents changed.
         """
-        from kcm.building.options import MapOptions
-        from kcm.building.pipeline import run_update
+        from kcm.pipeline.options import MapOptions
+        from kcm.pipeline.runs import run_update
 
         options = {
             "as_of": as_of,
@@ -281,25 +282,18 @@ class KeywordClusterMap(Saved):
         Returns:
             The model itself.
         """
-        from kcm.building.options import MapOptions
-        from kcm.building.pipeline import run_build
-        from kcm.building.refit import TableSource
+        from kcm.pipeline.options import MapOptions
+        from kcm.pipeline.runs import count_kept, run_build
+        from kcm.pipeline.table_batch import TableSource
 
         state = self.state_
         changed = copy(self).set_params(shape=self.shape if shape is None else shape)
         self._check_params_unchanged(also_adjustable=tuple(_TRAINING_PARAMS))
-        # Topics that updates have added stay, unless another count is asked for.
-        n_topics = self.n_topics if "n_topics" in self._changed_params() else None
-        options = MapOptions.of(
-            copy(changed).set_params(n_topics=n_topics), tokenizer=state.tokenizer
-        )
+        options = MapOptions.of(changed, tokenizer=state.tokenizer)
+        if "n_topics" not in self._changed_params():
+            options = replace(options, n_topics=count_kept(options.n_topics, state))
         run = self._run_options(as_of=as_of, force_date=force_date, progress=progress)
-        result = run_build(
-            TableSource(state, keep_topics=n_topics is None),
-            options=options,
-            run=run,
-            earlier=state,
-        )
+        result = run_build(TableSource(state), options=options, run=run, earlier=state)
         self.shape = changed.shape
         self._remember_params()
         return self._adopt(result)
@@ -315,7 +309,7 @@ class KeywordClusterMap(Saved):
         Returns:
             The model itself. `summary_["copies"]` lists the ids under which the same texts remain.
         """
-        from kcm.building.removal import remove
+        from kcm.pipeline.removal import remove
 
         self._check_params_unchanged()
         progress = Progress()
@@ -325,17 +319,21 @@ class KeywordClusterMap(Saved):
         if count and not state.smoothing and state.documents.has_words.all():
             # Online training leaves weights from which no document can be subtracted.
             state = copy(self)._with_state(state).refit().state_
+        self._revised(state)
         self.summary_ = {
             "counts": {"removed": count},
             "copies": copies,
-            "map": state.overview,
+            "map": self._state.overview,
             "seconds": progress.seconds,
         }
-        return self._with_state(state)
+        return self
 
     def _with_state(self, state: State) -> Self:
         self._state = state
         return self
+
+    def _revised(self, state: State) -> Self:
+        return self._with_state(next_revision(self.state_, state))
 
     @property
     def _fields(self) -> tuple[str, ...]:
@@ -353,7 +351,7 @@ class KeywordClusterMap(Saved):
         annotations: Any = None,
         progress: Watcher | None,
     ) -> "RunOptions":
-        from kcm.building.options import RunOptions
+        from kcm.pipeline.options import RunOptions
 
         half_life = self.half_life
         return RunOptions(
@@ -401,9 +399,9 @@ class KeywordClusterMap(Saved):
         Returns:
             The model itself.
         """
-        from kcm.building import editing
+        from kcm.topics import editing
 
-        return self._with_state(editing.rename(self.state_, topic, name))
+        return self._revised(editing.rename(self.state_, topic, name))
 
     def merge(self, topics: Iterable[int]) -> int:
         """Make one topic of several, wherever they lie, or one story of several in a topic.
@@ -414,9 +412,10 @@ class KeywordClusterMap(Saved):
         Returns:
             The id that lives on, which is the largest one's.
         """
-        from kcm.building import editing
+        from kcm.topics import editing
 
-        self._state, survivor = editing.merge(self.state_, _listed(topics), self._threads)
+        state, survivor = editing.merge(self.state_, _listed(topics), self._threads)
+        self._revised(state)
         return survivor
 
     def split(self, topic: int, parts: int = 2) -> list[int]:
@@ -429,9 +428,10 @@ class KeywordClusterMap(Saved):
         Returns:
             The ids of the parts, its own first.
         """
-        from kcm.building import editing
+        from kcm.topics import editing
 
-        self._state, ids = editing.split(self.state_, topic, parts, self._threads)
+        state, ids = editing.split(self.state_, topic, parts, self._threads)
+        self._revised(state)
         return ids
 
     def drop_keywords(self, words: str | Iterable[str]) -> Self:
@@ -443,9 +443,9 @@ class KeywordClusterMap(Saved):
         Returns:
             The model itself.
         """
-        from kcm.building import editing
+        from kcm.pipeline.removal import drop_keywords
 
-        return self._with_state(editing.drop_keywords(self.state_, _listed(words), self._threads))
+        return self._revised(drop_keywords(self.state_, _listed(words), self._threads))
 
     def add_words(self, words: WordSource) -> Self:
         """Add to the map's dictionary, for the documents that follow. It undoes a drop too.
@@ -457,9 +457,10 @@ class KeywordClusterMap(Saved):
             The model itself.
         """
         state = self.state_
-        return self._with_state(
-            replace(state, tokenizer=state.tokenizer.edited(added=listed_lines(words)))
-        )
+        tokenizer = state.tokenizer.edited(added=listed_lines(words))
+        if tokenizer is state.tokenizer:
+            return self
+        return self._revised(replace(state, tokenizer=tokenizer))
 
     # Documents
 
@@ -716,6 +717,8 @@ class KeywordClusterMap(Saved):
         since: Any = None,
         until: Any = None,
         where: Mapping[str, Any] | None = None,
+        *,
+        changed_since: int | None = None,
     ) -> Iterator[dict[str, Any]]:
         """List the indexed documents, in the order in which they entered the map.
 
@@ -724,12 +727,16 @@ class KeywordClusterMap(Saved):
             since, until: Only those whose own dates lie in this period, with both days included.
             where: Only those whose stored fields have these values, in any letter case. A list
                 stands for any of its values, on either side.
+            changed_since: Only those that were added, or whose row changed in any way, after the
+                map had this `revision_`. With 0 that is all of them.
 
         Returns:
             An iterator of dicts: id, title (or else the opening words), url, date, topic, subtopic,
             score, topic_name and the stored fields.
         """
         mask = listing.selected(self.state_, topic=topic, since=since, until=until, where=where)
+        if changed_since is not None:
+            mask &= listing.changed(self.state_, changed_since)
         return listing.documents(self.state_, mask)
 
     def trends(
@@ -790,6 +797,11 @@ class KeywordClusterMap(Saved):
         return listing.lookup(self.state_, _listed(ids))
 
     # The map
+
+    @property
+    def revision_(self) -> int:
+        """A number that rises with every change to the map, through `start_from` too."""
+        return self.state_.history.revision
 
     @property
     def topics_(self) -> list[Topic]:
@@ -862,7 +874,7 @@ class KeywordClusterMap(Saved):
         state = self.state_
         parts = self._each_chunk(
             documents,
-            lambda chunk: as_part(chunk, state.term_vectors, state.clusters.ids),
+            lambda chunk: as_part(chunk, state.term_vectors),
             embedded=True,
         )
         if not parts:
@@ -914,7 +926,9 @@ class KeywordClusterMap(Saved):
             return state.without_index(self._threads)
         index = state.index.with_fields(self._fields)
         archive = state.archive.with_fields(self._fields)
-        return replace(state, documents=replace(state.documents, index=index), archive=archive)
+        narrowed = replace(state, documents=replace(state.documents, index=index), archive=archive)
+        is_same = list(index.fields) == list(state.index.fields)
+        return narrowed if is_same else next_revision(state, narrowed)
 
     def _restore(self, file: Container, *, segmenter: Any) -> None:
         self._state = state = map_file.read(file, segmenter=segmenter)

@@ -17,7 +17,7 @@ from kcm.documents.query import tf_idf
 from kcm.errors import InputError
 from kcm.kernels.linalg import top_per_row
 from kcm.kernels.rows import Rows
-from kcm.mining.labelling import keyword_priors
+from kcm.labels.neurons import keyword_priors
 from kcm.parallel.chunks import Spool
 from kcm.storage.container import Arrays, Container, expect, rows_arrays
 from kcm.storage.saving import Saved
@@ -163,7 +163,7 @@ class TextClassifier(Saved):
             found = y if skipped or readable.all() else _of_readable(y, readable)
         else:
             found = labels.respelled(found)  # these were typed into files
-        lexicon, vectors, _ = learn(
+        lexicon, vectors, *_ = learn(
             Lexicon.blank(), corpus, int(readable.sum()), limits, boilerplate=False
         )
         counts = Rows.stack(vectors.reduce(lambda chunk: [chunk.rows], operator.add)).take(readable)

@@ -12,6 +12,7 @@ from kcm.cli.terminal import counted, described, progress_bars, say, show, show_
 from kcm.corpus.seeds import read_seeds
 from kcm.errors import InputError
 from kcm.model import KeywordClusterMap
+from kcm.pipeline.runs import count_kept
 from kcm.queries import annotating
 from kcm.report.tables import write_rows
 
@@ -69,7 +70,9 @@ def _print_changes(changes: dict[str, Any], trained: int, names: Mapping[int, st
     if len(stories) > _STORIES_SHOWN:
         show(f"and {len(stories) - _STORIES_SHOWN:,} smaller new subtopics")
     if changes["trained_again"]:
-        show("the map had outgrown its layout, and was trained again with the same topics")
+        show("the map had outgrown its topics, and was trained again from them")
+    if changes["moved_documents"]:
+        show(f"{counted(changes['moved_documents'], 'earlier document')} moved to another topic")
     if changes["rising_keywords"]:
         show(f"rising keywords: {', '.join(changes['rising_keywords'])}")
     if trained:
@@ -132,7 +135,9 @@ def build(options: Namespace) -> None:
             paths.model_output(options.output, options, corpus, force=options.force) as stream,
         ):
             earlier = paths.open_map(options.earlier, options.jobs) if options.earlier else None
-            inherited: dict[str, Any] = earlier.get_params() | {"n_topics": None} if earlier else {}
+            inherited: dict[str, Any] = earlier.get_params() if earlier else {}
+            if earlier:
+                inherited["n_topics"] = count_kept(earlier.n_topics, earlier.state_)
             model = KeywordClusterMap(**inherited | params | text_params(options))
             model.n_jobs = options.jobs
             with progress_bars(options.quiet) as watcher:

@@ -100,7 +100,12 @@ def _changing(commands: Any) -> None:
     command.add_argument(
         "--shape", type=arguments.parse_shape, metavar="RxC", help="(default: as for the build)"
     )
-    command.add_argument("--topics", type=int, metavar="K", help="(default: those that it has)")
+    command.add_argument(
+        "--topics",
+        type=int,
+        metavar="K",
+        help="(default: the count that was given, or the map decides)",
+    )
     arguments.add_date_options(command)
     arguments.add_result_options(command)
 
@@ -211,6 +216,12 @@ def _outputs(commands: Any) -> None:
     )
     command.add_argument("map", metavar="MAP")
     arguments.add_filters(command)
+    command.add_argument(
+        "--changed-since",
+        type=int,
+        metavar="REVISION",
+        help="only those that were added or changed after this revision of the map",
+    )
     arguments.add_row_output(command)
     arguments.add_json(command)
 

@@ -11,7 +11,7 @@ from kcm.cli import paths
 from kcm.cli.queries import filters
 from kcm.cli.terminal import progress_bars, say, show_json, show_table
 from kcm.errors import InputError
-from kcm.mining.subtopics import FIRST_ID
+from kcm.maps.subtopics import FIRST_ID
 from kcm.queries import annotating
 from kcm.queries.listing import COLUMNS, field_column
 from kcm.queries.trends import PERIODS, trend_columns
@@ -54,9 +54,11 @@ def annotate(options: Namespace) -> None:
 
 def documents(options: Namespace) -> None:
     model = paths.open_map(options.map, options.jobs)
-    rows = model.documents(**filters(options))
+    rows = model.documents(**filters(options), changed_since=options.changed_since)
     first = list(islice(rows, 1))
-    if not first and not options.quiet:
+    if options.changed_since is not None and not options.quiet:
+        say(f"kcm: next time, give --changed-since {model.revision_}")
+    elif not first and not options.quiet:
         say("kcm: no document matches")
     rows = chain(first, rows)
     if options.json and not options.output:

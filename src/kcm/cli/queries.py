@@ -8,8 +8,8 @@ from kcm.base.checks import check_int
 from kcm.cli import terminal
 from kcm.cli.paths import open_map
 from kcm.errors import InputError
-from kcm.mining.keywords import unrepeated
-from kcm.mining.topics import GENERAL, NAME_SEPARATOR, Keywords
+from kcm.labels.keywords import unrepeated
+from kcm.maps.topics import GENERAL, NAME_SEPARATOR, Keywords
 from kcm.model import KeywordClusterMap
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _overview(model: KeywordClusterMap, options: Namespace) -> None:
     if options.json:
         listed = [asdict(topic) | {"keywords": topic.keywords[: options.n]} for topic in topics]
         overview = {"shape": [rows, columns], "documents": documents, "topics": listed}
-        return terminal.show_json(overview)
+        return terminal.show_json(overview | {"revision": model.revision_})
     terminal.show(f"{len(topics)} topics of {documents:,} documents, on {rows}x{columns} neurons")
     if half_life := model.state_.history.half_life:
         terminal.show(f"documents count by what a half-life of {half_life:g} days has left of them")

@@ -136,11 +136,11 @@ class Remembered(NamedTuple):
         }
         found = given._replace(**present).resolve(fields)
         for role, name in open_roles.items():
-            if role in present or getattr(found, role) is not None:
+            if role in present or plain(getattr(found, role)).rpartition(".")[2] in USUAL[role]:
                 continue
             lack = f"the map was built with the {role} field {name!r}, which these records lack"
             if self.indexing and role in ("text", "id", "date"):
-                raise LackingFieldError(
+                raise (FieldError if role == "text" else LackingFieldError)(
                     f'{lack}: name theirs with --{role}-field ({role}_field), or give that as "" '
                     "if they have none"
                 )

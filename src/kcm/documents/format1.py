@@ -1,5 +1,6 @@
 """Make a document table from format 1, which had a ledger of hashes and a search index."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -90,22 +91,20 @@ def _index(file: Container, count: int, extra: int) -> Index:
     entries = file.array("index.entries", np.uint32, mapped=True)
     indptr = np.pad(file.bounds("index.indptr", count, len(entries)), (0, extra), "edge")
     size = count + extra
-    return Index(
-        ids=strings("ids"),
-        id_keys=column("id_keys", np.uint64, 0),
+    unplaced = Index.unplaced(
+        ids=[""] * size,
         titles=strings("titles"),
         urls=strings("urls"),
         dates=np.full(size, UNDATED, np.int32),
-        arrivals=np.full(size, UNDATED, np.int32),
         fields={},
+    )
+    return replace(
+        unplaced,
+        ids=strings("ids"),
+        id_keys=column("id_keys", np.uint64, 0),
         neurons=column("neurons", np.int32, -1),
         fits=column("fits", np.float32, 0),
-        summed_on=np.full(size, -1, np.int32),
-        inverse_norms=np.zeros(size, np.float32),
         norms=np.ones(size, np.float32),
-        dense=np.empty((size, 0), np.int8),
-        subtopics=np.full(size, -1, np.int32),
         founders=np.ones(size, bool),
-        archived=np.zeros(size, bool),
         segments=(TopTerms(file.array("terms.keys", np.uint64), indptr, entries),),
     )

@@ -80,14 +80,17 @@ def _same_text(
     # The row with the plain key is another sheet's or feed's, or the record would have that key.
     named = named[(rows[named] >= 0) & (names.keys[named] > 0) & ~names.by_url[named]]
     rows[named[table.keys[rows[named]] == records.names[named]]] = -1
-    # A text without an id may have come before with one, or without its date and fields.
-    anonymous = (names.keys == 0) & (records.index.urls.lengths == 0)
-    others = np.flatnonzero(unmatched & anonymous & (rows < 0))
+    others = np.flatnonzero(unmatched & (rows < 0))
     found = table.by_digest.first(digests[others]) if len(others) else others
     others, found = others[found >= 0], found[found >= 0]
+    # A text without an id may have come before with one, or without its date and fields.
+    urls = records.index.urls
+    anonymous = (names.keys[others] == 0) & (urls.lengths[others] == 0)
     bare = (keys[others] == digests[others]) | (table.keys[found] == table.digests[found])
-    bare |= isin(table.keys[found], names.ambiguous)
-    rows[others[bare]] = found[bare]
+    # A row whose id identifies nothing, as a row number that has shifted, goes by text and URL.
+    same_url = table.index.urls.hashes(found) == urls.hashes(others) if table.index else anonymous
+    same = (anonymous & bare) | ((anonymous | same_url) & isin(table.keys[found], names.ambiguous))
+    rows[others[same]] = found[same]
     return rows
 
 

@@ -56,7 +56,9 @@ def _scoped(texts: Texts, *, trusted: bool) -> np.ndarray:
     verdicts = texts.compare(table.size + which, holders, keys[which])
     related, unrelated = verdicts == RELATED, verdicts == UNRELATED
     groups = factorize(combine(records.scopes[which], scopes))[0]
-    same = _mostly(groups, related, unrelated, 1) & ~unrelated
+    # Redactions tell nothing, and are taken for the same documents if the holder's sheet has gone.
+    agreeing = np.where(isin(scopes, records.scopes), related, ~unrelated)
+    same = _mostly(groups, agreeing, unrelated, 1) & ~unrelated
     # With the same URL, or where the holder came from elsewhere, it may have been rewritten.
     urls = texts.urls(table.size + which)
     may_be_rewritten = np.where(urls > 0, urls == texts.urls(holders), scopes == 0)
@@ -75,6 +77,7 @@ class _Evidence(NamedTuple):
     edited: np.ndarray  # bool: whether the batch has only other texts for that row
     verdicts: np.ndarray  # on that row's text and the batch's
     changed: np.ndarray  # bool: whether one text would replace another
+    other_pages: np.ndarray  # bool: whether the row's text is unrelated, and has another URL too
 
     @classmethod
     def of(cls, texts: Texts, keys: np.ndarray) -> "_Evidence":
@@ -106,7 +109,11 @@ class _Evidence(NamedTuple):
             table.size + first[edited], rows[edited], keys[first[edited]]
         )
         changed = edited | (np.bincount(numbers, minlength=count) > 1)
-        return cls(named[np.roll(firsts, -1)], unrelated, related, rows, edited, verdicts, changed)
+        others = verdicts == UNRELATED
+        new, old = texts.urls(table.size + first[others]), texts.urls(rows[others])
+        others[others] = (new != old) & (new > 0) & (old > 0)
+        lasts = named[np.roll(firsts, -1)]
+        return cls(lasts, unrelated, related, rows, edited, verdicts, changed, others)
 
 
 def _are_row_numbers(ids: list[str]) -> bool:
@@ -118,9 +125,7 @@ def _check_not_rewritten(texts: Texts, evidence: _Evidence, column: np.ndarray) 
     """Refuse a column whose ids the map has for unrelated texts, if those may be rewritten ones."""
     ids = texts.records.index.ids
     clashes = column & (evidence.verdicts == UNRELATED)
-    records, rows = evidence.records[clashes], evidence.rows[clashes]
-    new, old = texts.urls(texts.table.size + records), texts.urls(rows)
-    are_other_pages = ((new != old) & (new > 0) & (old > 0)).mean() > 0.5
+    records, are_other_pages = evidence.records[clashes], evidence.other_pages[clashes].mean() > 0.5
     if not (are_other_pages or _are_row_numbers(ids.get(evidence.records[column]))):
         raise InputError(
             f"the map has {len(records):,} of these ids, such as {ids.get(records[:1])[0]!r}, for "
@@ -138,10 +143,11 @@ def _ambiguous(texts: Texts, keys: np.ndarray, choice: str, *, strict: bool) -> 
     if choice == "keep":
         return keys[evidence.changed]
     known = isin(keys, texts.table.ambiguous_ids)
-    doubtful = evidence.unrelated > 0
+    doubtful, unrelated = evidence.unrelated > 0, evidence.verdicts == UNRELATED
     # A sheet or a feed lists each of its documents once.
     listed_once = texts.records.scopes[evidence.records] > 0
     void = doubtful & (listed_once | (evidence.unrelated + 1 >= ENOUGH_TO_TELL))
+    void |= evidence.other_pages
 
     # Files that repeat too few ids to tell are judged together.
     groups = factorize(columns)[0]
@@ -149,11 +155,13 @@ def _ambiguous(texts: Texts, keys: np.ndarray, choice: str, *, strict: bool) -> 
     groups = np.where(np.bincount(groups, repeated)[groups] >= ENOUGH_TO_TELL, groups + 1, 0)
     judged = columns > 0
     confirmed = judged & (evidence.verdicts == RELATED)
-    versions = ~doubtful & ((evidence.related > 0) | (confirmed & evidence.edited))
-    failed = _mostly(groups, judged & (doubtful | known), versions, ENOUGH_TO_TELL)
-    clashing = _mostly(groups, judged & (evidence.verdicts == UNRELATED), confirmed, ENOUGH_TO_TELL)
-    for group in np.unique(groups[clashing & ~failed]) if strict else ():
+    versions = ~doubtful & ((evidence.related > 0) | (evidence.edited & ~unrelated))
+    failed = _mostly(groups, judged & doubtful, versions, ENOUGH_TO_TELL)
+    failed_before = _mostly(groups, judged & (doubtful | known), versions, ENOUGH_TO_TELL)
+    clashing = _mostly(groups, judged & unrelated, confirmed, ENOUGH_TO_TELL)
+    for group in np.unique(groups[clashing & ~failed_before & unrelated]) if strict else ():
         _check_not_rewritten(texts, evidence, judged & (groups == group))
+    void |= (doubtful | unrelated) & failed_before
     return keys[judged & ~known & (void | (evidence.changed & (failed | clashing)))]
 
 
@@ -167,9 +175,10 @@ def settle_names(texts: Texts, choice: str = "auto", *, strict: bool) -> Names:
     """
     records = texts.records
     keys = _scoped(texts, trusted=choice == "replace")
-    ambiguous = np.union1d(
-        texts.table.ambiguous_ids, _ambiguous(texts, keys, choice, strict=strict)
-    )
+    before = texts.table.ambiguous_ids
+    if choice == "replace":
+        before = before[~isin(before, keys)]
+    ambiguous = np.union1d(before, _ambiguous(texts, keys, choice, strict=strict))
     void = isin(keys, ambiguous)
     urls = np.zeros_like(keys)
     linked = np.flatnonzero(void & (records.index.urls.lengths > 0))

@@ -69,9 +69,16 @@ class Segment(ABC):
     def query(self, document: int, vocabulary: Vocabulary) -> Query:
         """One of the documents as a query."""
 
+    @abstractmethod
+    def norms(self, vocabulary: Vocabulary) -> np.ndarray:
+        """The length of each document's tf-idf vector."""
+
 
 class TopTerms(Segment):
     """Documents that came in format 1, which kept their heaviest terms at unit length."""
+
+    def norms(self, vocabulary: Vocabulary) -> np.ndarray:
+        return np.ones(self.size, np.float32)
 
     def dots(self, query: Query, documents: np.ndarray, threads: int) -> np.ndarray:
         by_term = self._spread(query.top_keys, query.top_terms.data / np.float32(255))
@@ -130,7 +137,6 @@ class AllWords(Segment):
         return self._scan(documents, by_word, _TERM_FREQUENCIES, threads)
 
     def norms(self, vocabulary: Vocabulary) -> np.ndarray:
-        """The length of each document's tf-idf vector."""
         idf = vocabulary.idf_of(np.append(vocabulary.known.find(self.keys), np.int64(-1)))
         squares = self._scan(np.arange(self.size), idf * idf, _TERM_FREQUENCIES**2, 1)
         release_pages(self.entries)

@@ -50,6 +50,7 @@ def contents(table: DocumentTable) -> tuple[dict[str, Any], Arrays]:
         "documents.subtopics": index.subtopics,
         "documents.founders": index.founders.view(np.uint8),
         "documents.archived": index.archived.view(np.uint8),
+        "documents.revisions": index.revisions,
     }
     for number, values in enumerate(index.fields.values()):
         arrays |= strings_arrays(f"fields.{number}", values)
@@ -107,6 +108,7 @@ def _index(
         subtopics=column("subtopics", np.int32, (-1, 2**31)),
         founders=column("founders", np.uint8, (0, 1)).view(bool),
         archived=column("archived", np.uint8, (0, 1)).view(bool),
+        revisions=column("revisions", np.int32, (1, 2**31)),
         segments=tuple(_segment(file, *entry) for entry in enumerate(meta["segments"])),
     )
     expect(index.bounds[-1] == count, "its words and its documents disagree")
@@ -197,9 +199,10 @@ def restore_archive(file: Container, meta: dict[str, Any]) -> Archive:
 
 
 def upgrade_from_2(file: Container) -> None:
-    """No id was local to a sheet or a feed, and no batch was remembered."""
+    """No id was local to a sheet or a feed, no batch was remembered, and nothing had a revision."""
     count = len(file.array("documents.keys", np.uint64, mapped=True))
     file.put(_batches_arrays(SentBatches()))
     file.put({"documents.scopes": np.zeros(count, np.uint64)})
     file.put({"documents.archived": np.zeros(count, np.uint8)})
+    file.put({"documents.revisions": np.ones(count, np.int32)})
     file.meta["archive"]["faded_until"] = UNDATED

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,8 +43,17 @@ def _joined(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
+class _Table:
+    def with_rows(self, rows: np.ndarray, **values: Any) -> Self:
+        """With other values in some rows of some columns."""
+        columns = {name: getattr(self, name).copy() for name in values}
+        for name, column in columns.items():
+            column[rows] = values[name]
+        return replace(self, **columns)  # type: ignore[type-var]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Index:
+class Index(_Table):
     """The columns of the table that a map without an index leaves out."""
 
     ids: Strings  # empty for a document of format 1 of which only hashes were left
@@ -65,6 +74,7 @@ class Index:
     subtopics: np.ndarray  # int32: an id, or -1
     founders: np.ndarray  # bool: whether it was in its topic when that was found
     archived: np.ndarray  # bool: whether trends count it in the archive, as it faded once before
+    revisions: np.ndarray  # int32: the map's revision in which the row last changed
     segments: tuple[Segment, ...] = ()
 
     @classmethod
@@ -97,6 +107,7 @@ class Index:
             subtopics=nowhere,
             founders=np.zeros(len(ids), bool),
             archived=np.zeros(len(ids), bool),
+            revisions=np.ones(len(ids), np.int32),
         )
 
     @classmethod
@@ -171,11 +182,11 @@ class Index:
             if isinstance(segment, AllWords):
                 yield span, segment.counts(documents, wanted, boilerplate=boilerplate)
 
-    def words(self, rows: np.ndarray) -> Iterator[tuple[slice, Words]]:
+    def words(self, rows: np.ndarray, *, boilerplate: bool = True) -> Iterator[tuple[slice, Words]]:
         """All the words of ascending rows, a span of them at a time."""
         for segment, span, documents in self.by_segment(rows):
             if isinstance(segment, AllWords):
-                yield span, segment.words(documents, boilerplate=True)
+                yield span, segment.words(documents, boilerplate=boilerplate)
 
     def holds(self, keys: np.ndarray) -> np.ndarray:
         """A mask of the words that some document holds."""
@@ -215,13 +226,6 @@ class Index:
             segments=tidy(thread_map(kept, range(len(self.segments)), threads), threads),
         )
 
-    def with_rows(self, rows: np.ndarray, **values: Any) -> "Index":
-        """The index with other values in some rows of some columns."""
-        columns = {name: getattr(self, name).copy() for name in values}
-        for name, column in columns.items():
-            column[rows] = values[name]
-        return replace(self, **columns)
-
     def with_fields(self, names: Sequence[str]) -> "Index":
         """The index with just these fields. A new one is missing from every row."""
         stored = {name: self.fields.get(name) or Strings.empty(self.size) for name in names}
@@ -249,19 +253,15 @@ class Index:
             return self
         return replace(self, urls=urls, dates=days, fields=fields)
 
-    def norms_under(self, vocabulary: Vocabulary, threads: int) -> np.ndarray:
-        """The documents' tf-idf norms under a vocabulary's idf."""
-
-        def norms(segment: Segment) -> np.ndarray:
-            if isinstance(segment, AllWords):
-                return segment.norms(vocabulary)
-            return np.ones(segment.size, np.float32)
-
-        return np.concatenate([self.norms[:0], *thread_map(norms, self.segments, threads)])
+    def with_norms(self, vocabulary: Vocabulary, threads: int) -> "Index":
+        """With the documents' tf-idf norms under today's idf. They keep those until the map is
+        next trained, so an update need not read the earlier documents."""
+        norms = thread_map(lambda segment: segment.norms(vocabulary), self.segments, threads)
+        return replace(self, norms=np.concatenate([self.norms[:0], *norms]))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class DocumentTable:
+class DocumentTable(_Table):
     """Every map keeps these hashes and weights, by which it knows a document that comes again."""
 
     keys: np.ndarray = field(default_factory=NO_KEYS.copy)  # uint64: what identifies it
@@ -299,6 +299,20 @@ class DocumentTable:
     def has_words(self) -> np.ndarray:
         """A mask of the rows whose words are all kept."""
         return self.index.has_words if self.index else np.zeros(self.size, bool)
+
+    @property
+    def on_map(self) -> np.ndarray:
+        """A mask of the rows that lie on a neuron and have their words, and so can be moved."""
+        return self.has_words & (self.index.neurons >= 0) if self.index else self.has_words
+
+    def latest(self, count: int) -> np.ndarray:
+        """The last so many of the rows that are `on_map`."""
+        return np.flatnonzero(self.on_map)[::-1][: max(count, 0)][::-1]
+
+    @property
+    def can_train_again(self) -> bool:
+        """Whether it has the words of all its documents."""
+        return bool(self.index and self.on_map.any() and self.has_words[self.index.listed].all())
 
     @property
     def dates(self) -> np.ndarray:

@@ -19,7 +19,7 @@ RELATED, UNTOLD, UNRELATED = 1, 0, -1
 KEPT_SHARE = 2 / 3
 # A text that stands under this share of the compared ids is a placeholder, such as "[deleted]".
 # Lower would take the stock phrases of short reviews for placeholders.
-PLACEHOLDER_SHARE = 0.25
+PLACEHOLDER_SHARE = 0.1
 _PAIRS_AT_ONCE = 5000
 
 

@@ -130,6 +130,31 @@ def orthonormal(vectors: np.ndarray, threads: int) -> np.ndarray:
     return vectors
 
 
+def power_iteration(
+    apply: Callable[[np.ndarray], np.ndarray], vectors: np.ndarray, steps: int, threads: int
+) -> np.ndarray:
+    """Orthonormal columns that span about the leading eigenvectors of a symmetric matrix.
+
+    `apply` multiplies by that matrix, and `vectors` are random.
+    """
+    for _ in range(steps):
+        vectors = orthonormal(apply(vectors), threads)
+    return vectors
+
+
+def leading_axes(
+    apply: Callable[[np.ndarray], np.ndarray],
+    shape: tuple[int, int],
+    steps: int,
+    seed: int,
+    threads: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A basis of this shape by `power_iteration`, and the eigenvalues and eigenvectors in it."""
+    noise = np.random.default_rng(seed).random(shape, np.float32) - np.float32(0.5)
+    basis = power_iteration(apply, noise, steps, threads)
+    return basis, *eigen(basis, apply(basis), threads)
+
+
 def unit_rows(array: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Dense rows at unit length. Rows of zeros stay so."""
     lengths = np.sqrt(np.einsum("ij,ij->i", array, array))[:, None]

@@ -10,15 +10,14 @@ from kcm.corpus.fields import Names
 from kcm.documents import format1
 from kcm.documents import stored as stored_table
 from kcm.documents.archive import Archive
+from kcm.labels.cooccurrence import Pairs
+from kcm.labels.neurons import Labelling
+from kcm.maps.edits import Edits, checked_name, checked_seeds
+from kcm.maps.lineage import NOBODY, PROFILE_TERMS, Lineage, Profiles
 from kcm.maps.state import History, LastUpdate, State
-from kcm.mining.cooccurrence import Pairs
-from kcm.mining.edits import Edits, checked_name
-from kcm.mining.labelling import Labelling
-from kcm.mining.lineage import NOBODY, PROFILE_TERMS, Lineage, Profiles
-from kcm.mining.seeds import checked_seeds
-from kcm.mining.subtopics import FIRST_ID, Subtopics
-from kcm.mining.term_vectors import Quantized, TermVectors
-from kcm.mining.topics import NAME_WORDS, Topics
+from kcm.maps.subtopics import FIRST_ID, Subtopics
+from kcm.maps.term_vectors import Quantized, TermVectors
+from kcm.maps.topics import NAME_WORDS, Topics
 from kcm.som.grid import Grid
 from kcm.som.metric import NAMES, TERM_DIMENSIONS
 from kcm.som.sums import Sums, Tally
@@ -75,6 +74,7 @@ def _edits_meta(edits: Edits) -> dict[str, Any]:
     return {
         "names": list(edits.names.items()),
         "merged": list(edits.merged.items()),
+        "split": sorted(edits.split),
         "seeds": list(edits.seeds.items()),
         "seeded": list(edits.seeded.items()),
     }
@@ -90,6 +90,7 @@ def _edits(stored: dict[str, Any], next_id: int) -> Edits:
     edits = Edits(
         names={checked(id): checked_name(name) for id, name in stored["names"]},
         merged={checked(old): checked(new) for old, new in stored["merged"]},
+        split=frozenset(map(checked, stored["split"])),
         seeds=checked_seeds(dict(stored["seeds"])),
         seeded={checked_name(name): checked(id) for name, id in stored["seeded"]},
     )
@@ -137,6 +138,7 @@ def contents(state: State) -> tuple[dict[str, Any], Arrays]:
             "folders": history.folders,
             "field_names": {role: getattr(history.field_names, role) for role in _ROLES},
             "last_update": history.last_update and list(history.last_update),
+            "revision": history.revision,
         },
         "seed": state.seed,
     }
@@ -285,6 +287,7 @@ def _history(stored: dict[str, Any]) -> History:
         folders=tuple(check_int("folder", key, 0) for key in stored["folders"]),
         field_names=Names(**names),
         last_update=None if stored["last_update"] is None else _last_update(*stored["last_update"]),
+        revision=check_int("revision", stored["revision"], 1, 2**31 - 2),
     )
 
 
@@ -384,4 +387,5 @@ def upgrade_from_1(file: Container) -> None:
 def upgrade_from_2(file: Container) -> None:
     """Bring a map of format 2 to format 3."""
     stored_table.upgrade_from_2(file)
-    file.meta["history"] |= {"field_names": {}, "last_update": None}
+    file.meta["history"] |= {"field_names": {}, "last_update": None, "revision": 1}
+    file.meta["edits"]["split"] = []

@@ -17,16 +17,15 @@ from kcm.errors import InputError
 from kcm.kernels.keys import KeySet
 from kcm.kernels.linalg import top_per_row, transposed
 from kcm.kernels.rows import Rows
-from kcm.mining.assignment import Held, Matcher
-from kcm.mining.clustering import TOPIC_BLEND
-from kcm.mining.cooccurrence import Cooccurrence, coherences
-from kcm.mining.keywords import CORE_KEYWORDS, unrepeated_rows
-from kcm.mining.labelling import MOST_KEYWORDS, Labelling, corpus_shares
-from kcm.mining.lineage import Lineage
-from kcm.mining.mixtures import Mixture
-from kcm.mining.subtopics import Subtopics
-from kcm.mining.term_vectors import NEURON_BLEND, TermVectors
-from kcm.mining.topics import Partition, Topic, Topics, describe
+from kcm.kernels.sampling import evenly
+from kcm.labels.cooccurrence import Cooccurrence, coherences
+from kcm.labels.keywords import CORE_KEYWORDS, unrepeated_rows
+from kcm.labels.neurons import MOST_KEYWORDS, Labelling, corpus_shares
+from kcm.maps.lineage import Lineage, Profiles
+from kcm.maps.matching import NEURON_BLEND, TOPIC_BLEND, Held, Matcher
+from kcm.maps.subtopics import Subtopics
+from kcm.maps.term_vectors import TermVectors
+from kcm.maps.topics import Partition, Topic, Topics, describe
 from kcm.som.batch import SAMPLE_ROWS
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
@@ -60,6 +59,7 @@ class History(NamedTuple):
     folders: tuple[int, ...] = ()  # hashes of the names of those that ids start from
     field_names: Names = Names()  # those that were given for the build
     last_update: LastUpdate | None = None
+    revision: int = 1  # rises with every change to the map
 
     def with_added(self, documents: float, poor: float) -> "History":
         """The history after an update with so many documents, of which `poor` fitted badly."""
@@ -146,7 +146,7 @@ class State:
     def held(self) -> Held | None:
         if (index := self.documents.index) is None or not index.size:
             return None
-        return Held(self.documents.by_digest, index.neurons, index.subtopics)
+        return Held(self.documents.by_digest, index.neurons, index.fits, index.subtopics)
 
     @property
     def matcher(self) -> Matcher:
@@ -207,19 +207,11 @@ class State:
         if not table.has_words.all() or not len(rows):
             return None
         terms = np.arange(len(keys)) if terms is None else np.unique(terms)
-        parts = self.index.counts(
-            rows[:: -(-len(rows) // SAMPLE_ROWS)], KeySet(keys[terms]), boilerplate=False
-        )
+        parts = self.index.counts(evenly(rows, SAMPLE_ROWS), KeySet(keys[terms]), boilerplate=False)
         held = Rows.stack([counts.binary() for _, counts in parts])
         return transposed(
             held._replace(indices=terms[held.indices].astype(np.int32), width=len(keys)), threads
         )
-
-    @cached_property
-    def mixture(self) -> Mixture:
-        weights = self.idf * self.topic_term_weights if self.term_vectors else self.idf
-        owners = np.searchsorted(self.topics.ids, self.topics.edits.resolved(self.clusters.ids))
-        return Mixture(self.cluster_sums, weights, owners, self.topics.ids)
 
     def current_topic(self, id: int) -> int | None:
         """The id that stands for a topic or a subtopic today, if any."""
@@ -271,6 +263,7 @@ class State:
             "indexed": None if (index := self.documents.index) is None else int(index.listed.sum()),
             "as_of": iso(self.history.day),
             "half_life": self.history.half_life,
+            "revision": self.history.revision,
         }
 
     def term(self, keyword: str) -> int:
@@ -324,6 +317,13 @@ class State:
             ),
             subtopics=self.subtopics.with_profiles(narrowed(self.subtopics.profiles)),
         )
+
+    def with_anchors(self) -> "State":
+        """The map with an anchor for each topic. One that lacks it means what it does now."""
+        if self.lineage.anchors.shares[self.clusters.ids].any(axis=1).all():
+            return self
+        profiles = Profiles.of(self.cluster_sums, self.vocabulary)
+        return replace(self, lineage=self.lineage.with_topics(self.clusters.ids, profiles))
 
     def with_subtopics(self, subtopics: Subtopics) -> "State":
         return self._with_same_codebook(subtopics=subtopics)

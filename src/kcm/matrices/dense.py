@@ -8,6 +8,7 @@ import numpy as np
 from kcm.kernels import core
 from kcm.kernels.linalg import padded
 from kcm.kernels.rows import Rows
+from kcm.kernels.sampling import at_random
 from kcm.matrices.inputs import as_dense, sorted_sample
 from kcm.parallel.threads import ordered_map
 from kcm.som import quality
@@ -220,7 +221,7 @@ class DenseMap(NamedTuple):
             return training.finished(weights, *training.epoch(weights))
         rng = np.random.default_rng(options.seed)
         size = max(SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON * grid.size)
-        drawn = np.sort(rng.permutation(np.flatnonzero(sample_weight))[:size])
+        drawn = at_random(np.flatnonzero(sample_weight), size, rng)
         if start:
             weights = start.weights - training.centre
             tally = training.epoch(weights)[0]

@@ -20,7 +20,6 @@ from kcm.errors import InputError, require
 from kcm.matrices import inputs
 from kcm.matrices.dense import DENSE_SIGMA, LARGEST_VALUE, DenseMap
 from kcm.matrices.sparse import SparseMap
-from kcm.mining import regions
 from kcm.report import som_plots
 from kcm.som import online
 from kcm.som.grid import Grid
@@ -28,6 +27,7 @@ from kcm.som.metric import NAMES
 from kcm.som.training import TrainingOptions
 from kcm.storage.container import Arrays, Container, expect
 from kcm.storage.saving import Saved
+from kcm.topics.merging import explained_squares, ward
 
 # A sparse matrix with more cells than this is searched as it is, in float32, under any metric.
 MAX_DENSE_CELLS = 50_000_000
@@ -273,7 +273,7 @@ class SOM(Saved):
         count = check_int("n_clusters", n_clusters, 1, fitted.grid.size)
         masses = self.hits_[:, None] + 1e-3  # an empty neuron joins the region that it is most like
         sums = np.hstack([fitted.points() * masses, masses])
-        return regions.agglomerate(sums, fitted.grid.edges(), regions.explained_squares).cut(count)
+        return ward(sums, fitted.grid.edges(), explained_squares).cut(count)
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
         """Train the map, and return `labels_`.

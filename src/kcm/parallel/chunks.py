@@ -34,6 +34,10 @@ class Chunks(ABC, Generic[Chunk]):
         """Apply a function to each chunk. The results are computed once and kept."""
 
     @abstractmethod
+    def view(self, function: Callable[[Chunk], Result]) -> "Chunks[Result]":
+        """Apply a cheap function to each chunk, anew on each pass."""
+
+    @abstractmethod
     def regroup(self, function: Callable[[Iterable[Chunk]], Iterator[Result]]) -> "Chunks[Result]":
         """Turn runs of consecutive chunks into new, larger chunks, anew on each pass.
 
@@ -111,6 +115,9 @@ class Sequential(Chunks[Chunk]):
 
     def map(self, function: Callable[[Chunk], Result]) -> "Spool[Result]":
         return Spool(self.results(function), self.threads)
+
+    def view(self, function: Callable[[Chunk], Result]) -> "View[Result]":
+        return View(lambda: map(function, self), self.threads)
 
     def regroup(self, function: Callable[[Iterable[Chunk]], Iterator[Result]]) -> "View[Result]":
         return View(lambda: function(self), 1)

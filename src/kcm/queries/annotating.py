@@ -12,11 +12,11 @@ from kcm.documents.records import Records
 from kcm.documents.repeated_ids import settle_names
 from kcm.documents.versions import Texts
 from kcm.kernels.strings import Strings
+from kcm.maps.matching import Matcher
 from kcm.maps.state import State
-from kcm.mining.assignment import Matcher
-from kcm.mining.mixtures import Share
 from kcm.parallel.chunks import Sequential
 from kcm.queries.keyphrases import KeyphraseFinder
+from kcm.queries.mixtures import Mixture, Share
 from kcm.queries.suggestions import RelatedFinder
 from kcm.text.batches import BatchTokenizer, TokenizedChunk
 from kcm.text.embeddings import Embedder
@@ -61,9 +61,7 @@ class Annotator:
         terms = match(tokens, state.vocabulary.known)
         own = boilerplate < 0
         # Boilerplate is whole sentences, so no phrase is cut in two when it goes.
-        vectors = Vectors.of_tokens(
-            state.vocabulary, tokens.where(own), terms=terms.compress(own, axis=1)
-        )
+        vectors = Vectors.of(state.vocabulary, tokens.where(own), terms.compress(own, axis=1))
         assigned = self._matcher.answer(vectors)
         neurons = assigned.neurons
         fits = assigned.fits
@@ -82,7 +80,7 @@ class Annotator:
             ),
             "topic_name": list(map(state.topic_names.get, topics.tolist())),
             "subtopic": assigned.subtopics.tolist(),
-            "topics": state.mixture.shares(vectors.rows.binary(), topics),
+            "topics": state.derived(Mixture).shares(vectors.rows.binary(), topics),
             "keyword_scores": keywords.scores,
             "outlier": outliers.tolist(),
         }
@@ -167,7 +165,8 @@ def annotate_tokenized(
     state: State, chunks: Sequential[Tokens], *, ids: Strings, errors: dict[int, str]
 ) -> Iterator[dict[str, Any]]:
     """`annotations` for documents that a build or an update has tokenized already."""
-    state.matcher.prepare(chunks.threads)
+    if not state.held:
+        state.matcher.prepare(chunks.threads)
     start = 0
     for results in chunks.results(Annotator(state, N_KEYWORDS)):
         positions = range(start, start := start + len(results["neuron"]))

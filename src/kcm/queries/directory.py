@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 
 from kcm.kernels.linalg import scaled, top_per_row
+from kcm.labels.cooccurrence import Cooccurrence
+from kcm.labels.keywords import region_keywords, unrepeated_rows
+from kcm.labels.neurons import keyword_priors
 from kcm.maps.state import State
-from kcm.mining import regions
-from kcm.mining.cooccurrence import Cooccurrence
-from kcm.mining.embedding import embed
-from kcm.mining.keywords import region_keywords, unrepeated_rows
-from kcm.mining.labelling import keyword_priors
-from kcm.mining.subtopics import STORY_TERMS, story_rows
-from kcm.mining.topics import (
+from kcm.maps.subtopics import STORY_TERMS, story_rows
+from kcm.maps.topics import (
     GENERAL,
     NAME_SEPARATOR,
     NAME_WORDS,
@@ -24,6 +22,9 @@ from kcm.mining.topics import (
     name_from,
     spelled,
 )
+from kcm.topics import regions
+from kcm.topics.merging import ward
+from kcm.topics.neuron_vectors import embed
 
 # For a map of format 1, which has no subtopics of its own, and is shown parts of its topics.
 # Smaller ones are more specific, but their keywords rest on fewer documents.
@@ -118,7 +119,7 @@ def _parts(state: State, vectors: np.ndarray) -> np.ndarray:
         cells = np.flatnonzero(state.topics.groups == group)
         occupied = int(np.count_nonzero(state.hits[cells]))
         count = min(occupied // _NEURONS_A_SUBTOPIC, _MOST_SUBTOPICS)
-        cut = regions.agglomerate(vectors[cells], regions.within(cells, edges)).cut(max(count, 1))
+        cut = ward(vectors[cells], regions.within(cells, edges)).cut(max(count, 1))
         parts[cells], used = used + cut, used + cut.max() + 1
     return parts
 
@@ -163,7 +164,7 @@ def directory(state: State, threads: int) -> list[Branch]:
     vectors = embed(state.sums, state.grid, state.hits, 2 * count, threads)
     # Topics on one subject go together wherever they lie, so any two may join.
     left, right = np.triu_indices(count, 1)
-    merges = regions.agglomerate(regions.group_sums(vectors, groups), (left, right))
+    merges = ward(regions.group_sums(vectors, groups), (left, right))
     sections = merges.cut(round(_SECTIONS_FACTOR * math.sqrt(count)))[groups]
 
     topics = {

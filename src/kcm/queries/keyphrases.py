@@ -7,8 +7,8 @@ import numpy as np
 
 from kcm.kernels.linalg import inverse_frequencies
 from kcm.kernels.rows import offsets, spans
+from kcm.labels.neurons import furniture_factors
 from kcm.maps.state import State
-from kcm.mining.labelling import furniture_factors
 from kcm.queries import _keyphrases
 from kcm.text import parts_of_speech as tag
 from kcm.text import tokens as flag

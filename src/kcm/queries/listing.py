@@ -13,7 +13,7 @@ from kcm.errors import InputError
 from kcm.kernels.keys import factorize
 from kcm.kernels.strings import Strings
 from kcm.maps.state import State
-from kcm.mining.subtopics import FIRST_ID
+from kcm.maps.subtopics import FIRST_ID
 
 COLUMNS = {
     "id": str,
@@ -107,6 +107,17 @@ def selected(
         undated = np.flatnonzero(index.dates == UNDATED)
         index.check_has_words("a filter by date", undated, lack="dates")
     return mask & passing(index.dates, index.fields, since=since, until=until, where=where)
+
+
+def changed(state: State, revision: Any) -> np.ndarray:
+    """A mask of the index's rows that were added or changed after a revision."""
+    latest = state.history.revision
+    if check_int("changed_since", revision, 0) > latest:
+        raise InputError(
+            f"the map is at revision {latest}, so revision {revision} is another map's or a later "
+            "copy's: read all its documents again, from revision 0"
+        )
+    return state.index.revisions > revision
 
 
 def field_column(name: str) -> str:

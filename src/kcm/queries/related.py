@@ -3,10 +3,10 @@
 import numpy as np
 
 from kcm.kernels.linalg import safe_divide, unit_rows
+from kcm.labels.keywords import is_part
+from kcm.labels.neurons import distinctiveness
 from kcm.maps.state import State
-from kcm.mining.keywords import is_part
-from kcm.mining.labelling import distinctiveness
-from kcm.mining.topics import Keyword, Keywords
+from kcm.maps.topics import Keyword, Keywords
 from kcm.som.neighbourhood import Neighbourhood
 
 # How far a term's presence is spread, in cells. Wider relates more terms, and looser ones.

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +12,16 @@ from kcm.documents.query import Query
 from kcm.errors import InputError
 from kcm.kernels.keys import KeySet, string_keys, top_k
 from kcm.kernels.rows import Rows
+from kcm.maps.matching import TOPIC_BLEND
 from kcm.maps.state import State
 from kcm.parallel.threads import parallel_for
-from kcm.som.metric import DENSE_SCALE, Blend, dense_parts
+from kcm.som.metric import DENSE_SCALE, dense_parts
 from kcm.text.dictionary import parse_entry
 from kcm.text.embeddings import Embedder
 from kcm.text.tokenizer import Tokenizer
-from kcm.text.tokens import LONGEST_PHRASE, Tokens, Words
-from kcm.text.vectors import Vectors
+from kcm.text.tokens import LONGEST_PHRASE, Tokens
+from kcm.text.vectors import Vectors, other_words
+from kcm.text.vocabulary import match
 
 logger = logging.getLogger("kcm")
 
@@ -31,9 +34,8 @@ MIN_NEARNESS = 0.25
 NEARBY_DOCUMENTS = 2000
 
 # On a map with term vectors, the documents' own dense vectors take the place of their neurons.
-SEARCH_BLEND = Blend(term_vectors=1.5, length_power=0.5, embedding=1.5)
-# What that blend is multiplied by for a text query, whose very words matter more.
-QUERY_MEANING_SHARE = 0.2
+# Their weight is multiplied by this for a text query, whose very words matter more.
+QUERY_MEANING_SHARE = 1 / 6
 
 
 class Hit(NamedTuple):
@@ -57,7 +59,7 @@ def _meaning(
 ) -> tuple[np.ndarray, float]:
     """Some rows' cosines with the dense vector of a query of so many terms, and their weight."""
     lengths = np.array([terms])
-    weighted = SEARCH_BLEND.weighted(dense, lengths) / DENSE_SCALE
+    weighted = TOPIC_BLEND.weighted(dense, lengths) / DENSE_SCALE
     norms = [np.sqrt((part**2).sum()) for part in dense_parts(weighted)]
     total = float(sum(norms)) * float(DENSE_SCALE)
     stored = state.index.dense
@@ -87,15 +89,18 @@ def _named(state: State, rows: np.ndarray, scores: np.ndarray) -> Found:
     return list(map(Hit, state.index.ids.get(rows), scores.tolist()))
 
 
-def query_of(state: State, vectors: Vectors, number: int = 0) -> Query:
-    """One of some documents as a query. Words that no indexed document holds are left out."""
-    other = vectors.other_words
-    assert isinstance(other, Words)
-    terms, counts = vectors.rows.row(number)
-    words, other_counts = other.counts.row(number)
-    held = state.index.holds(other.keys[words])
-    keys = np.concatenate([state.vocabulary.terms.keys[terms], other.keys[words[held]]])
-    return Query.of(keys, np.concatenate([counts, other_counts[held]]), state.vocabulary)
+def queries_of(state: State, tokens: Tokens) -> tuple[Vectors, Iterator[Query]]:
+    """Some documents, and each as a query. Words that no indexed document holds are left out."""
+    terms = match(tokens, state.vocabulary.known)
+    vectors, other = Vectors.of(state.vocabulary, tokens, terms), other_words(tokens, terms[0])
+    held = other.counts.where(state.index.holds(other.keys)[other.counts.indices])
+
+    def query(number: int) -> Query:
+        (terms, counts), (words, other_counts) = vectors.rows.row(number), held.row(number)
+        keys = np.concatenate([state.vocabulary.terms.keys[terms], other.keys[words]])
+        return Query.of(keys, np.concatenate([counts, other_counts]), state.vocabulary)
+
+    return vectors, map(query, range(tokens.documents))
 
 
 class _Cuts:
@@ -213,8 +218,7 @@ def by_text(
     rows, term = np.flatnonzero(mask), state.term(text)
     readings = [tokenizer([("", text)]) for tokenizer in state.derived(_Cuts).tokenizers]
     tokens = readings[0]
-    vectors = Vectors.of_tokens(state.vocabulary, tokens, other_words=True)
-    query = query_of(state, vectors)
+    vectors, (query,) = queries_of(state, tokens)
     key = state.tokenizer.alphabet.keys([text])
     # Alone, a keyword may be cut otherwise than it was in the corpus.
     has_words = len(tokens.words) > 0  # false for a word that has been dropped
@@ -250,8 +254,7 @@ def by_example(
     else:
         document = example if is_document else Document(text=str(example))
         tokens = state.tokenizer([(document.title or "", document.text)])
-        vectors = state.lexicon.vectors(tokens, other_words=True)
-        query = query_of(state, vectors)
+        vectors, (query,) = queries_of(state, state.lexicon.boilerplate.strip(tokens))
         dense = _embedded(state, vectors, document, encoder)
     rows = np.arange(index.size)
     scores = _similarities(state, query, dense, rows, is_text=False, threads=threads)[0]

@@ -8,9 +8,9 @@ import numpy as np
 from kcm.kernels.keys import combine, isin
 from kcm.kernels.linalg import safe_divide, top_per_row, transposed, unit_rows
 from kcm.kernels.rows import Rows
+from kcm.labels.neurons import keyword_priors
+from kcm.maps.matching import Assigned
 from kcm.maps.state import State
-from kcm.mining.assignment import Assigned
-from kcm.mining.labelling import keyword_priors
 from kcm.som.metric import DENSE_SCALE, dense_parts
 from kcm.text import parts_of_speech as tag
 from kcm.text.dictionary import packaged_words

@@ -1,6 +1,5 @@
 """Count documents by topic and period, or by topic and a stored field's value."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,16 +11,13 @@ from kcm.documents.archive import Archive
 from kcm.errors import InputError
 from kcm.kernels.keys import factorize
 from kcm.maps.state import State
-from kcm.mining.subtopics import FIRST_ID
+from kcm.maps.subtopics import FIRST_ID
 from kcm.queries import listing
 from kcm.queries.directory import names_of
+from kcm.queries.rising import is_rising
 
 # Each kind of period, and how many earlier ones a period is compared with.
 PERIODS = {"day": 7, "week": 4, "month": 3}
-# A topic is rising if its share is this many times its earlier one, and chance would show that for
-# any of the period's topics no more often than this. Lower, and higher, mark more.
-RISING_FACTOR, RISING_CHANCE = 1.5, 0.01
-
 _MONDAY = 4  # the first after 1 January 1970
 
 
@@ -79,18 +75,6 @@ def _totals(cells: Counter[tuple[Any, int]]) -> Counter[Any]:
     for (key, _), count in cells.items():
         totals[key] += count
     return totals
-
-
-def _is_rising(count: int, total: int, earlier: int, earlier_total: int, topics: int) -> bool:
-    """By Chernoff's bound for the binomial, with Bonferroni's correction."""
-    share = count / (count + earlier)
-    expected = total / (total + earlier_total)
-    if count * earlier_total <= RISING_FACTOR * earlier * total:
-        return False
-    surprise = count * math.log(share / expected)
-    if earlier:
-        surprise += earlier * math.log((1 - share) / (1 - expected))
-    return surprise > math.log(topics / RISING_CHANCE)
 
 
 def _key_column(state: State, by: Any) -> str:
@@ -171,7 +155,7 @@ def trends(
         earlier = sum(every[period, id] for period in before)
         earlier_total = sum(all_totals[period] for period in before)
         not_falling = result["share"] * all_totals[key - 1] >= every[key - 1, id]
-        rose = _is_rising(count, totals[key], earlier, earlier_total, topics[key])
+        rose = bool(is_rising(count, totals[key], earlier, earlier_total, tests=topics[key]))
         return result | {column: period_name(key, by), "rising": id >= 0 and not_falling and rose}
 
     def rank(cell: tuple[Any, int]) -> tuple[Any, ...]:

@@ -18,7 +18,7 @@ from kcm.errors import InputError
 from kcm.kernels.keys import isin, string_keys
 from kcm.maps.state import State
 from kcm.queries.annotating import Annotator
-from kcm.queries.search import query_of, similar_nearby
+from kcm.queries.search import queries_of, similar_nearby
 from kcm.report.links import public_text, web_url
 from kcm.report.metadata import enriched, is_enriched
 from kcm.storage.files import replacing
@@ -122,13 +122,15 @@ class _Describer:
     def _most_similar(self, tokens: Tokens) -> Iterator[list[tuple[str, str]]]:
         """For each page, the ids and URLs of similar documents that are not copies of it."""
         state = self._state
-        vectors = state.lexicon.vectors(tokens, other_words=True)
+        if self._by_neuron is None:
+            yield from ([] for _ in range(tokens.documents))
+            return
+        vectors, queries = queries_of(state, state.lexicon.boilerplate.strip(tokens))
         dense = state.term_vectors.encode(vectors) if state.term_vectors else None
-        for number, signature in enumerate(signatures(tokens)):
-            if self._by_neuron is None or not vectors.rows.lengths[number]:
+        for number, (query, signature) in enumerate(zip(queries, signatures(tokens), strict=True)):
+            if not vectors.rows.lengths[number]:
                 yield []
                 continue
-            query = query_of(state, vectors, number)
             own = None if dense is None else dense[[number]]
             rows, scores = similar_nearby(state, self._by_neuron, query, own, 8 * RELATED_PAGES)
             copies = agree(state.documents.signatures[rows], signature, 1)

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from kcm.kernels.linalg import top_per_row
+from kcm.labels.neurons import MOST_KEYWORDS
 from kcm.maps.state import State
-from kcm.mining.labelling import MOST_KEYWORDS
-from kcm.mining.topics import GENERAL, NAME_SEPARATOR
+from kcm.maps.topics import GENERAL, NAME_SEPARATOR
 from kcm.queries.directory import Branch, directory
 from kcm.report import layout
 from kcm.report.page_counts import Counts

@@ -14,6 +14,7 @@ from kcm.kernels.rows import Rows, offsets
 from kcm.kernels.strings import Strings
 from kcm.maps.state import State
 from kcm.queries import listing, trends
+from kcm.queries.rising import RISING_CHANCE, RISING_FACTOR
 from kcm.report.links import public_text
 
 # The timeline takes the shortest kind of period of which there are no more than this.
@@ -110,7 +111,7 @@ class Counts:
         self.data: dict[str, Any] = {
             "unit": unit,
             "periods": names,
-            "rising": [trends.PERIODS.get(unit, 1), trends.RISING_FACTOR, trends.RISING_CHANCE],
+            "rising": [trends.PERIODS.get(unit, 1), RISING_FACTOR, RISING_CHANCE],
             "counts": _packed(self.places * self._span + self.periods, self._counts),
             "fields": [],
         }

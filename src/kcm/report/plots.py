@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kcm.maps.state import State
-from kcm.mining.topics import NAME_SEPARATOR
+from kcm.maps.topics import NAME_SEPARATOR
 from kcm.queries.directory import directory
 from kcm.report import layout
 from kcm.report.figures import axes, draw_cells, font_for

@@ -9,7 +9,7 @@ from typing import IO, Any, get_args, get_origin
 
 from kcm.base.encoding import json_bytes
 from kcm.errors import InputError, require
-from kcm.mining.mixtures import Share
+from kcm.queries.mixtures import Share
 
 Row = dict[str, Any]
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")

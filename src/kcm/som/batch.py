@@ -39,26 +39,42 @@ class _Pass(NamedTuple):
         return _Pass(self.sums.merge(other.sums, threads), self.winners + other.winners)
 
 
-def _place(
-    block: Block, *, codebook: Codebook, regions: Regions | None, remember: bool, threads: int
-) -> _Pass:
-    by_group = regions.preferences(block.part, threads) if regions else None
-    winners = block.winners(codebook, None, threads, by_group)
-    return _Pass(block.sums(winners, len(codebook.scales), threads), [winners] if remember else [])
-
-
-def placed_sums(
-    blocks: Chunks[Block],
-    codebook: Codebook,
+def _summed(
+    block: Block,
     *,
-    regions: Regions | None,
+    winners_of: Callable[[Block], np.ndarray],
+    neurons: int,
+    remember: bool,
+    threads: int,
+) -> _Pass:
+    winners = winners_of(block)
+    return _Pass(block.sums(winners, neurons, threads), [winners] if remember else [])
+
+
+def epoch_sums(
+    blocks: Chunks[Block],
+    winners_of: Callable[[Block], np.ndarray],
+    neurons: int,
+    *,
     remember: bool,
     threads: int,
 ) -> Trained:
-    """One epoch: the sums of the rows, each on its winner. The arguments are as for `train`."""
-    place = partial(_place, codebook=codebook, regions=regions, remember=remember, threads=threads)
-    sums, winners = blocks.reduce(place, partial(_Pass.merge, threads=threads))
+    """The sums of all the rows, each on its winner, and those winners if they are to be kept."""
+    summed = partial(
+        _summed, winners_of=winners_of, neurons=neurons, remember=remember, threads=threads
+    )
+    sums, winners = blocks.reduce(summed, partial(_Pass.merge, threads=threads))
     return Trained(sums, np.concatenate(winners) if winners else None)
+
+
+def _winners(codebook: Codebook, regions: Regions | None, threads: int, block: Block) -> np.ndarray:
+    by_group = regions.preferences(block.part, threads) if regions else None
+    return block.winners(codebook, None, threads, by_group)
+
+
+def widths_for(epochs: int, sigma: float) -> np.ndarray:
+    """The neighbourhood's width in each epoch."""
+    return sigma * np.geomspace(LAST_WIDTH, FIRST_WIDTH, epochs)[::-1]
 
 
 def train(
@@ -67,43 +83,34 @@ def train(
     metric: Metric,
     grid: Grid,
     *,
-    epochs: int,
-    sigma: float,
+    widths: np.ndarray,
     seed: int,
     threads: int,
     on_epoch: Callable[[], object] = lambda: None,
-    start: Sums | None = None,
+    start: Trained | None = None,
     remember: bool = False,
-    divide: Callable[[Sums, np.ndarray], Regions] | None = None,
+    regions: Regions | None = None,
 ) -> Trained:
-    """Train a map.
+    """Train a map for an epoch at each of some `widths`.
 
     Args:
         sample: About `sample_size` rows.
-        blocks: All the rows, which are read once. It is None if the sample has them all.
-        start: An earlier map's sums, on this grid.
+        blocks: All the rows, which the last epoch reads. It is None if the sample is to do.
+        start: Sums on this grid to go on from, with the sample's winners if they hold it.
         remember: Whether to return the winners of the rows in `blocks`. A sample's always are.
-        divide: Is given the sums and the sample's winners halfway, and returns the regions by
-            which rows are then matched too.
+        regions: Rows are matched with these too.
     """
-    sums, winners = start, None
-    if sums is None:
-        winners = initial_winners(sample, metric, grid, np.random.default_rng(seed), threads)
-        sums = sample.sums(winners, grid.size, threads)
-    regions = by_group = None
-    for number, width in enumerate(sigma * np.geomspace(LAST_WIDTH, FIRST_WIDTH, epochs)[::-1]):
-        if divide and number == epochs // 2:
-            if winners is None:
-                winners = sample.winners(
-                    Codebook(sums, metric, grid, sigma, threads), None, threads
-                )
-                sums = sample.sums(winners, grid.size, threads)
-            regions = divide(sums, winners)
-            by_group = regions.preferences(sample.part, threads)
+    if start is None:
+        first = initial_winners(sample, metric, grid, np.random.default_rng(seed), threads)
+        start = Trained(sample.sums(first, grid.size, threads), first)
+    sums, winners = start
+    by_group = regions.preferences(sample.part, threads) if regions else None
+    for number, width in enumerate(widths, 1):
         codebook = Codebook(sums, metric, grid, width, threads, groups=regions and regions.groups)
-        if blocks is not None and number == epochs - 1:
-            sums, winners = placed_sums(
-                blocks, codebook, regions=regions, remember=remember, threads=threads
+        if blocks is not None and number == len(widths):
+            search = partial(_winners, codebook, regions, threads)
+            sums, winners = epoch_sums(
+                blocks, search, grid.size, remember=remember, threads=threads
             )
         else:
             winners = sample.winners(codebook, winners, threads, by_group)

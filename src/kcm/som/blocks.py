@@ -23,7 +23,7 @@ class Part(NamedTuple):
     rows: Rows
     sample_weight: np.ndarray | None = None  # what a half-life leaves of each
     dense: np.ndarray | None = None  # int8: each one's dense vector
-    groups: np.ndarray | None = None  # int32: the group of neurons that each must stay in, or -1
+    groups: np.ndarray | None = None  # int32: the group that each has been in, or -1
 
     def take(self, which: np.ndarray | slice) -> "Part":
         rows = (

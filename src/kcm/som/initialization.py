@@ -9,8 +9,9 @@ from functools import partial
 import numpy as np
 
 from kcm.kernels import core
-from kcm.kernels.linalg import eigen, orthonormal, padded, product, transposed, unit_rows
+from kcm.kernels.linalg import eigen, padded, power_iteration, product, transposed, unit_rows
 from kcm.kernels.rows import Rows
+from kcm.kernels.sampling import at_random
 from kcm.parallel.threads import parallel_for
 from kcm.som.blocks import Block
 from kcm.som.codebook import LEAVE_OUT_SHARE
@@ -41,10 +42,12 @@ def _narrowed(points: np.ndarray, rng: "np.random.Generator", threads: int) -> n
 
     The axes of all columns would take a cubic time.
     """
-    basis = rng.standard_normal((points.shape[1], WIDEST), np.float32)
-    for _ in range(POWER_STEPS):
-        basis = orthonormal(product(points.T, product(points, basis, threads), threads), threads)
-    return unit_rows(product(points, basis, threads))
+
+    def apply(basis: np.ndarray) -> np.ndarray:
+        return product(points.T, product(points, basis, threads), threads)
+
+    noise = rng.standard_normal((points.shape[1], WIDEST), np.float32)
+    return unit_rows(product(points, power_iteration(apply, noise, POWER_STEPS, threads), threads))
 
 
 def _sketch(block: Block, metric: Metric, rng: "np.random.Generator", threads: int) -> np.ndarray:
@@ -60,20 +63,22 @@ def _sketch(block: Block, metric: Metric, rng: "np.random.Generator", threads: i
     def across(vectors: np.ndarray) -> np.ndarray:
         return product(block.columns, vectors, threads, squared_weights, inverse_norms)
 
-    vectors = core.aligned_rows(rows.height, DIMENSIONS)
-    noise = rng.bit_generator.random_raw(vectors.size // 8).view(np.int8).reshape(vectors.shape)
-    np.add(noise, np.float32(0.5), vectors)
-    if not metric.cosine:
-        for _ in range(POWER_STEPS):
-            vectors = product(rows, orthonormal(across(vectors), threads), threads)
-        return vectors
-    for step in range(POWER_STEPS + 1):
-        vectors = orthonormal(vectors, threads) if step else vectors
+    def similar(vectors: np.ndarray) -> np.ndarray:
         by_term = across(vectors)
         # A row's similarity to itself is large and says nothing, so most of it is taken out.
         vectors *= np.float32(-LEAVE_OUT_SHARE)
-        vectors = product(rows, by_term, threads, inverse_norms, onto=vectors)
-    return unit_rows(vectors, out=vectors)
+        return product(rows, by_term, threads, inverse_norms, onto=vectors)
+
+    noise = core.aligned_rows(rows.height if metric.cosine else rows.width, DIMENSIONS)
+    bits = rng.bit_generator.random_raw(noise.size // 8).view(np.int8).reshape(noise.shape)
+    np.add(bits, np.float32(0.5), noise)
+    if metric.cosine:
+        vectors = similar(power_iteration(similar, noise, POWER_STEPS, threads))
+        return unit_rows(vectors, out=vectors)
+    axes = power_iteration(
+        lambda axes: across(product(rows, axes, threads)), noise, POWER_STEPS, threads
+    )
+    return product(rows, axes, threads)
 
 
 def _along_main_axes(points: np.ndarray, grid: Grid, threads: int) -> np.ndarray:
@@ -130,7 +135,7 @@ def ordered_winners(
         count = ROWS_PER_NEURON * level.size
         if len(points) <= 1.5 * count:  # a copy would cost more than it spares
             return points
-        return points[np.sort(rng.permutation(len(points))[:count])]
+        return points[at_random(len(points), count, rng)]
 
     some = sample_for(levels[0])
     winners = _along_main_axes(some, levels[0], threads)

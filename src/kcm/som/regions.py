@@ -18,12 +18,19 @@ CENTRE_WEIGHT = 5.0
 
 def centres_of(sums: Sums, metric: Metric, threads: int = 1) -> Codebook:
     """A codebook with no neighbourhood, whose neurons are the centres of groups."""
-    return Codebook(sums, metric, Grid(1, len(sums.masses)), 0, threads)
+    count = len(sums.masses)
+    return Codebook(sums, metric, Grid(1, count), 0, threads, groups=np.arange(count))
 
 
-def only(groups: np.ndarray, count: int) -> np.ndarray:
-    """Preferences that keep each row to its own group."""
-    return np.where(groups[:, None] == np.arange(count), np.float32(0), np.float32(-1e9))
+def leaning(homes: np.ndarray, count: int, margin: np.ndarray | float = np.inf) -> np.ndarray:
+    """Preferences that keep each row in its own group, unless another is better by a margin.
+
+    The margin may be given for each pair of groups. A row of group -1 has no preferences.
+    """
+    away = (homes[:, None] != np.arange(count)) & (homes >= 0)[:, None]
+    return (
+        away * -np.minimum(np.broadcast_to(margin, (count, count)), 1e9).astype(np.float32)[homes]
+    )
 
 
 class Regions(NamedTuple):
@@ -31,15 +38,15 @@ class Regions(NamedTuple):
 
     groups: np.ndarray  # each neuron's
     centres: Codebook
+    # By how much another centre must be nearer, for a row to leave its group.
+    margin: np.ndarray | float = np.inf
 
     def preferences(self, part: Part, threads: int = 1) -> np.ndarray:
         """What is added to each row's cosines with each group's neurons.
 
-        That follows its cosine with the group's centre, unless the row comes with its group.
+        That follows its cosine with the group's centre, and any group that the row comes with.
         """
-        centres, given = self.centres, part.groups
-        if given is not None and given.min(initial=0) >= 0:
-            return only(given, len(centres.scales))
+        centres = self.centres
         squares = squared_lengths(part.rows, centres.squared_weights, threads)
         inverse_norms = centres.metric.inverse_norms(squares)
         scores = centres.search(
@@ -47,6 +54,6 @@ class Regions(NamedTuple):
         ).every
         assert scores is not None
         scores *= (np.float32(CENTRE_WEIGHT) * inverse_norms)[:, None]
-        if given is not None:
-            scores[given >= 0] = only(given[given >= 0], scores.shape[1])
+        if part.groups is not None:
+            scores += leaning(part.groups, scores.shape[1], CENTRE_WEIGHT * self.margin)
         return scores

@@ -7,6 +7,7 @@ import numpy as np
 
 from kcm.base.checks import check_choice, check_int, check_positive, seed_from
 from kcm.base.machine import check_memory
+from kcm.kernels.sampling import at_random
 from kcm.parallel.chunks import Chunks, Sequential, Spool, View
 from kcm.som import batch, online
 from kcm.som.blocks import Block, Part, blocks_of
@@ -79,30 +80,23 @@ class TrainingOptions(NamedTuple):
         count: int,
         threads: int,
         on_epoch: Callable[[], object] = lambda: None,
-        start: Sums | None = None,
+        start: Trained | None = None,
         remember: bool = False,
-        divide: Callable[[Sums, np.ndarray], Regions] | None = None,
+        epochs: slice = slice(None),
+        regions: Regions | None = None,
     ) -> Trained:
-        """Train a map on `count` rows, as `batch.train` does. Online training has no winners."""
-        common: dict[str, Any] = {
-            "epochs": self.epochs_for(count),
-            "sigma": self.sigma,
-            "seed": self.seed,
-            "on_epoch": on_epoch,
-            "start": start,
-        }
+        """Train a map on `count` rows, as `batch.train` does, for some or all of its `epochs`.
+
+        Online training takes them all at once, and has no winners.
+        """
+        total = self.epochs_for(count)
+        common: dict[str, Any] = {"seed": self.seed, "on_epoch": on_epoch}
         if self.algorithm == "batch":
-            return batch.train(
-                sample,
-                blocks,
-                metric,
-                grid,
-                threads=threads,
-                remember=remember,
-                divide=divide,
-                **common,
-            )
+            widths = batch.widths_for(total, self.sigma)[epochs]
+            common |= {"threads": threads, "start": start, "remember": remember, "regions": regions}
+            return batch.train(sample, blocks, metric, grid, widths=widths, **common)
         kept = [sample] if blocks is None else Spool(cast(Sequential[Block], blocks), 1)
+        common |= {"epochs": total, "sigma": self.sigma, "start": start and start.sums}
         return Trained(
             online.train(kept, count, metric, grid, learning_rate=self.learning_rate, **common)
         )
@@ -114,9 +108,15 @@ class TrainingOptions(NamedTuple):
         count, size = part.rows.height, batch.sample_size(grid)
         some, blocks = part, None
         if count > size:
-            some = part.take(np.sort(np.random.default_rng(self.seed).permutation(count)[:size]))
+            some = part.take(at_random(count, size, np.random.default_rng(self.seed)))
             blocks = View(lambda: blocks_of([part], metric, threads), 1)
         sample = Block.of(some, metric, threads)
         return self.train(
-            sample, blocks, metric, grid, count=count, threads=threads, start=start
+            sample,
+            blocks,
+            metric,
+            grid,
+            count=count,
+            threads=threads,
+            start=start and Trained(start),
         ).sums

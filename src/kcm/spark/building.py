@@ -8,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from kcm.base.progress import Watcher
-from kcm.building import dates, fading
-from kcm.building.batch import Batch, Counts, Source
-from kcm.building.options import RunOptions
 from kcm.corpus.fields import Names, Remembered
 from kcm.corpus.reader import ReadCounts
 from kcm.documents.table import DocumentTable
 from kcm.errors import InputError
+from kcm.maps.matching import Assignments
 from kcm.maps.state import State
-from kcm.mining.assignment import Assignments
 from kcm.model import KeywordClusterMap
-from kcm.parallel.chunks import Chunks
+from kcm.pipeline import dates
+from kcm.pipeline.batch import Batch, Counts, Source
+from kcm.pipeline.options import RunOptions
 from kcm.spark.frames import columns_of, is_connect, portable, whole_cores
 from kcm.spark.partitions import Partitions
 from kcm.spark.reading import Totals, corpus_of, tokenize_frame
@@ -27,7 +26,8 @@ from kcm.text.learning import VocabularyLimits
 from kcm.text.reprints import SIGNATURE_BYTES
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.tokens import TrainingTokens
-from kcm.text.vectors import Learned, Lexicon, Vectors, learn
+from kcm.text.vectors import Learned, Lexicon, learn
+from kcm.upkeep import fading
 
 
 def _trained(chunk: TrainingTokens) -> int:
@@ -66,7 +66,7 @@ class _FrameBatch(Batch):
             share = fading.factor_until(old, self.day, run.half_life)
             dates.check_surviving(share, since=old.history.day, day=self.day, run=run)
         else:
-            fading.check_build_date(totals.days, self.day, run)
+            dates.check_build_date(totals.days, self.day, run)
         self.table = fading.table_on(old, self.day, run.half_life)
         self._corpus, templated = corpus_of(
             chunks, run_day=run_day, day=self.day, half_life=run.half_life, cleanup=cleanup
@@ -82,7 +82,7 @@ class _FrameBatch(Batch):
     def record(
         self,
         state: State,
-        vectors: Chunks[Vectors],
+        learned: Learned,
         assignments: Assignments,
         winners: np.ndarray | None,
     ) -> State:

@@ -48,6 +48,9 @@ class Partitions(Chunks[Any]):
     def map(self, function: Callable[[Any], Any]) -> "Partitions":
         return Partitions(self.rdd.map(function), self._cleanup)
 
+    def view(self, function: Callable[[Any], Any]) -> "Partitions":
+        return Partitions(self.rdd.map(function), self._cleanup, keep=False)
+
     def regroup(self, function: Callable[[Iterable[Any]], Iterator[Any]]) -> "Partitions":
         return Partitions(self.rdd.mapPartitions(function), self._cleanup, keep=False)
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kcm.building import fading
 from kcm.corpus.document import Document
 from kcm.corpus.fields import Names
 from kcm.documents.records import own_dates
@@ -18,6 +17,7 @@ from kcm.text import reprints
 from kcm.text.embeddings import Embedder
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.tokens import Tokens, TrainingTokens
+from kcm.upkeep import fading
 
 # A document's position is its partition's number in the high bits, and its place there below.
 _PARTITION_SHIFT = 36

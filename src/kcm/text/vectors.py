@@ -1,8 +1,9 @@
 """From a corpus of tokens to a vocabulary and rows over it."""
 
+import operator
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from kcm.errors import InputError
 from kcm.kernels.keys import factorize
 from kcm.kernels.linalg import column_counts
 from kcm.kernels.rows import Rows, spans
+from kcm.kernels.sampling import at_random
 from kcm.parallel.chunks import Chunks
 from kcm.text.boilerplate import Boilerplate, find_boilerplate
 from kcm.text.learning import Candidates, VocabularyLimits, grow
@@ -39,6 +41,8 @@ TITLE_COUNT = np.float32(5)
 # What a word counts for in search if a document has it only in its boilerplate.
 BOILERPLATE_COUNT = 0.5
 FIRST_HAN = 0x3400
+
+Sampled = TypeVar("Sampled")
 
 
 def token_margins(tokens: Tokens) -> np.ndarray:
@@ -86,8 +90,9 @@ def _token_counts(tokens: Tokens) -> np.ndarray:
     return np.where(tokens.flags & IN_TITLE, TITLE_COUNT, np.float32(1))
 
 
-def _other_words(tokens: Tokens, repeated: Tokens | None) -> Words:
-    """The words of some tokens, and those of the same documents' boilerplate."""
+def other_words(tokens: Tokens, terms: np.ndarray, repeated: Tokens | None = None) -> Words:
+    """The words of some tokens that are no `terms`, and those of the documents' boilerplate."""
+    tokens = tokens.where(terms < 0)
     numbers, firsts = factorize(tokens.keys)
     counts = tokens.rows(numbers.take(tokens.words), len(firsts), _token_counts(tokens))[0]
     if repeated is not None:
@@ -104,89 +109,67 @@ class Vectors(NamedTuple):
     unknown: np.ndarray  # float32: its tokens that are no term
     train_mask: np.ndarray  # bool
     sample_weight: np.ndarray | None
-    in_margins: np.ndarray | None = None  # float32: how far each entry keeps to the margins
-    other_words: Words | None = None  # what each document holds beside `rows`
-    characters: Rows | None = None  # the Han code points of each one's words that are no term
-    embeddings: np.ndarray | None = None
-    digests: np.ndarray | None = None
-    # For documents from a map's table: the dense vectors and the cluster ids that it has for them.
-    dense: np.ndarray | None = None
-    topics: np.ndarray | None = None
+    characters: Rows  # the Han code points of each one's words that are no term
+    digests: np.ndarray  # uint64: of its title and text, or 0
+    embeddings: np.ndarray | None
 
     @classmethod
     def of(
-        cls,
-        vocabulary: Vocabulary,
-        chunk: TrainingTokens,
-        *,
-        margins: bool = False,
-        other_words: bool = False,
-        terms: np.ndarray | None = None,
+        cls, vocabulary: Vocabulary, tokens: Tokens, terms: np.ndarray | None = None
     ) -> "Vectors":
-        """A chunk's vectors.
-
-        Args:
-            margins, other_words: Ask for the parts that only learning and the index need.
-            terms: What `match` gives for the tokens, if that is known already.
-        """
-        tokens = chunk.tokens
+        """Documents that all count. `terms` is what `match` gives, if that is known already."""
         terms = match(tokens, vocabulary.known) if terms is None else terms
         rows, _ = tokens.rows(terms, len(vocabulary), _token_counts(tokens))
         others = tokens.where(terms[0] < 0)
         spelled = others.spelled.take(others.words)
         characters = spelled._replace(indptr=spelled.indptr[others.indptr])
         return cls(
-            rows,
-            others.lengths.astype(np.float32),
-            chunk.train_mask & (rows.lengths > 0),
-            chunk.sample_weight,
-            _margin_scores(tokens, terms, rows) if margins else None,
-            _other_words(others, chunk.boilerplate) if other_words else None,
-            characters.where(characters.indices >= FIRST_HAN),
-            tokens.embeddings,
-            tokens.digests,
-        )
-
-    @classmethod
-    def of_tokens(cls, vocabulary: Vocabulary, tokens: Tokens, **options: Any) -> "Vectors":
-        """`of`, for documents that all count."""
-        return cls.of(
-            vocabulary, TrainingTokens(tokens, np.ones(tokens.documents, bool)), **options
+            rows=rows,
+            unknown=others.lengths.astype(np.float32),
+            train_mask=rows.lengths > 0,
+            sample_weight=None,
+            characters=characters.where(characters.indices >= FIRST_HAN),
+            digests=np.zeros(rows.height, np.uint64) if tokens.digests is None else tokens.digests,
+            embeddings=tokens.embeddings,
         )
 
     def take(self, which: np.ndarray) -> "Vectors":
-        """Some of the documents, without what only learning and the index need."""
-        parts: Any = self._replace(in_margins=None, other_words=None)
+        parts: Any = self
         return Vectors._make(
             part if part is None else part.take(which) if isinstance(part, Rows) else part[which]
             for part in parts
         )
 
+    def trained(self) -> "Vectors":
+        """The documents that are trained on."""
+        return self if self.train_mask.all() else self.take(self.train_mask)
+
     @classmethod
     def stack(cls, parts: Sequence["Vectors"]) -> "Vectors":
-        """The documents of several results of `take`."""
-        parts = [part for part in parts if part.rows.height] or parts[:1]
-        members: Any = zip(*parts, strict=True)
-        return cls._make(
-            None
-            if each[0] is None
-            else Rows.stack(each)
-            if isinstance(each[0], Rows)
-            else np.concatenate(each)
-            for each in members
-        )
+        def joined(columns: Any) -> Any:
+            if columns[0] is None:
+                return None
+            return Rows.stack(columns) if isinstance(columns[0], Rows) else np.concatenate(columns)
+
+        return cls._make(map(joined, zip(*parts, strict=True)))
 
 
-def _draw(rate: float, seed: int, chunk: Vectors) -> list[Vectors]:
+def _draw(rate: float, seed: int, chunk: Any) -> list[Any]:
+    if rate >= 1:
+        return [chunk]
     # The chunk's content seeds the draw, so that it is the same wherever the chunk lies.
     rng = np.random.default_rng([seed, len(chunk.rows.indices), int(chunk.rows.indices.sum())])
-    drawn = chunk.train_mask & (rng.random(chunk.rows.height) < rate)
-    return [chunk.take(drawn)]
+    return [chunk.take(at_random(chunk.rows.height, rng.binomial(chunk.rows.height, rate), rng))]
 
 
-def sample_vectors(vectors: Chunks[Vectors], *, size: int, count: int, seed: int) -> Vectors:
-    """About `size` of the `count` documents that are trained on."""
-    return vectors.aggregate(partial(_draw, size / count, seed), list.__add__, Vectors.stack)
+def _stacked(parts: list[Any]) -> Any:
+    # A chunk of empty documents may have no embeddings.
+    return type(parts[0]).stack([part for part in parts if part.rows.height] or parts[:1])
+
+
+def sample_of(chunks: Chunks[Sampled], rate: float, seed: int) -> Sampled:
+    """About this share of some chunks' documents. A chunk has `rows`, `take` and `stack`."""
+    return chunks.aggregate(partial(_draw, rate, seed), list.__add__, _stacked)
 
 
 class DocumentFrequencies(NamedTuple):
@@ -198,16 +181,15 @@ class DocumentFrequencies(NamedTuple):
     rows: int
 
     @classmethod
-    def of(cls, vectors: Vectors) -> "DocumentFrequencies":
+    def of(cls, vectors: Vectors, in_margins: np.ndarray | float = 0) -> "DocumentFrequencies":
         weights = vectors.train_mask * (
             1.0 if vectors.sample_weight is None else vectors.sample_weight
         )
         rows = vectors.rows
         each = np.repeat(weights, rows.lengths)
-        margins = 0 if vectors.in_margins is None else vectors.in_margins
         return cls(
             np.bincount(rows.indices, each, rows.width),
-            np.bincount(rows.indices, each * margins, rows.width),
+            np.bincount(rows.indices, each * in_margins, rows.width),
             float(weights.sum(dtype=np.float64)),
             int(vectors.train_mask.sum()),
         )
@@ -232,10 +214,9 @@ class Lexicon(NamedTuple):
     def blank(cls) -> "Lexicon":
         return cls(Boilerplate(), Vocabulary.blank(), Candidates())
 
-    def vectors(self, tokens: Tokens, *, other_words: bool = False) -> Vectors:
+    def vectors(self, tokens: Tokens) -> Vectors:
         """The documents, without their boilerplate, as rows over the vocabulary."""
-        tokens = self.boilerplate.strip(tokens)
-        return Vectors.of_tokens(self.vocabulary, tokens, other_words=other_words)
+        return Vectors.of(self.vocabulary, self.boilerplate.strip(tokens))
 
 
 class Learned(NamedTuple):
@@ -244,6 +225,29 @@ class Learned(NamedTuple):
     lexicon: Lexicon
     vectors: Chunks[Vectors]
     counted: DocumentFrequencies
+    other_words: Chunks[Words | None] | None = None  # what the documents hold beside their terms
+
+
+class _Read(NamedTuple):
+    """All that is kept of a chunk's tokens."""
+
+    vectors: Vectors
+    in_margins: np.ndarray  # float32: how far each of its entries keeps to the margins
+    other_words: Words | None
+
+    @classmethod
+    def of(cls, vocabulary: Vocabulary, keep_words: bool, chunk: TrainingTokens) -> "_Read":
+        tokens, terms = chunk.tokens, match(chunk.tokens, vocabulary.known)
+        vectors = Vectors.of(vocabulary, tokens, terms)
+        mask = vectors.train_mask & chunk.train_mask
+        return cls(
+            vectors._replace(train_mask=mask, sample_weight=chunk.sample_weight),
+            _margin_scores(tokens, terms, vectors.rows),
+            other_words(tokens, terms[0], chunk.boilerplate) if keep_words else None,
+        )
+
+    def counted(self) -> DocumentFrequencies:
+        return DocumentFrequencies.of(self.vectors, self.in_margins)
 
 
 def _split(boilerplate: Boilerplate, chunk: TrainingTokens) -> tuple[tuple[np.ndarray, ...], ...]:
@@ -268,13 +272,13 @@ def learn(
     limits: VocabularyLimits,
     *,
     boilerplate: bool = True,
-    other_words: bool = False,
+    keep_words: bool = False,
 ) -> Learned:
     """Extend a lexicon with a corpus, of which so many `documents` are trained on.
 
     Args:
         boilerplate: Whether to look for it, and leave it out.
-        other_words: Whether the vectors also keep the words that are not terms.
+        keep_words: Whether to keep the words that are not terms.
     """
     standing = lexicon.boilerplate
     if boilerplate:
@@ -287,11 +291,12 @@ def learn(
             "the documents hold no usable words: they are empty, all stop words, or share too few "
             "(see min_df)"
         )
-    vectors = corpus.map(partial(Vectors.of, vocabulary, margins=True, other_words=other_words))
-    counted = vectors.reduce(DocumentFrequencies.of, DocumentFrequencies.merge)
+    read = corpus.map(partial(_Read.of, vocabulary, keep_words))
+    counted = read.reduce(_Read.counted, DocumentFrequencies.merge)
     vocabulary = vocabulary.counted(
         vocabulary.terms.frequencies + counted.frequencies,
         vocabulary.terms.in_margins + counted.in_margins,
         lexicon.vocabulary.documents + counted.documents,
     )
-    return Learned(Lexicon(standing, vocabulary, candidates), vectors, counted)
+    vectors, words = (read.view(operator.attrgetter(name)) for name in ("vectors", "other_words"))
+    return Learned(Lexicon(standing, vocabulary, candidates), vectors, counted, words)

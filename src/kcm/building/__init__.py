@@ -1,1 +1,0 @@
-"""Build and update a map: the stages in order, from documents to a `State`."""

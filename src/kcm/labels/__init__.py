@@ -1,0 +1,1 @@
+"""Which keywords label a neuron or a topic."""

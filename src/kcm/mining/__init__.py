@@ -1,1 +1,0 @@
-"""What a trained map says: labels, topics and the search index."""

@@ -1,0 +1,1 @@
+"""A build, an update and a removal, each as a list of steps."""
