@@ -22,6 +22,7 @@ PARTS = (
     "quality",
     "meaning",
     "updates",
+    "feeding",
     "streams",
     "editing",
     "keywords",

@@ -270,9 +270,10 @@ class KeywordClusterMap(Saved):
         force_date: bool = False,
         progress: Watcher | None = None,
     ) -> Self:
-        """Train the map again on the documents in its index, keeping its vocabulary and topic ids.
+        """Train the map again on the documents in its index, keeping its vocabulary.
 
-        The parameters of training and labelling, and `n_topics`, may have changed since `fit`.
+        Ids go to the topics that continue them. The parameters of training and labelling,
+        and `n_topics`, may have changed since `fit`.
 
         Args:
             shape: New rows and columns for the grid. By default, as the `shape` parameter says.

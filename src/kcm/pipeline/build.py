@@ -190,9 +190,18 @@ def _empty_map(
 
 
 def build(
-    batch: Batch, *, options: MapOptions, run: RunOptions, start_from: State | None
+    batch: Batch,
+    *,
+    options: MapOptions,
+    run: RunOptions,
+    start_from: State | None,
+    unreported: int = 0,
 ) -> tuple[State, Assignments, float]:
-    """A new map of the batch, where its documents lie, and their median fit."""
+    """A new map of the batch, where its documents lie, and their median fit.
+
+    Args:
+        start_from, unreported: As for `EarlierMap`.
+    """
     stage, threads = run.progress.stage, batch.threads
     with stage("vocabulary"):
         learned = batch.learn(
@@ -200,7 +209,7 @@ def build(
         )
         vocabulary = learned.lexicon.vocabulary
         fading.check_not_all_faded(vocabulary.documents)
-    earlier = EarlierMap(start_from.with_anchors(), vocabulary) if start_from else None
+    earlier = EarlierMap(start_from.with_anchors(), vocabulary, unreported) if start_from else None
     with stage("term vectors"):
         prepared = _prepare(learned, options, earlier, threads)
     trained, topics = _train(prepared, batch, options, run, earlier)

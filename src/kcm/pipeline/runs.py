@@ -102,14 +102,14 @@ def count_kept(given: int | None, state: State) -> int | None:
     return max(int(np.sum(state.topics.sizes(state.hits) >= LIGHTEST_TOPIC)), 1)
 
 
-def _trained_again(state: State, *, options: MapOptions, run: RunOptions) -> State:
-    """The map built again from its own table."""
+def _trained_again(state: State, entered: int, *, options: MapOptions, run: RunOptions) -> State:
+    """The map built again from its own table, in which so many rows have just `entered`."""
     if options.training.grid:  # it may have grown since it was asked for
         options = replace(options, training=options.training._replace(grid=state.grid))
     options = replace(options, n_topics=count_kept(options.n_topics, state))
     run = replace(run, as_of=None, annotations=None)
     with TableSource(state).read(tokenizer=state.tokenizer, old=None, run=run) as batch:
-        return build(batch, options=options, run=run, start_from=state)[0]
+        return build(batch, options=options, run=run, start_from=state, unreported=entered)[0]
 
 
 def run_update(old: State, source: Source, *, options: MapOptions, run: RunOptions) -> Result:
@@ -127,7 +127,7 @@ def run_update(old: State, source: Source, *, options: MapOptions, run: RunOptio
         updated = update(old, batch, run=run, is_count_given=options.n_topics is not None)
         state = updated.state
         if retrained := is_outgrown(state):
-            state = _trained_again(state, options=options, run=run)
+            state = _trained_again(state, batch.entering, options=options, run=run)
         else:
             state = label(state, threads=batch.threads, progress=run.progress)
         report = changes(old, updated._replace(state=state), entered=batch.entering)

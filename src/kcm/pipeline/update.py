@@ -203,8 +203,10 @@ def update(old: State, batch: Batch, *, run: RunOptions, is_count_given: bool) -
         state = replace(state.with_terms(kept), history=state.history.with_added(added, poor))
         state = with_unplaced_placed(state, threads)
     with stage("topics"):
-        # Training again finds new subjects too, unless it must keep to a count.
-        if is_count_given or not is_outgrown(state):
+        # Training again finds new subjects too, but not beyond a given count. That is raised only
+        # for a map that knew enough to tell what is new.
+        is_informed = state.history.added_documents < state.history.built_documents
+        if not is_outgrown(state) or (is_count_given and is_informed):
             if trained and batch.indexed:
                 state = emerging.with_subjects_of_table(
                     state, batch.entering, threads, strict=is_count_given

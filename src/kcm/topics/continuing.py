@@ -25,9 +25,9 @@ MOVING_MARGIN = 0.03
 TIME_MARGIN = 0.15
 # Two earlier topics merge only if their cosine is this much higher than a new cluster's would
 # have to be. Higher retires fewer ids.
-MERGING_MARGIN = 0.2
+MERGING_MARGIN = 0.3
 # A map may keep this many times the topics that a new build finds.
-MOST_SURPLUS = 1.2
+MOST_SURPLUS = 1.25
 
 # A cluster's rank says how firmly it stays. Two of the highest rank never merge.
 _NEW, _EARLIER, _EDITED = range(3)

@@ -22,10 +22,15 @@ MIN_SHARED = 0.5
 
 
 class EarlierMap:
-    """An earlier map over a new vocabulary. Its clusters are known by their positions in `ids`."""
+    """An earlier map over a new vocabulary. Its clusters are known by their positions in `ids`.
 
-    def __init__(self, state: State, vocabulary: Vocabulary) -> None:
-        self.state, self.vocabulary = state, vocabulary
+    Args:
+        unreported: How many of its last documents came in this run. Nobody has seen their topics,
+            so nothing holds them there.
+    """
+
+    def __init__(self, state: State, vocabulary: Vocabulary, unreported: int) -> None:
+        self.state, self.vocabulary, self._unreported = state, vocabulary, unreported
         self.ids = state.clusters.ids
         self.edited = state.topics.edits.are_edited(self.ids)
         self._old_terms = state.vocabulary.known.find(vocabulary.terms.keys)
@@ -63,6 +68,7 @@ class EarlierMap:
         if table.index is None:
             return Homes()
         groups = np.append(self.state.clusters.groups, np.int32(-1))[table.index.neurons]
+        groups[table.size - self._unreported :] = -1
         return Homes(table.by_digest, groups)
 
     @cached_property

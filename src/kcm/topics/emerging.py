@@ -125,7 +125,8 @@ def with_subjects_of_table(state: State, entered: int, threads: int, *, strict: 
     subjects of its recent documents. If `strict`, only for those that are unlike any topic."""
     table, index = state.documents, state.index
     # Half of the documents, at least, are left to compare with.
-    half = int(np.count_nonzero(table.weights >= FAINTEST)) // 2
+    total = int(np.count_nonzero(table.weights >= FAINTEST))
+    half = total // 2
     # Twice the recent documents, since a subject that comes slowly takes that long to show.
     size = min(round(2 * RECENT_TOPICS * smallest_topic(state.hits.sum())), half)
     window = table.latest(max(size, entered))
@@ -139,7 +140,7 @@ def with_subjects_of_table(state: State, entered: int, threads: int, *, strict: 
     older[window] = False
     older = evenly(np.flatnonzero(older), MAX_EARLIER_PER_TOPIC, groups[older])
     recent, earlier = table_part(state, rows), table_part(state, older) if len(older) else None
-    rate, total = len(rows) / len(trained), state.hits.sum()
+    rate = len(rows) / len(trained)
     subjects = _find(state, recent, earlier, total=total, rate=rate, threads=threads, strict=strict)
     if not subjects:
         return state

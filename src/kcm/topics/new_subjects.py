@@ -37,7 +37,7 @@ POOLED_ROUNDS = 1
 # A new subject draws this many times the documents that the earlier ones would let one expect, and
 # so many standard deviations more. Lower finds subjects that are like an old one, and gives more
 # ids to subjects that have only shifted.
-MIN_EXCESS, MIN_DEVIATIONS = 1.5, 4.0
+MIN_EXCESS, MIN_DEVIATIONS = 1.5, 5.0
 # A topic with fewer earlier documents at hand is known by its centre alone.
 MIN_EARLIER_DOCUMENTS = 5
 # Whatever the test says, a candidate with this cosine to a topic is that topic. Lower would miss
