@@ -159,8 +159,12 @@ class _Contest:
         expected, mean = (np.where(self._by_centre, now * familiar, e) for e in (expected, mean))
         variance[:, self._by_centre] = 0
         drawn = now.sum(axis=1)
-        surprising = drawn - mean.sum(axis=1) > MIN_DEVIATIONS * np.sqrt(variance.sum(axis=1))
-        distinct = cosines.max(axis=1) < (SAME_SUBJECT if strict else SAME_CENTRE_COSINE)
+        # Being unlike every topic is evidence too, so the strict test asks less of the counts.
+        most, deviations = SAME_CENTRE_COSINE, MIN_DEVIATIONS
+        if strict:
+            most, deviations = SAME_SUBJECT, MIN_DEVIATIONS / 2
+        surprising = drawn - mean.sum(axis=1) > deviations * np.sqrt(variance.sum(axis=1))
+        distinct = cosines.max(axis=1) < most
         return surprising & distinct & (drawn >= MIN_EXCESS * expected.sum(axis=1))
 
 
