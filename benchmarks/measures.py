@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.metrics import normalized_mutual_info_score as nmi
 
 import kcm
-from benchmarks import editing, keywords, pages, streams
+from benchmarks import editing, feeding, keywords, pages, streams
 from benchmarks.common import accuracy, corpus, records, topics_of
 
 
@@ -93,6 +93,31 @@ def short_stream(data, seed):
     }
 
 
+def fed_maps(data, seed):
+    """Purity less one build's, as a mean of four nights, from a small start to 2,000 documents."""
+    found = {}
+    for name, first in (("en_newsgroups", 60), ("zh_headlines", 100)):
+        documents, labels = feeding.shortened(data, name, 2000)
+        gaps, ratios, _ = feeding.fed(
+            documents, labels, first, 200, checked=4, jobs=1, random_state=seed
+        )
+        found[f"{name} fed, purity gap"] = np.mean(gaps)
+        found[f"{name} fed, like count"] = np.mean([min(ratio, 1 / ratio) for ratio in ratios])
+    documents, labels, _ = corpus(data, "en_newsgroups")
+    return found | {
+        "small subjects": np.mean(
+            [feeding.small_subjects(documents, labels, 3 * seed + n, 1) for n in range(3)]
+        ),
+        "new language purity": feeding.new_language(data, seed, 1)[0],
+    }
+
+
+def news_days(data, seed):
+    """Twenty days of news, under a half-life."""
+    found = streams.reuters(data, 1, nights=20, half_life=30, random_state=seed)
+    return {f"en_reuters {name}": found[name] for name in (*streams.STORIES, "keep their topic")}
+
+
 def page_text(data, seed):
     with tempfile.TemporaryDirectory() as scratch:
         with tarfile.open(data / "mixed_pages.tar.xz") as archive:
@@ -105,6 +130,8 @@ def page_text(data, seed):
 # The slowest first, so that the processes end together.
 MEASURES = (
     short_stream,
+    news_days,
+    fed_maps,
     long_chinese,
     seed_topics,
     short_texts,

@@ -1,8 +1,11 @@
 """Whether topic ids keep their meaning through many nights."""
 
 import datetime
+import multiprocessing
 import re
 from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -11,7 +14,14 @@ from sklearn.metrics import normalized_mutual_info_score as nmi
 import kcm
 from benchmarks.common import JOBS, SEEDS, corpus, duration, heading, records, row, timed
 
-NIGHTS, NIGHTLY, FIRST = 360, 30, 1000
+NIGHTS, NIGHTLY, FIRST, ORDERS = 360, 30, 1000, 5
+# The corpus, the labels that are live at once, the first documents, and the half-life.
+STREAMS = (
+    ("en_newsgroups", 5, FIRST, 30),
+    ("en_newsgroups", 5, FIRST, None),
+    ("en_newsgroups", 5, 50, 30),
+    ("zh_news", 3, FIRST, 30),
+)
 STORIES = {
     "GenCorp's takeover": r"(?i)gencorp",
     "chip sanctions": r"(?is)^(?=.*japan)"
@@ -101,12 +111,12 @@ def steady(documents, labels, seed, jobs=JOBS, **options):
     return added, float(np.mean(topics_of(model, same[:FIRST]) == before))
 
 
-def reuters(data, jobs=JOBS, **options):
-    """Built on the days to 8 March 1987, and then updated for 30 days with articles."""
+def reuters(data, jobs=JOBS, nights=30, **options):
+    """Built on the days to 8 March 1987, and then updated for so many days with articles."""
     articles = records(data, "en_reuters")
     days = [list(group) for _, group in groupby(articles, lambda article: article["date"][:10])]
     first = [article for each in days for article in each if article["date"][:10] <= "1987-03-08"]
-    days = [each for each in days if each[0]["date"][:10] > "1987-03-08"][:30]
+    days = [each for each in days if each[0]["date"][:10] > "1987-03-08"][:nights]
     rows, renamed, successors = [], 0, defaultdict(set)
     model = kcm.KeywordClusterMap(n_jobs=jobs, **options).fit(first, annotations=rows.extend)
     for batch in days:
@@ -147,6 +157,12 @@ def hockey(documents, labels, seed):
     return float(np.mean([2 * (topics[:50] == t).sum() > (topics == t).sum() for t in topics[:50]]))
 
 
+def _order(data, name, live, first, half_life, seed):
+    documents, labels, _ = corpus(data, name)
+    nights = nights_of(labels, live, seed, first=first)
+    return stream(documents, labels, nights, 1, half_life=half_life)
+
+
 def run(data, scratch):
     columns = (
         "Accuracy",
@@ -155,14 +171,12 @@ def run(data, scratch):
         "of a fresh build",
         "The mean night",
     )
-    heading("Streams", "Corpus", "Half-life", "Order", *columns)
-    for name, live in (("en_newsgroups", 5), ("zh_news", 3)):
-        documents, labels, _ = corpus(data, name)
-        for half_life in (None, 30):
-            for seed in SEEDS:
-                nights = nights_of(labels, live, seed)
-                *scores, night = stream(documents, labels, nights, half_life=half_life).values()
-                row(name, half_life, seed, *scores, duration(night))
+    heading("Streams, as the mean of five orders", "Corpus", "First", "Half-life", *columns)
+    with ProcessPoolExecutor(JOBS, multiprocessing.get_context("spawn")) as pool:
+        for name, live, first, half_life in STREAMS:
+            orders = pool.map(partial(_order, data, name, live, first, half_life), range(ORDERS))
+            *scores, night = np.mean([list(each.values()) for each in orders], axis=0).tolist()
+            row(name, first, half_life, *scores, duration(night))
     documents, labels, _ = corpus(data, "en_newsgroups")
     heading(
         "No new subject", "Half-life", "Topics added, and the share that keeps its topic, by order"

@@ -16,11 +16,15 @@ import kcm
 from kcm.errors import InputError
 from kcm.kernels.linalg import transposed
 from kcm.kernels.rows import Rows
+from kcm.maps.subtopics import Subtopics
 from kcm.som.blocks import Block, Part
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Blend, Metric
+from kcm.som.sums import Sums
 from kcm.topics._linkage import average_linkage
+from kcm.topics.comparison import Clusters
+from kcm.topics.neuron_vectors import topicality
 from kcm.topics.stories import find_stories
 
 
@@ -57,6 +61,21 @@ def test_average_linkage_matches_scipy(seed):
     roots = average_linkage(rows, transposed(rows), 0.3)
     wanted = hierarchy.fcluster(hierarchy.linkage(X, "average", "cosine"), 0.7, "distance")
     np.testing.assert_array_equal(roots == roots[:, None], wanted == wanted[:, None])
+
+
+@pytest.mark.parametrize("weight", [0.01, 0.5, 30])
+def test_a_centre_is_as_near_however_far_it_has_faded(weight):
+    centres = np.array([[3.0, 4.0], [weight, 0]])
+    cosines = Clusters(centres @ centres.T, sizes=np.zeros(2), own=1).cosines()
+    assert cosines[0, 1] == pytest.approx(0.6)
+
+
+def test_a_word_that_fills_its_own_language_says_nothing_of_the_topic():
+    halves = np.repeat(np.eye(2), 50, axis=1)
+    totals = Rows.from_dense(np.vstack([halves, 0.1 * (np.arange(100) < 10)]))
+    sums, is_chinese = Sums(totals, np.ones(100)), np.array([False, True, False])
+    blind, aware = (topicality(sums, Grid(10, 10), 1, None, mask) for mask in (None, is_chinese))
+    assert aware[:2].max() < 0.1 < 0.5 < min(blind[:2].min(), aware[2])
 
 
 def test_plurals_and_hyphens_are_one_term():
@@ -188,9 +207,25 @@ def test_a_story_gets_a_subtopic_that_lasts():
     assert next(model.refit().annotate(posts(1, words)))["subtopic"] == found["id"]
 
 
+def test_a_story_that_has_grown_is_found_again_under_its_id():
+    rng = random.Random(0)
+
+    def posts(count, words=""):
+        noise = (", ".join(f"w{rng.randrange(900)}x" for _ in range(8)) for _ in range(count))
+        return [kcm.Document(str(rng.random()), words + each) for each in noise]
+
+    early, late = "zeppelin, hangar, helium, mooring, ", "inquiry, verdict, witness, blame, "
+    model = kcm.KeywordClusterMap(n_topics=1).fit(posts(400) + posts(6, early))
+    story = next(model.annotate(posts(1, early)))["subtopic"]
+    model.partial_fit(posts(20, early + late))
+    before = next(model.annotate(posts(1, late)))["subtopic"]
+    after = [row["subtopic"] for row in model.refit().annotate(posts(1, early) + posts(1, late))]
+    assert before != story and after == [story, story]
+
+
 @pytest.mark.parametrize(("placed", "stories"), [(False, 1), (True, 0)])
 def test_a_story_needs_enough_documents_that_can_join_it(placed, stories):
     rows = Rows.from_dense(np.full((5, 4), 0.5))
     topics = np.array([0, 0, 1, 2, 3], np.int32)
-    parents, profiles = find_stories(rows, topics, np.full(5, placed), 1)
+    parents, profiles = find_stories(rows, topics, np.full(5, placed), Subtopics.blank(), 1)
     assert parents.tolist() == [0] * stories and profiles.height == stories

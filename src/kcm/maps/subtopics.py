@@ -1,7 +1,7 @@
 """Subtopics: the stories within a topic, such as one takeover among the company news.
 
-A story is a few documents that share their heaviest terms. Its profile is fixed when it is found,
-so its id keeps its meaning. Each topic also has one general subtopic, for its other documents.
+A story is a few documents that share their heaviest terms. Its profile changes only when the map is
+trained again. Each topic also has one general subtopic, for its other documents.
 """
 
 from dataclasses import dataclass, replace

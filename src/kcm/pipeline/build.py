@@ -225,7 +225,7 @@ def build(
             new = np.setdiff1d(topics.ids, earlier.ids)
             state = with_seeded_topics(succession.with_merges_kept(state, new), new)
         clusters = np.append(topics.ids, np.int32(-1))[topics.of_sample]
-        state = stories.with_stories_of(state, prepared.sample.rows, clusters, threads)
+        state = stories.with_stories_found(state, prepared.sample.rows, clusters, threads)
     with stage("placing"):
         matcher = state.matcher.with_homes(topics.homes, topics.regions.margin)
         state, assignments = place_and_record(state, matcher, batch, learned, trained.winners)

@@ -153,7 +153,7 @@ def _with_sums_added(
     weights, frequencies = state.topic_term_weights.copy(), state.vocabulary.terms.frequencies
     brought = learned.counted.frequencies > REWEIGHED_SHARE * frequencies
     terms = np.flatnonzero(brought | (weights == 0))
-    weights[terms] = topic_term_weights(state.sums, state.grid, state.idf, threads, terms)
+    weights[terms] = topic_term_weights(state.sums, state.grid, state.vocabulary, threads, terms)
     return replace(state, topic_term_weights=weights)
 
 

@@ -64,6 +64,11 @@ class Vocabulary:
     def idf(self) -> np.ndarray:
         return inverse_frequencies(self.terms.frequencies, self.documents)
 
+    @property
+    def is_chinese(self) -> np.ndarray:
+        """For each term, by the first byte of its spelling: Han characters' is 0xE3 or more."""
+        return self.spellings.utf8.take(self.spellings.bounds[:-1], mode="clip") >= 0xE3
+
     def idf_of(self, terms: np.ndarray) -> np.ndarray:
         """The idf of some terms. A word that is none, numbered -1, counts as in one document."""
         frequencies = np.where(terms >= 0, self.terms.frequencies[terms], min(self.documents, 1))

@@ -140,7 +140,7 @@ def with_terms_reweighed(state: State, threads: int) -> State:
     """The map with the weights by which topics are chosen brought in line with its sums."""
     if not state.term_vectors:
         return state
-    weights = topic_term_weights(state.sums, state.grid, state.idf, threads)
+    weights = topic_term_weights(state.sums, state.grid, state.vocabulary, threads)
     return replace(state, topic_term_weights=weights)
 
 

@@ -21,6 +21,9 @@ COMPARED_TERMS, _NEAREST = 30_000, 16
 # What the term vectors count for, beside the words and any embeddings, which count 1 each. More
 # joins clusters that share few words, and so gives fewer and broader topics.
 TERM_VECTOR_SHARE = 0.1
+# They count in full for clusters of this size, and less for smaller ones. They are learned from the
+# corpus, and so do not tell apart subjects that have few documents.
+WELL_LEARNED_SIZE = 80
 
 
 def comparable_parts(dense: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -44,6 +47,7 @@ class Clusters(NamedTuple):
     products: np.ndarray
     sizes: np.ndarray
     own: float  # a document's product with itself
+    by_terms: np.ndarray | None = None  # the part of the products that the term vectors make
 
     @classmethod
     def of(
@@ -58,12 +62,14 @@ class Clusters(NamedTuple):
         totals = scaled(sums.totals.take(shared), metric.term_weights[shared])
         products = gram(totals, threads).astype(np.float64)
         np.fill_diagonal(products, centres_of(sums, metric, threads).squared_norms)
-        own = 1.0
-        if metric.blend and sums.dense is not None:
-            for part in comparable_parts(sums.dense / DENSE_SCALE):
-                products += np.einsum("ad,bd->ab", part, part)
-            own += TERM_VECTOR_SHARE + (sums.dense.shape[1] > TERM_DIMENSIONS)
-        return cls(products, sizes.astype(np.float64), own)
+        if not metric.blend or sums.dense is None:
+            return cls(products, sizes.astype(np.float64), 1.0)
+        by_terms, by_embedding = (
+            np.einsum("ad,bd->ab", part, part)
+            for part in comparable_parts(sums.dense / DENSE_SCALE)
+        )
+        own = 1 + TERM_VECTOR_SHARE + (sums.dense.shape[1] > TERM_DIMENSIONS)
+        return cls(products + by_terms + by_embedding, sizes.astype(np.float64), own, by_terms)
 
     @classmethod
     def of_rows(cls, block: Block, groups: np.ndarray, metric: Metric, threads: int) -> "Clusters":
@@ -75,12 +81,17 @@ class Clusters(NamedTuple):
         """Between the centres that the clusters would have with endless documents.
 
         Each document's product with itself is left out, or small clusters would all seem far apart.
-        At least the share `least_shared` of a squared length stays.
+        At least the share `least_shared` of a squared length stays. A size of 0 leaves out nothing.
         """
-        sizes, squares = np.maximum(self.sizes, 1), self.products.diagonal()
-        corrected = (squares - self.own * sizes) * sizes / np.maximum(sizes - 1, 1)
+        sizes, products, own = np.maximum(self.sizes, 1), self.products, self.own
+        if self.by_terms is not None:
+            trust = np.minimum(sizes / WELL_LEARNED_SIZE, 1)
+            products = products - (1 - np.outer(trust, trust)) * self.by_terms
+            own = own - (1 - trust**2) * TERM_VECTOR_SHARE
+        squares = products.diagonal()
+        corrected = (squares - own * self.sizes) * sizes / np.maximum(sizes - 1, 1)
         lengths = np.sqrt(np.maximum(corrected, least_shared * squares) + 1e-12)
-        return self.products / lengths / lengths[:, None]
+        return products / lengths / lengths[:, None]
 
     def merges(
         self,

@@ -103,7 +103,7 @@ def find_topics(
         neurons: Where the sample lies on the map that the topics are to divide.
     """
     vocabulary, threads, whole = options.vocabulary, options.threads, sample.block
-    term_weights = topic_term_weights(sample.sums, sample.grid, vocabulary.idf, threads)
+    term_weights = topic_term_weights(sample.sums, sample.grid, vocabulary, threads)
     blend = None if whole.part.dense is None else TOPIC_BLEND
     metric = Metric(cosine=True, term_weights=term_weights, blend=blend)
     edits = earlier.state.topics.edits if earlier else Edits()

@@ -16,6 +16,7 @@ from kcm.parallel.threads import parallel_for
 from kcm.som.grid import Grid
 from kcm.som.neighbourhood import Neighbourhood
 from kcm.som.sums import Sums
+from kcm.text.vocabulary import Vocabulary
 
 # In the choice of a topic, a term weighs its topicality times this power of its idf. More of the
 # idf suits stories, and less suits broad subjects.
@@ -33,10 +34,17 @@ COARSE_SIDE = 10
 NEIGHBOUR_SHARE = 0.01
 
 
-def topicality(sums: Sums, grid: Grid, threads: int, terms: np.ndarray | None = None) -> np.ndarray:
+def topicality(
+    sums: Sums,
+    grid: Grid,
+    threads: int,
+    terms: np.ndarray | None = None,
+    is_chinese: np.ndarray | None = None,
+) -> np.ndarray:
     """How much some terms, or all, keep to one part of the map: the root of a KL divergence.
 
-    The words of general prose spread over the whole map, and come out near 0.
+    The words of general prose spread over the whole map, and come out near 0. Given which terms
+    are Chinese, so do those that spread over the whole of their language's part.
     """
     coarse = grid.resized(*(min(side, COARSE_SIDE) for side in grid.shape))
     blur = Neighbourhood(coarse, max(coarse.shape) / COARSE_SIDE).smooth(np.eye(coarse.size))
@@ -44,29 +52,36 @@ def topicality(sums: Sums, grid: Grid, threads: int, terms: np.ndarray | None = 
 
     def by_neuron(start: int, stop: int) -> np.ndarray:
         some = sums.totals.between(start, stop)
-        return np.bincount(some.indices, some.data, grid.size)
+        places = some.indices
+        if is_chinese is not None:
+            places = places + grid.size * np.repeat(is_chinese[start:stop], some.lengths)
+        return np.bincount(places, some.data, 2 * grid.size).reshape(2, -1)
 
-    parts = parallel_for(by_neuron, sums.totals.indptr, 200_000, threads)
-    overall = np.einsum("n,nd->d", np.sum(parts, axis=0), blur)
-    overall = (overall / overall.sum() + 1e-9).astype(np.float32)
+    other, chinese = np.sum(parallel_for(by_neuron, sums.totals.indptr, 200_000, threads), axis=0)
+    masses = (other + chinese) * np.array([np.ones(grid.size), chinese > other, chinese <= other])
+    backgrounds = np.einsum("bn,nd->bd", masses[masses.any(axis=1)], blur)
+    backgrounds = (backgrounds / backgrounds.sum(axis=1, keepdims=True) + 1e-9).astype(np.float32)
     totals = sums.totals if terms is None else sums.totals.take(terms)
 
     def divergences(start: int, stop: int) -> np.ndarray:
         spread = product(totals.between(start, stop), blur)
-        spread += np.float32(1e-12) * overall
+        spread += np.float32(1e-12) * backgrounds[0]
         spread /= spread.sum(axis=1, keepdims=True)
-        return np.einsum("td,td->t", spread, np.log(spread / overall))
+        nearest = np.einsum("td,bd->tb", spread, np.log(backgrounds)).max(axis=1)
+        return np.einsum("td,td->t", spread, np.log(spread)) - nearest
 
     parts = parallel_for(divergences, np.arange(totals.height + 1), 2000, threads)
     return np.sqrt(np.maximum(np.concatenate(parts), 1e-6))
 
 
 def topic_term_weights(
-    sums: Sums, grid: Grid, idf: np.ndarray, threads: int, terms: np.ndarray | None = None
+    sums: Sums, grid: Grid, vocabulary: Vocabulary, threads: int, terms: np.ndarray | None = None
 ) -> np.ndarray:
     """What some terms, or all, weigh when a document is matched with the topics."""
+    idf = vocabulary.idf
     rarity = (idf if terms is None else idf[terms]).astype(np.float64) ** IDF_POWER
-    return (topicality(sums, grid, threads, terms) * rarity).astype(np.float32)
+    weights = topicality(sums, grid, threads, terms, vocabulary.is_chinese)
+    return (weights * rarity).astype(np.float32)
 
 
 def embed(sums: Sums, grid: Grid, hits: np.ndarray, topics: int, threads: int) -> np.ndarray:

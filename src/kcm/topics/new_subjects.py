@@ -37,12 +37,12 @@ POOLED_ROUNDS = 1
 # A new subject draws this many times the documents that the earlier ones would let one expect, and
 # so many standard deviations more. Lower finds subjects that are like an old one, and gives more
 # ids to subjects that have only shifted.
-MIN_EXCESS, MIN_DEVIATIONS = 1.5, 5.0
+MIN_EXCESS, MIN_DEVIATIONS = 1.5, 4.0
 # A topic with fewer earlier documents at hand is known by its centre alone.
 MIN_EARLIER_DOCUMENTS = 5
 # Whatever the test says, a candidate with this cosine to a topic is that topic. Lower would miss
-# subjects that resemble an old one.
-SAME_CENTRE_COSINE = 0.95
+# subjects that resemble an old one, and higher gives one subject two ids.
+SAME_CENTRE_COSINE = 0.85
 # The same where only sums are at hand, and so no test is possible. Higher finds more subjects, and
 # gives ids to parts of old ones.
 SAME_SUMS_COSINE = 0.75
@@ -121,6 +121,8 @@ class _Contest:
         if candidates.max() < 1:
             return candidates
         clusters = Clusters.of_rows(self.block, groups, self.metric, self._threads)
+        # Candidates are small, and only the term vectors show which are threads of one subject.
+        clusters = clusters._replace(by_terms=None)
         merges = clusters.merges(by_story if count else partial(by_subject, 0))
         return np.append(merges.cut(count or merges.left_at(APART)), np.int64(-1))[candidates]
 
@@ -159,12 +161,8 @@ class _Contest:
         expected, mean = (np.where(self._by_centre, now * familiar, e) for e in (expected, mean))
         variance[:, self._by_centre] = 0
         drawn = now.sum(axis=1)
-        # Being unlike every topic is evidence too, so the strict test asks less of the counts.
-        most, deviations = SAME_CENTRE_COSINE, MIN_DEVIATIONS
-        if strict:
-            most, deviations = SAME_SUBJECT, MIN_DEVIATIONS / 2
-        surprising = drawn - mean.sum(axis=1) > deviations * np.sqrt(variance.sum(axis=1))
-        distinct = cosines.max(axis=1) < most
+        surprising = drawn - mean.sum(axis=1) > MIN_DEVIATIONS * np.sqrt(variance.sum(axis=1))
+        distinct = cosines.max(axis=1) < (SAME_SUBJECT if strict else SAME_CENTRE_COSINE)
         return surprising & distinct & (drawn >= MIN_EXCESS * expected.sum(axis=1))
 
 

@@ -7,12 +7,13 @@ import numpy as np
 from kcm.kernels.linalg import column_counts, transposed
 from kcm.kernels.rows import Rows
 from kcm.maps.state import State
-from kcm.maps.subtopics import Subtopics, profiles_of, story_rows
+from kcm.maps.subtopics import MEMBER_COSINE, Subtopics, profiles_of, story_rows
 from kcm.maps.topics import positions_in
 from kcm.maps.vectors import table_vectors
 from kcm.parallel.threads import thread_map
 from kcm.topics import _linkage
 from kcm.topics.clustering import renumbered
+from kcm.topics.continuing import best_pairs, overlaps
 from kcm.upkeep.fading import FAINTEST
 
 # An episode's documents have this mean cosine with each other, and a story's episodes have this
@@ -24,30 +25,35 @@ MIN_STORY_DOCUMENTS = 4
 CLUSTERED_AT_ONCE = 2500
 
 
-def _clusters(rows: Rows, least: int) -> np.ndarray:
+def _clusters(rows: Rows, cosine: float, least: int) -> np.ndarray:
     """Each row's cluster, or -1 if that has fewer than `least` rows."""
     columns = transposed(rows.with_columns(column_counts(rows) > 1))
-    roots = _linkage.average_linkage(transposed(columns), columns, STORY_COSINE)
+    roots = _linkage.average_linkage(transposed(columns), columns, cosine)
     return renumbered(np.where(np.bincount(roots)[roots] >= least, roots, -1))
 
 
 def find_stories(
-    rows: Rows, topics: np.ndarray, placed: np.ndarray, threads: int
+    rows: Rows, topics: np.ndarray, placed: np.ndarray, known: Subtopics, threads: int
 ) -> tuple[np.ndarray, Rows]:
     """The stories among some documents: the topic that most of each one's are in, and its profile.
 
     Args:
         rows, topics: The documents as `story_rows`, and their topic ids.
         placed: A mask of those that cannot follow a story into another topic.
+        known: The map's subtopics so far.
     """
     runs = np.array_split(np.argsort(topics, kind="stable"), rows.height // CLUSTERED_AT_ONCE + 1)
-    found = thread_map(lambda run: _clusters(rows.take(run), MIN_STORY_DOCUMENTS), runs, threads)
+    found = thread_map(
+        lambda run: _clusters(rows.take(run), STORY_COSINE, MIN_STORY_DOCUMENTS), runs, threads
+    )
     episodes = np.full(rows.height, -1, np.int32)
     for run, clusters in zip(runs, found, strict=True):
         episodes[run] = np.where(clusters >= 0, clusters + episodes.max(initial=-1) + 1, -1)
     if episodes.max(initial=-1) < 0:
         return np.empty(0, np.int32), Rows.empty(0, rows.width)
-    stories = np.append(_clusters(profiles_of(rows, episodes), 1), np.int32(-1))[episodes]
+    # Once readers follow a map's stories, one is swallowed by a broader one less readily.
+    cosine = MEMBER_COSINE if known.is_story.any() else STORY_COSINE
+    stories = np.append(_clusters(profiles_of(rows, episodes), cosine, 1), np.int32(-1))[episodes]
     ids, groups = np.unique(topics, return_inverse=True)
     votes = np.zeros((stories.max() + 2, len(ids)))
     np.add.at(votes, (stories, groups), 1)
@@ -72,28 +78,70 @@ def _with_parents(subtopics: Subtopics, stories: np.ndarray, topics: np.ndarray)
     return replace(subtopics, parents=parents)
 
 
-def with_stories_of(state: State, counts: Rows, clusters: np.ndarray, threads: int) -> State:
-    """The map with the stories among some documents that are about to be placed.
+def _matched(state: State, counts: Rows, threads: int) -> tuple[Rows, np.ndarray]:
+    """Some documents as `story_rows`, and the id of the story that each belongs to, or -1."""
 
-    The table's latest documents count too. They join a new story only within their own topics.
+    def match(run: np.ndarray) -> tuple[Rows, np.ndarray]:
+        weighted = story_rows(counts.take(run), state.idf)
+        return weighted, state.subtopics.nearest(weighted).ids
+
+    runs = np.array_split(np.arange(counts.height), counts.height // CLUSTERED_AT_ONCE + 1)
+    parts, found = zip(*thread_map(match, runs, threads), strict=True)
+    return Rows.stack(parts), np.concatenate(found)
+
+
+def _continued(earlier: Subtopics, old: np.ndarray, found: Subtopics, new: np.ndarray) -> Subtopics:
+    """Newly found stories, each under the id of an earlier one that it continues, or a new one.
+    An earlier story that has lost most of its documents to them goes.
+
+    Args:
+        old, new: Some documents' story ids among the `earlier` and the `found`, or -1.
+    """
+    old, new = positions_in(earlier.ids, old), positions_in(found.ids, new)
+    shared = overlaps(old, new, len(earlier.ids))
+    sizes = np.bincount(old[old >= 0], minlength=len(earlier.ids))
+    heirs = best_pairs(shared * (2 * shared > np.minimum(sizes[:, None], shared.sum(axis=0))))
+    places = np.where(heirs >= 0, heirs + len(heirs), np.arange(len(heirs)))
+    both = earlier.plus(found.parents, found.profiles)
+    renewed = replace(earlier, parents=both.parents[places], profiles=both.profiles.take(places))
+    others = found.keep(~np.isin(np.arange(len(found.ids)), heirs))
+    kept = renewed.keep((heirs >= 0) | (2 * shared.sum(axis=1) <= sizes))
+    return kept.plus(others.parents, others.profiles)
+
+
+def with_stories_found(state: State, counts: Rows, clusters: np.ndarray, threads: int) -> State:
+    """A map that is being built, with the stories of a sample. Edited stories stay as they are.
 
     Args:
         counts, clusters: How often each document holds each term, and its cluster's id or -1.
     """
-    subtopics, topics = state.subtopics, state.topics.edits.resolved(clusters)
+    edits, topics = state.topics.edits, state.topics.edits.resolved(clusters)
+    rows, old = _matched(state, counts, threads)
+    earlier = _with_parents(state.subtopics, old, topics)
+    free = (topics >= 0) & ~edits.are_edited(old)
+    rows, topics, old = rows.take(free), topics[free], old[free]
+    placed = np.zeros(rows.height, bool)
+    found = Subtopics.blank().plus(*find_stories(rows, topics, placed, earlier, threads))
+    if old.max(initial=-1) >= 0:
+        subtopics = _continued(earlier, old, found, found.nearest(rows).ids)
+        return state.with_subtopics(subtopics.for_topics(state.topics.ids))
+    subtopics = earlier.for_topics(state.topics.ids)
+    return state.with_subtopics(subtopics.plus(found.parents, found.profiles))
 
-    def matched(run: np.ndarray) -> tuple[Rows, np.ndarray]:
-        weighted = story_rows(counts.take(run), state.idf)
-        return weighted, subtopics.nearest(weighted).ids
 
-    runs = np.array_split(np.arange(counts.height), counts.height // CLUSTERED_AT_ONCE + 1)
-    parts, found = zip(*thread_map(matched, runs, threads), strict=True)
-    stories = np.concatenate(found)
-    if not state.documents.size:  # a build has just found the topics again
-        subtopics = _with_parents(subtopics, stories, topics)
-    subtopics = subtopics.for_topics(state.topics.ids)
+def with_stories_of(state: State, counts: Rows, clusters: np.ndarray, threads: int) -> State:
+    """The map with the new stories among some documents that are about to be added.
+
+    The table's latest documents count too. They join a new story only within their own topics.
+
+    Args:
+        counts, clusters: As for `with_stories_found`.
+    """
+    subtopics = state.subtopics.for_topics(state.topics.ids)
+    topics = state.topics.edits.resolved(clusters)
+    rows, stories = _matched(state, counts, threads)
     free = (stories < 0) & (topics >= 0)
-    rows, topics = Rows.stack(parts).take(free), topics[free]
+    rows, topics = rows.take(free), topics[free]
     arriving = rows.height
 
     # Those that came just before are clustered with them, for stories that unfold slowly.
@@ -105,7 +153,7 @@ def with_stories_of(state: State, counts: Rows, clusters: np.ndarray, threads: i
         own, trained = state.topics.of(state.index.neurons[latest]), state.documents.trained[latest]
         rows, topics = Rows.stack([rows, weighted.take(trained)]), np.append(topics, own[trained])
     subtopics = subtopics.plus(
-        *find_stories(rows, topics, np.arange(rows.height) >= arriving, threads)
+        *find_stories(rows, topics, np.arange(rows.height) >= arriving, subtopics, threads)
     )
     state = state.with_subtopics(subtopics)
     if not len(latest):

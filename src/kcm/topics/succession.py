@@ -11,6 +11,7 @@ from kcm.maps.lineage import NOBODY, Lineage, Profiles
 from kcm.maps.state import State
 from kcm.text.vocabulary import Vocabulary
 from kcm.topics import regions
+from kcm.topics.clustering import smallest_topic
 from kcm.topics.comparison import SAME_SUBJECT
 from kcm.topics.continuing import best_pairs, heirs_of, overlaps
 from kcm.topics.earlier import EarlierMap
@@ -113,7 +114,9 @@ def without_drifted_topics(state: State) -> State:
     # A topic that is only fading loses its words, and has not changed its meaning by that.
     anchors = lineage.anchors.take(ids).only_words(vocabulary.known)
     drifted = profiles.cosines(anchors, vocabulary).diagonal() < KEEPS_MEANING
-    drifted &= (state.clusters.sizes(state.hits) >= LIGHTEST_TOPIC) & ~topics.edits.are_edited(ids)
+    # Nor does it get a new id for a few strays that it has taken in.
+    drifted &= state.clusters.sizes(state.hits) >= smallest_topic(state.hits.sum())
+    drifted &= ~topics.edits.are_edited(ids)
     for cluster in np.flatnonzero(drifted).tolist():
         group = int(np.searchsorted(topics.ids, ids[cluster]))
         name, keywords = topics.names.row(group)[0], topics.keywords.row(group)[0]
