@@ -62,9 +62,12 @@ def test_a_given_count_holds_as_the_map_grows(count):
     assert len(model.refit().topics_) == count
 
 
-def test_a_merge_a_split_and_a_seed_last_as_the_map_grows():
+@pytest.mark.parametrize("random_state", range(3))
+def test_a_merge_a_split_and_a_seed_last_as_the_map_grows(random_state):
     seeds = {"Food": ["recipe", "oven"]}
-    model = kcm.KeywordClusterMap(seed_topics=seeds).fit(documents(30, ALL))
+    model = kcm.KeywordClusterMap(seed_topics=seeds, random_state=random_state).fit(
+        documents(30, ALL)
+    )
 
     def topics_on(subject):
         return set(topics_of(model, documents(30, [subject], seed=99)).tolist())

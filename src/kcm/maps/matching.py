@@ -164,7 +164,11 @@ class Matcher(NamedTuple):
         """What is added to each document's cosines with each topic's neurons."""
         if self.regions is None:
             return None
-        in_topic = stories.topics[:, None] == self.topics.edits.resolved(self.topics.clusters.ids)
+        edits = self.topics.edits
+        topics = edits.resolved(self.topics.clusters.ids)
+        in_topic = stories.topics[:, None] == topics
+        # A story that an editor's split runs through would draw all its documents to one part.
+        in_topic |= np.outer(*(np.isin(ids, list(edits.split)) for ids in (stories.topics, topics)))
         bonus = np.float32(CENTRE_WEIGHT * STORY_WEIGHT) * stories.cosines[:, None]
         return self.regions.preferences(part) + in_topic * bonus + CENTRE_WEIGHT * self.priors
 
