@@ -113,9 +113,12 @@ def fed_maps(data, seed):
 
 
 def news_days(data, seed):
-    """Twenty days of news, under a half-life."""
-    found = streams.reuters(data, 1, nights=20, half_life=30, random_state=seed)
-    return {f"en_reuters {name}": found[name] for name in (*streams.STORIES, "keep their topic")}
+    figures = {}
+    for half_life, suffix in ((None, ""), (30, ", half-life")):
+        found = streams.reuters(data, 1, half_life=half_life, random_state=seed)
+        for name in (*streams.STORIES, "keep their topic"):
+            figures[f"en_reuters {name}{suffix}"] = found[name]
+    return figures
 
 
 def page_text(data, seed):

@@ -111,12 +111,12 @@ def steady(documents, labels, seed, jobs=JOBS, **options):
     return added, float(np.mean(topics_of(model, same[:FIRST]) == before))
 
 
-def reuters(data, jobs=JOBS, nights=30, **options):
-    """Built on the days to 8 March 1987, and then updated for so many days with articles."""
+def reuters(data, jobs=JOBS, **options):
+    """Built on the days to 8 March 1987, and then updated for 30 days with articles."""
     articles = records(data, "en_reuters")
     days = [list(group) for _, group in groupby(articles, lambda article: article["date"][:10])]
     first = [article for each in days for article in each if article["date"][:10] <= "1987-03-08"]
-    days = [each for each in days if each[0]["date"][:10] > "1987-03-08"][:nights]
+    days = [each for each in days if each[0]["date"][:10] > "1987-03-08"][:30]
     rows, renamed, successors = [], 0, defaultdict(set)
     model = kcm.KeywordClusterMap(n_jobs=jobs, **options).fit(first, annotations=rows.extend)
     for batch in days:
