@@ -164,3 +164,10 @@ def test_pickling_and_use_before_fit():
         kcm.SOM().predict(X)
     som = kcm.SOM((3, 3)).fit(X)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(som)).predict(X), som.labels_)
+
+
+@pytest.mark.parametrize("sigma", [1.5, 3, 40])
+def test_a_wide_neighbourhood_trains_on_sparse_rows(sigma):
+    X, labels = binary_matrix()
+    neurons = kcm.SOM((20, 20), sigma=sigma).fit(X).predict(X)
+    assert purity(neurons, labels) > (0.9 if sigma < 40 else 0.3)

@@ -46,7 +46,8 @@ def neuron_squares(
     stamping = lengths * side * _STAMP_BYTES
     few = (stamping < smoothing) & (side <= _WIDEST_STAMP)
     parts = []
-    for kernel, which in ((core.stamped_squares, few), (core.neuron_squares, ~few)):
+    kernels = [(core.stamped_squares, few)] if side <= _WIDEST_STAMP else []
+    for kernel, which in (*kernels, (core.neuron_squares, ~few)):
         terms = np.flatnonzero(which & (lengths > 0)).astype(np.int32)
         cost = offsets(np.where(few, stamping, smoothing)[terms])
         # The ranges do not depend on the threads, and so neither does the sum.
