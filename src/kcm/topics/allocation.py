@@ -21,8 +21,6 @@ from kcm.topics.new_subjects import small_map
 from kcm.topics.succession import new_ids
 from kcm.upkeep.pruning import pruned_sums
 
-# A patch is its topic's share of the documents, times this, since a new subject usually grows.
-ROOM_TO_GROW = 2
 # The patches of one run take at most this share of the neurons, and of any one topic's.
 MAX_ROOM, MAX_LOSS = 0.4, 2 / 3
 # A side of the grid is multiplied by this when it has to grow.
@@ -130,9 +128,7 @@ def _with_empty_topics(
     sizes = subjects.hits
     ids = new_ids(profiles, state.lineage, state.clusters.ids, state.vocabulary)
     state = replace(state, lineage=state.lineage.with_topics(ids, profiles, parents))
-    shares = np.minimum(
-        ROOM_TO_GROW * sizes / (state.hits.sum() + sizes.sum()), MAX_ROOM * sizes / sizes.sum()
-    )
+    shares = np.minimum(sizes / (state.hits.sum() + sizes.sum()), MAX_ROOM * sizes / sizes.sum())
     return _with_patches(state, ids, np.minimum(shares, sizes / 3 / state.grid.size), threads)
 
 

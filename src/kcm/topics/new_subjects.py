@@ -13,10 +13,12 @@ from kcm.kernels.linalg import column_counts, safe_divide
 from kcm.som import batch
 from kcm.som.blocks import Block, Part
 from kcm.som.grid import Grid
+from kcm.som.initialization import COARSEST_SIDE
 from kcm.som.metric import Metric
 from kcm.som.sums import Sums, Tally
 from kcm.topics.clustering import (
     APART,
+    FIRST_ROUNDS,
     OVERCLUSTERING,
     by_story,
     by_subject,
@@ -29,11 +31,6 @@ from kcm.topics.comparison import SAME_SUBJECT, Clusters
 # Candidates are clusters of about so many documents, and there are at most so many. Smaller ones
 # notice a subject sooner, and cut it into more topics.
 DOCUMENTS_PER_CANDIDATE, MAX_CANDIDATES = 30, 40
-# Rounds in which the candidates compete with the topics. More make them purer.
-ROUNDS = 3
-# A centre that is made of recent documents favours them by chance, so before the last test the
-# earlier ones may join it, for so many rounds. Without them a thread passes for a new subject.
-POOLED_ROUNDS = 1
 # A new subject draws this many times the documents that the earlier ones would let one expect, and
 # so many standard deviations more. Lower finds subjects that are like an old one, and gives more
 # ids to subjects that have only shifted.
@@ -49,7 +46,7 @@ SAME_SUMS_COSINE = 0.75
 # A faded topic's weights are not known exactly, so its correction is kept within bounds.
 _LEAST_SHARED = 0.25
 
-_DOCUMENTS_PER_CELL, _WIDEST, _SIGMA = 10, 12, 0.6
+_DOCUMENTS_PER_CELL = 10
 
 
 def small_map(part: Part, metric: Metric, grid: Grid, *, seed: int, threads: int) -> np.ndarray:
@@ -60,7 +57,13 @@ def small_map(part: Part, metric: Metric, grid: Grid, *, seed: int, threads: int
     narrow = Metric(cosine=True, term_weights=metric.term_weights[shared])
     block = Block.of(Part(part.rows.with_columns(shared)), narrow, threads)
     winners = batch.train(
-        block, None, narrow, grid, widths=batch.widths_for(2, _SIGMA), seed=seed, threads=threads
+        block,
+        None,
+        narrow,
+        grid,
+        widths=batch.widths_for(2, batch.SIGMA),
+        seed=seed,
+        threads=threads,
     ).winners
     assert winners is not None
     return winners
@@ -196,16 +199,18 @@ def find_new_subjects(
     height = recent.rows.height
     if height < max(least, 2):
         return []
-    side = min(max(round(math.sqrt(height / _DOCUMENTS_PER_CELL)), 2), _WIDEST)
+    side = min(max(round(math.sqrt(height / _DOCUMENTS_PER_CELL)), 2), COARSEST_SIDE)
     contest = _Contest(recent, earlier, topic_sums, metric, threads)
     cells = small_map(recent, metric, Grid(side, side), seed=seed, threads=threads)
     candidates = contest.merged(
         cells, min(max(height // DOCUMENTS_PER_CANDIDATE, 4), MAX_CANDIDATES)
     )
-    candidates = contest.compete(candidates, ROUNDS - 1, pinned=True)[0]
+    candidates = contest.compete(candidates, FIRST_ROUNDS, pinned=True)[0]
     candidates = _only(candidates, _sizes(candidates) >= 2)
     # The survivors of the test compete once more by themselves, and must pass it again.
-    for share, rounds in ((0.5, 1), (1, 1 + POOLED_ROUNDS)):
+    # A centre that is made of recent documents favours them by chance, so the earlier ones then
+    # have a round in which to join it. Without that, a thread passes for a new subject.
+    for share, rounds in ((0.5, 1), (1, FIRST_ROUNDS)):
         if candidates.max() < 0:
             return []
         candidates, earlier_drawn = contest.compete(

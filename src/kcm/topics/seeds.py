@@ -12,14 +12,12 @@ from kcm.som.blocks import Block
 from kcm.som.metric import Metric
 from kcm.text.tokenizer import Tokenizer
 from kcm.text.vocabulary import Vocabulary
-from kcm.topics.clustering import k_means, renumbered
+from kcm.topics.clustering import FIRST_ROUNDS, k_means, renumbered
 
 # A cluster gives way to a seed if their centres, less the corpus's, have this cosine, and if its
 # documents use the seed's words this share as much as those that use any. Lower makes seeds
 # broader.
 SEED_COSINE, SEED_USE = 0.2, 0.04
-# Rounds of k-means in which the seeds draw in documents. More let them drift from their words.
-ROUNDS = 3
 # A later subject joins a seed's topic if its documents hold so many of the seed's words, on
 # average. Lower leaves fewer new topics beside the seeds.
 SEED_WORDS_PER_DOCUMENT = 0.5
@@ -79,7 +77,7 @@ def seeded_clusters(
     others = np.where(leaving[groups], -1, scores.shape[1] + groups)
     groups = np.where(scores.any(axis=1), relative.argmax(axis=1), others)
     used = np.unique(groups[groups >= 0])
-    return used[k_means(block, renumbered(groups), metric, ROUNDS, threads)]
+    return used[k_means(block, renumbered(groups), metric, FIRST_ROUNDS, threads)]
 
 
 def with_seeded_topics(state: State, new: np.ndarray) -> State:
