@@ -84,15 +84,19 @@ def margins(earlier: EarlierMap, old: np.ndarray, new: np.ndarray) -> np.ndarray
     return MOVING_MARGIN + TIME_MARGIN * _separations(earlier, old, new)
 
 
-def _cost(least: float, is_count_given: bool, pairs: Pairs) -> np.ndarray:
-    """What a merge costs. Without a given count, it is below 0 for clusters that are one topic."""
+def _cost(documents: int, topics: int, is_count_given: bool, pairs: Pairs) -> np.ndarray:
+    """What a merge costs, where a new build finds so many topics in so many documents. Without a
+    given count, it is below 0 for clusters that are one topic."""
     are_earlier = pairs.lower_rank == _EARLIER
     if is_count_given:
         costs = by_story(pairs)
         costs = np.where(are_earlier, np.maximum(2 * costs, costs / 2), costs)
     else:
         costs = SAME_SUBJECT + MERGING_MARGIN * are_earlier - pairs.cosines
-        costs -= 2 * (pairs.smaller_size < least / (1 + are_earlier))
+        # A new id takes more than a kept one, or every passing thread would get one.
+        least = smallest_topic(documents)
+        least_new = max(documents / topics / 2, least)
+        costs -= 2 * (pairs.smaller_size < np.where(are_earlier, least / 2, least_new))
     return np.where(pairs.lower_rank == _EDITED, _NEVER, costs)
 
 
@@ -142,7 +146,7 @@ def continued(
     ranks = np.full(groups.max() + 1, _NEW)
     ranks[heirs[heirs >= 0]] = np.where(earlier.edited, _EDITED, _EARLIER)[heirs >= 0]
     ranks[overlaps(fresh, groups, len(seeded)).argmax(axis=1)[seeded]] = _EDITED
-    cost = partial(_cost, smallest_topic(block.rows.height), bool(count))
+    cost = partial(_cost, block.rows.height, len(seeded), bool(count))
     apart = (MERGING_MARGIN + TIME_MARGIN) * _separations(earlier, old, groups)
     merges = Clusters.of_rows(block, groups, metric, threads).merges(cost, ranks, apart)
     count = count or int(np.clip(merges.left_at(0), len(seeded), MOST_SURPLUS * len(seeded)))

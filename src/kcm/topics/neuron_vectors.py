@@ -18,6 +18,9 @@ from kcm.som.neighbourhood import Neighbourhood
 from kcm.som.sums import Sums
 from kcm.text.vocabulary import Vocabulary
 
+# In the choice of a topic, a term weighs its topicality times this power of its idf. More of the
+# idf suits stories, and less suits broad subjects.
+IDF_POWER = 0.1
 # Only the commonest terms are used. More cost time and add little.
 MOST_TERMS = 20_000
 # A neuron's vector has a dimension a topic, within these bounds. More tell finer topics apart,
@@ -75,7 +78,10 @@ def topic_term_weights(
     sums: Sums, grid: Grid, vocabulary: Vocabulary, threads: int, terms: np.ndarray | None = None
 ) -> np.ndarray:
     """What some terms, or all, weigh when a document is matched with the topics."""
-    return topicality(sums, grid, threads, terms, vocabulary.is_chinese).astype(np.float32)
+    idf = vocabulary.idf
+    rarity = (idf if terms is None else idf[terms]).astype(np.float64) ** IDF_POWER
+    weights = topicality(sums, grid, threads, terms, vocabulary.is_chinese)
+    return (weights * rarity).astype(np.float32)
 
 
 def embed(sums: Sums, grid: Grid, hits: np.ndarray, topics: int, threads: int) -> np.ndarray:
