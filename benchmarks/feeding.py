@@ -71,7 +71,7 @@ def small_subjects(documents, labels, seed, jobs=JOBS):
 
 def run(data, scratch):
     columns = ("Purity less one build's: mean", "worst", "Topics over one build's", "Moves")
-    heading("Fed to 6,000", "First", "A night", "Half-life", *columns)
+    heading("Fed to 6,000", "Corpus", "First", "A night", "Half-life", *columns)
     for name, first, nightly, half_life in (
         ("en_newsgroups", 20, 300, None),
         ("en_newsgroups", 100, 5900, None),
@@ -85,7 +85,7 @@ def run(data, scratch):
         counts = f"{min(ratios):.2f} to {max(ratios):.2f}"
         figures = float(np.mean(gaps)), min(gaps), counts, float(np.median(moves))
         row(name, first, nightly, half_life, *figures)
-    heading("Other starts", "By seed")
+    heading("Other starts", "Measure", "By seed")
     pairs = ("{:.2f} against {:.2f}".format(*new_language(data, seed)) for seed in SEEDS)
     row("a new language, and one build", "; ".join(pairs))
     documents, labels, _ = corpus(data, "en_newsgroups")
