@@ -50,6 +50,8 @@ extensions = [
         "kcm.documents._words",
         "kcm.topics._linkage",
         "kcm.queries._keyphrases",
+        "kcm.text._characters",
+        "kcm.text._tokens",
         "kcm.text._terms",
     )
 ]

@@ -7,6 +7,10 @@ import sys
 import numpy as np
 
 
+def is_chinese(texts):
+    return sum(text.isascii() for text in texts) < len(texts) / 2
+
+
 def counted(texts, cut, **options):
     from sklearn.feature_extraction.text import CountVectorizer
 
@@ -28,6 +32,23 @@ def som(texts):
     model.train(X, 10)
     places = model.bmus(X)
     return places[:, 0].astype(int) * 32 + places[:, 1]
+
+
+def plain(texts):
+    """The quickest sound way to topics without kcm."""
+    from sklearn.cluster import MiniBatchKMeans
+    from sklearn.decomposition import TruncatedSVD
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.preprocessing import normalize
+
+    words = {"stop_words": "english"}
+    if is_chinese(texts):
+        import rjieba
+
+        words = {"analyzer": lambda text: [word for word in rjieba.cut(text) if len(word) > 1]}
+    vectorizer = TfidfVectorizer(min_df=5, max_df=0.3, sublinear_tf=True, dtype=np.float32, **words)
+    vectors = TruncatedSVD(64, random_state=0).fit_transform(vectorizer.fit_transform(texts))
+    return MiniBatchKMeans(40, random_state=0).fit_predict(normalize(vectors))
 
 
 def word_lists(X):
@@ -67,7 +88,7 @@ def bertopic(texts):
     from sklearn.feature_extraction.text import CountVectorizer
 
     kind, words = "all-MiniLM-L6-v2", CountVectorizer(stop_words="english")
-    if sum(text.isascii() for text in texts) < len(texts) / 2:
+    if is_chinese(texts):
         import rjieba
 
         kind, words = "paraphrase-multilingual-MiniLM-L12-v2", CountVectorizer(analyzer=rjieba.cut)
@@ -79,6 +100,6 @@ def bertopic(texts):
 
 if __name__ == "__main__":
     name, source, target = sys.argv[1:]
-    pipeline = {"som": som, "lda": lda, "tags": tags, "bertopic": bertopic}[name]
+    pipeline = {"plain": plain, "som": som, "lda": lda, "tags": tags, "bertopic": bertopic}[name]
     with gzip.open(source) as lines:
         np.save(target, pipeline([json.loads(line)["text"] for line in lines]))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,10 @@ def own_dates(documents: Sequence[Document]) -> np.ndarray:
     return days
 
 
-def _caption(document: Document) -> str:
-    """The title, or else the opening words."""
-    if title := " ".join((document.title or "")[:TITLE_CHARACTERS].split()):
-        return title
-    start = document.text[:OPENING_CHARACTERS]
-    text = " ".join((clean(start) if isinstance(start, str) else " ".join(start)).split())
+def _opening(text: str) -> str:
+    text = " ".join(text.split())
+    if text.isascii() and len(text) <= OPENING_BYTES:
+        return text
     opening = text.encode(errors="replace")[:OPENING_BYTES].decode(errors="ignore")
     if len(opening) == len(text):
         return opening
@@ -47,23 +46,40 @@ def _caption(document: Document) -> str:
     return opening + "…"
 
 
+def _captions(documents: Sequence[Document]) -> list[str]:
+    """Each one's title, or else its opening words."""
+    titles = [" ".join(d.title[:TITLE_CHARACTERS].split()) if d.title else "" for d in documents]
+    starts = [
+        "" if title else document.text[:OPENING_CHARACTERS]
+        for title, document in zip(titles, documents, strict=True)
+    ]
+    texts = clean([start if isinstance(start, str) else " ".join(start) for start in starts])
+    return [title or _opening(text) for title, text in zip(titles, texts, strict=True)]
+
+
 def _stored(value: Any) -> str:
     missing = is_missing(value) or (isinstance(value, str) and not value)
     return "" if missing else json_bytes(value).decode()
 
 
-def _name(document: Document) -> int:
+def _names(documents: Sequence[Document], id_keys: np.ndarray, from_file: np.ndarray) -> np.ndarray:
     """Another folder's index.html is another page, though the two have the same id."""
-    if not document.stable_id:
-        return 0
-    return string_key(f"{document.folder}/{document.id}" if document.folder else str(document.id))
+    names = id_keys.copy()
+    names[from_file] = string_keys(f"{d.folder}/{d.id}" for d in compress(documents, from_file))
+    return names * np.array([document.stable_id for document in documents], bool)
 
 
-def _column(document: Document) -> int:
+def _column(document: Document) -> str | None:
     """A crawler's URL is in no column, and names one page however much that changes."""
     if document.origin and document.id == document.url and not document.fields:
-        return 0
-    return string_key((document.origin or "").rpartition(":")[0])
+        return None
+    return (document.origin or "").rpartition(":")[0]
+
+
+def _keys_of_few(strings: list[str | None]) -> np.ndarray:
+    """The keys of strings that are mostly the same, with 0 for None."""
+    keys = {string: 0 if string is None else string_key(string) for string in set(strings)}
+    return np.fromiter(map(keys.get, strings), np.uint64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +109,7 @@ class Records:
         values = {name: [_stored(field_value(d, name)) for d in documents] for name in fields}
         index = Index.unplaced(
             ids=[str(document.id) for document in documents],
-            titles=Strings.of(map(_caption, documents))
-            if titles
-            else Strings.empty(len(documents)),
+            titles=Strings.of(_captions(documents)) if titles else Strings.empty(len(documents)),
             urls=Strings.of(document.url or "" for document in documents),
             dates=own_dates(documents),
             fields={name: Strings.of(column) for name, column in values.items()},
@@ -109,9 +123,9 @@ class Records:
         return cls(
             index,
             digests,
-            np.fromiter(map(_name, documents), np.uint64),
-            np.array([string_key(d.scope) if d.scope else 0 for d in documents], np.uint64),
-            np.fromiter(map(_column, documents), np.uint64),
+            _names(documents, index.id_keys, from_file),
+            _keys_of_few([document.scope or None for document in documents]),
+            _keys_of_few(list(map(_column, documents))),
             keys,
             from_file,
             np.array([document.error is None for document in documents], bool),

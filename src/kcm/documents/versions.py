@@ -9,8 +9,9 @@ from kcm.documents.records import Records
 from kcm.documents.table import DocumentTable
 from kcm.kernels.keys import NO_KEYS, KeySet, combine, factorize, isin
 from kcm.kernels.rows import Rows, offsets
+from kcm.text._tokens import IN_TITLE
 from kcm.text.reprints import EDIT_AGREEMENT, agree, is_short, signatures
-from kcm.text.tokens import IN_TITLE, Tokens
+from kcm.text.tokens import Tokens
 from kcm.text.vocabulary import Vocabulary
 
 RELATED, UNTOLD, UNRELATED = 1, 0, -1

@@ -1,5 +1,6 @@
 """From any input to chunks of tokens, in order, using all the cores."""
 
+import codecs
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -37,10 +38,8 @@ class TokenizedChunk(NamedTuple):
 
 
 def digest(title: str, text: str | Iterable[str]) -> int:
-    hasher = xxhash.xxh3_64()
-    for part in (title, "\0", text if isinstance(text, str) else "\0".join(text)):
-        hasher.update(part.encode("utf-16-le", "surrogatepass"))
-    return hasher.intdigest()
+    whole = "\0".join([title, text if isinstance(text, str) else "\0".join(text)])
+    return xxhash.xxh3_64_intdigest(codecs.utf_16_le_encode(whole, "surrogatepass")[0])
 
 
 def _content(document: Document) -> Content:

@@ -12,7 +12,8 @@ from kcm.kernels.keys import KeyCounter, KeySet, distinct_in_runs, top_k
 from kcm.kernels.rows import offsets
 from kcm.parallel.chunks import Chunks
 from kcm.text import _terms
-from kcm.text.tokens import IN_TITLE, OPENS, Tokens, TrainingTokens
+from kcm.text._tokens import IN_TITLE, OPENS
+from kcm.text.tokens import Tokens, TrainingTokens
 
 # Boilerplate is a sentence or line of at least so many tokens. Shorter ones recur by chance.
 SHORTEST_BOILERPLATE = 3

@@ -2,15 +2,28 @@
 
 import unicodedata
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from kcm.text import _terms
-
-# Kinds. Everything from DIGIT up belongs to a word outside Chinese.
-UNSEEN, EXPANDS, OTHER, BLANK, STOP, HAN, RARE_HAN, LINK, DOT, SUFFIX, DIGIT, MARK, LETTER = range(
-    13
+from kcm.text import _characters, _terms
+from kcm.text._characters import (
+    BLANK,
+    CODE_BITS,
+    DIGIT,
+    DOT,
+    EXPANDS,
+    HAN,
+    LETTER,
+    LINK,
+    MARK,
+    OTHER,
+    STOP,
+    SUFFIX,
+    UNSEEN,
+    WHOLE_START,
 )
+
 _PUNCTUATION = {
     **dict.fromkeys("\n\r。!?;|", STOP),
     **dict.fromkeys("-_'&", LINK),
@@ -18,7 +31,6 @@ _PUNCTUATION = {
     ".": DOT,
 }
 _LOOKALIKES = {"’": "'", "‐": "-", "‑": "-", "™": "®", "…": ",", "ı": "i", "ø": "o", "ł": "l"}
-_CODE_BITS = 24
 _FIRST_COMMON_HAN, _LAST_COMMON_HAN = "\u4e00", "\u9fd5"
 
 
@@ -60,14 +72,14 @@ def _describe(character: str, han_folds: Mapping[str, str]) -> int:
     folded = _fold(character, han_folds)
     if len(folded) > 1:
         # ℃ and ㎡ are symbols to a reader, not the letters that they stand for.
-        return EXPANDS << _CODE_BITS if character.isalpha() else _describe(",", han_folds)
+        return EXPANDS << CODE_BITS if character.isalpha() else _describe(",", han_folds)
     if not folded:
-        return MARK << _CODE_BITS
+        return MARK << CODE_BITS
     category = unicodedata.category(folded)
     if folded in _PUNCTUATION:
         kind = _PUNCTUATION[folded]
     elif _is_han(folded):
-        kind = HAN if is_common_han(folded) else RARE_HAN
+        kind = HAN if is_common_han(folded) else WHOLE_START
     elif folded.isspace():
         kind = BLANK
     elif "\ufe00" <= folded <= "\ufe0f":  # selects an emoji's look
@@ -76,7 +88,20 @@ def _describe(character: str, han_folds: Mapping[str, str]) -> int:
         kind = {"L": LETTER, "M": LETTER, "N": DIGIT}.get(category[0], OTHER)
     # "real-time" and "real time" are one term.
     spaced = folded.isspace() or folded == "-" or category == "Cc"
-    return kind << _CODE_BITS | ord(" " if spaced else folded)
+    return kind << CODE_BITS | ord(" " if spaced else folded)
+
+
+class Folded(NamedTuple):
+    """Texts end to end, with a newline before, between and after them."""
+
+    starts: np.ndarray  # int64: of each text, and of one more
+    codes: np.ndarray  # uint32: each character as it is written
+    folded: np.ndarray  # uint32
+    kinds: np.ndarray  # uint8
+
+    @property
+    def stops(self) -> np.ndarray:
+        return self.starts[1:] - 1
 
 
 class Alphabet:
@@ -94,48 +119,35 @@ class Alphabet:
         self._table = np.zeros(0x110000, np.uint32)
         # Most characters of a Chinese text fold to themselves, and are entered at once.
         common = np.arange(ord(_FIRST_COMMON_HAN), ord(_LAST_COMMON_HAN) + 1, dtype=np.uint32)
-        self._table[common] = HAN << _CODE_BITS | common
+        self._table[common] = HAN << CODE_BITS | common
         self._table[code_points("".join(han_folds))] = UNSEEN
 
-    def _read(self, text: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The text's code points, their folded codes and their kinds, all aligned."""
-        codes = code_points(text)
-        entries = self._table.take(codes)
-        if not entries.all():
-            unseen = np.flatnonzero(entries == UNSEEN)
-            for code in np.unique(codes[unseen]).tolist():
+    def read(self, texts: list[str]) -> Folded:
+        """The texts folded. Ligatures are spelled out first, so that the arrays align."""
+        codes, starts = _characters.lay_out(texts)
+        folded, kinds = _characters.fold(codes, self._table)
+        if kinds.min() == UNSEEN:
+            unseen = np.flatnonzero(kinds == UNSEEN)
+            for code in np.flatnonzero(np.bincount(codes[unseen])).tolist():
                 self._table[code] = _describe(chr(code), self._han_folds)
-            entries[unseen] = self._table.take(codes[unseen])
-        return codes, entries & (1 << _CODE_BITS) - 1, (entries >> _CODE_BITS).astype(np.uint8)
-
-    def read_all(self, texts: list[str]) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
-        """Codes, folded codes and kinds of texts, with a newline before, between and after.
-
-        Returns the texts too, with ligatures spelled out so that they align.
-        """
-        codes, folded, kinds = self._read("\n".join(["", *texts, ""]))
-        expands = kinds == EXPANDS
-        if not expands.any():
-            return texts, codes, folded, kinds
-        for character in map(chr, np.unique(codes[expands]).tolist()):
+            folded[unseen], kinds[unseen] = _characters.fold(codes[unseen], self._table)
+        if kinds.min() > EXPANDS:
+            return Folded(starts, codes, folded, kinds)
+        for character in map(chr, set(codes[kinds == EXPANDS].tolist())):
             spelled = _fold(character, self._han_folds)
             texts = [text.replace(character, spelled) for text in texts]
-        return self.read_all(texts)
+        return self.read(texts)
 
     def keys(self, terms: list[str], *, as_written: bool = False) -> np.ndarray:
         """The key of each word or phrase, whichever way it is spelled.
 
         A plural has the key of its singular, unless the keys are wanted `as_written`.
         """
-        terms, _, folded, _ = self.read_all(terms)
-        lengths = np.fromiter(map(len, terms), np.int64, len(terms))
-        stops = np.cumsum(lengths + 1)
-        return _terms.hash_spans(folded, stops - lengths, stops, self.singular and not as_written)[
-            0
-        ]
+        text, singular = self.read(terms), self.singular and not as_written
+        return _terms.hash_spans(text.folded, text.starts[:-1], text.stops, singular)[0]
 
     def fold(self, text: str) -> str:
-        folded = self.read_all([text])[2][1:-1]
+        folded = self.read([text]).folded[1:-1]
         return from_code_points(folded[folded > 0])
 
     def variants(self, text: str) -> dict[str, str]:

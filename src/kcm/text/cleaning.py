@@ -2,20 +2,26 @@
 
 import html
 import re
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from kcm.text._characters import lay_out
+from kcm.text.marks import Marks
 
 # Each pattern starts with a literal, which lets `re` skip ahead at full speed.
 _UUENCODED = re.compile(r"\nM[ -`]{60}(?=\r?\n|$)")
 # ECMA-48 control sequences, such as colours, and the character-set reset that `tput sgr0` adds.
 _TERMINAL_CODE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B)")
-_ADDRESS_MARKS = [
-    re.compile(r"://"),
-    re.compile(r"@(?<=[A-Za-z0-9_]@)[\w-]+\.[A-Za-z]", re.ASCII),
-    re.compile(
-        r"\.(?:(?<=www\.)\w|(?<=\w\.)(?<!asp\.)(?<!ado\.)(?<!vb\.)"
-        r"(?:com|cn|net|org|edu|gov|tw|hk|uk|s?html?|php|aspx|jpg|gif|png)\b)",
-        re.ASCII | re.IGNORECASE,
-    ),
-]
+_ENDINGS = "com cn net org edu gov tw hk uk htm html shtm shtml php aspx jpg gif png".split()
+_SCHEME = re.compile(r"://")
+_MAILBOX = re.compile(r"@(?<=[A-Za-z0-9_]@)[\w-]+\.[A-Za-z]", re.ASCII)
+_HOST = re.compile(
+    r"\.(?:(?<=www\.)\w|(?<=\w\.)(?<!asp\.)(?<!ado\.)(?<!vb\.)"
+    rf"(?:{'|'.join(_ENDINGS)})\b)",
+    re.ASCII | re.IGNORECASE,
+)
 _ADDRESS_HEAD = re.compile(r"[\w.+%-]*", re.ASCII)
 _ADDRESS_TAIL = re.compile(r"[\w.+%@/:?=&#~-]*", re.ASCII)
 _LONGEST_HEAD = 256
@@ -56,21 +62,33 @@ def _without(mark: re.Pattern[str], text: str) -> str:
     return ",".join([*pieces, text[position:]])
 
 
-def _without_markup(text: str) -> str:
-    for mark, pattern in _POST_MARKUP.items():
-        if mark[-1] in text and mark in text:  # one character is found much faster
-            text = pattern.sub(",", text)
-    return text
+def _in_any_case(*marks: str) -> list[str]:
+    letters = (({letter, letter.upper()} for letter in mark) for mark in marks)
+    return ["".join(form) for each in letters for form in product(*each)]
 
 
-def clean(text: str, *, posts: bool = False) -> str:
-    """The text without what is not prose, and without the markup of `posts` if asked."""
-    if "\x1b" in text:
-        text = _TERMINAL_CODE.sub("", text)
-    if "&" in text:
-        text = html.unescape(text.replace("&nbsp;", " ").replace("&nbsp", " "))
-    text = _UUENCODED.sub("", text)
-    if "." in text or "/" in text:
-        for mark in _ADDRESS_MARKS:
-            text = _without(mark, text)
-    return _without_markup(text) if posts else text
+# Each removal, in order, with strings of which a text must hold one for it to have any effect.
+_REMOVALS = [
+    (partial(_UUENCODED.sub, ""), ["\nM"]),
+    (partial(_without, _SCHEME), ["://"]),
+    (partial(_without, _MAILBOX), ["@"]),
+    (partial(_without, _HOST), _in_any_case("www.", *(f".{end[:3]}" for end in _ENDINGS))),
+    *((partial(pattern.sub, ","), [mark]) for mark, pattern in _POST_MARKUP.items()),
+]
+_MARKS = Marks([marks for _, marks in _REMOVALS])
+
+
+def _unescaped(text: str) -> str:
+    return html.unescape(_TERMINAL_CODE.sub("", text).replace("&nbsp;", " ").replace("&nbsp", " "))
+
+
+def clean(texts: list[str], *, posts: bool = False) -> list[str]:
+    """The texts without what is not prose, and without the markup of `posts` if asked."""
+    texts = [_unescaped(text) if "&" in text or "\x1b" in text else text for text in texts]
+    codes, starts = lay_out(texts)
+    found = _MARKS.in_spans(codes, starts[:-1], starts[1:] - 1)
+    removals = _REMOVALS if posts else _REMOVALS[: -len(_POST_MARKUP)]
+    for number, (remove, _) in enumerate(removals if found.any() else ()):
+        for n in np.flatnonzero(found & 1 << number).tolist():
+            texts[n] = remove(texts[n])
+    return texts

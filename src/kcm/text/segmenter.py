@@ -1,18 +1,18 @@
 """jieba's segmentation of Han runs, through rjieba, jieba or a user's own `jieba.Tokenizer`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import copy
 from typing import Any
 
 import numpy as np
 
 from kcm.errors import InputError, require
-from kcm.kernels.rows import offsets
-from kcm.text.characters import HAN, from_code_points
+from kcm.text._tokens import mark_ends
+from kcm.text.characters import from_code_points
 
 Cut = Callable[[str], list[str]]
 NAMES = ("rjieba", "jieba")
-_PIECE = 2000
+_PIECE = 2000  # characters; so few words stay in the cache
 
 
 def _teach_folded(engine: Any, folded_words: list[tuple[str, str]]) -> None:
@@ -84,35 +84,12 @@ def splitting(cut: Cut, words: set[str]) -> Cut:
     )
 
 
-def _pieces(text: str) -> Iterator[str]:
-    start = 0
+def han_ends(cut: Cut, runs: np.ndarray) -> np.ndarray:
+    """A mask of the characters that end a word, given runs of Han characters on a line each."""
+    text, ends, start = from_code_points(runs), np.zeros(len(runs), np.uint8), 0
     while start < len(text):
         stop = text.find("\n", start + _PIECE) + 1 or len(text)
-        yield text[start:stop]
+        if mark_ends(cut(text[start:stop]), ends[start:stop]) != stop - start:
+            raise InputError("the segmenter must return every character of its text, in order")
         start = stop
-
-
-def _lengths(words: list[str]) -> np.ndarray:
-    try:
-        return np.frombuffer(bytearray(map(len, words)), np.uint8)  # three times as fast
-    except ValueError:  # a word of over 255 characters
-        return np.fromiter(map(len, words), np.int64)
-
-
-def han_spans(cut: Cut, folded: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Starts and stops of the words in all Han runs."""
-    han = kinds == HAN
-    sent = han.copy()
-    sent[1:] |= han[:-1]  # one separator after each run
-    positions = np.flatnonzero(sent)
-    codes = folded.take(positions)
-    codes[np.flatnonzero(~han.take(positions))] = ord("\n")
-    # Pieces this small keep their words in the cache.
-    lengths = np.concatenate([_lengths(cut(piece)) for piece in _pieces(from_code_points(codes))])
-    bounds = offsets(lengths)
-    if bounds[-1] != len(codes):
-        raise InputError("the segmenter must return every character of its text, in order")
-    starts = positions.take(bounds[:-1], mode="clip")
-    words = np.flatnonzero(han.take(starts))
-    starts = starts.take(words)
-    return starts, starts + lengths.take(words)
+    return ends

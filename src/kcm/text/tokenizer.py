@@ -1,9 +1,9 @@
-"""Cut a chunk of documents into tokens. The work is on whole arrays, never token by token."""
+"""Cut a chunk of documents into tokens. The rules are here, and the loops are compiled."""
 
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import compress, pairwise
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,25 +11,17 @@ import numpy as np
 from kcm.errors import InputError
 from kcm.kernels.keys import KeySet, factorize
 from kcm.kernels.rows import Rows, offsets, spans, take_spans
-from kcm.text import _terms, latin
-from kcm.text.characters import (
-    BLANK,
-    DIGIT,
-    DOT,
-    HAN,
-    OTHER,
-    RARE_HAN,
-    STOP,
-    Alphabet,
-)
+from kcm.text import _terms, _tokens
+from kcm.text._characters import BLANK, WHOLE_REST, WHOLE_START, Literals
+from kcm.text.characters import Alphabet, Folded
 from kcm.text.cleaning import clean
-from kcm.text.contexts import Cues, negated, of_kept, title_tail
-from kcm.text.dictionary import WholeWords, WordSource, listed_lines, packaged_words, parse_entry
+from kcm.text.contexts import Cues, negated, title_tails
+from kcm.text.dictionary import WordSource, listed_lines, packaged_words, parse_entry
 from kcm.text.folding import HanFolds, current_folds
 from kcm.text.parts_of_speech import Tagger
-from kcm.text.segmenter import NAMES, Cut, han_spans, make_cut, make_engine, splitting
+from kcm.text.segmenter import NAMES, Cut, han_ends, make_cut, make_engine, splitting
 from kcm.text.spellings import readable
-from kcm.text.tokens import IN_TITLE, IN_TITLE_TAIL, JOINED, OPENS, Tokens
+from kcm.text.tokens import Tokens
 
 # A title, and either a text or its ready-made tokens.
 Content = tuple[str, str | Sequence[str]]
@@ -66,6 +58,23 @@ class Settings(NamedTuple):
     def as_params(self) -> dict[str, Any]:
         lists = {"user_dict": self.user_dict, "stop_words": self.stop_words}
         return {"segmenter": self.segmenter} | {k: list(v) or None for k, v in lists.items()}
+
+
+class Layout(NamedTuple):
+    """Where each document's parts lie among a chunk's characters."""
+
+    bodies: np.ndarray
+    ends: np.ndarray
+    tail_starts: np.ndarray  # of the site's name after its title
+    tail_stops: np.ndarray
+
+    @classmethod
+    def of(cls, text: Folded, titles: np.ndarray) -> "Layout":
+        firsts, afters = titles[:-1], titles[1:]
+        # Without a title, a text of one short line is one.
+        untitled = (text.stops[firsts] == text.starts[firsts]) & (firsts + 1 < afters)
+        tails = title_tails(text, firsts + untitled)
+        return cls(text.starts[firsts + 1], text.starts[afters], *tails)
 
 
 class Tokenizer:
@@ -148,7 +157,8 @@ class Tokenizer:
         return isinstance(self.settings.segmenter, str) and bool(_ALL_HAN.fullmatch(entry))
 
     @cached_property
-    def _whole_words(self) -> WholeWords:
+    def _whole_words(self) -> Literals:
+        """Entries that must come out whole, whatever a segmenter would make of them."""
         words = [
             word for word, frequency in self._entries if frequency != 0 and not self._is_cut(word)
         ]
@@ -160,7 +170,8 @@ class Tokenizer:
             segmenter.check_initialized()
             known = segmenter.FREQ.items()
             words += [word for word, count in known if count and not _ALL_HAN.fullmatch(word)]
-        return WholeWords([*self.settings.packaged_whole_words, *words], self.alphabet)
+        folded = map(self.alphabet.fold, [*self.settings.packaged_whole_words, *words])
+        return Literals(sorted({word for word in folded if len(word) > 1}))
 
     @cached_property
     def _stop_keys(self) -> KeySet:
@@ -201,50 +212,33 @@ class Tokenizer:
         return marks
 
     def __call__(self, contents: Sequence[Content]) -> Tokens:
-        pieces, given, piece_counts = _pieces(contents, posts=self.settings.posts)
-        pieces, codes, folded, kinds = self.alphabet.read_all(pieces)
-        piece_starts = offsets([len(piece) + 1 for piece in pieces]) + 1
-        first_pieces = offsets(piece_counts)
-
-        starts, stops = self._spans(codes, folded, kinds, piece_starts, np.array(given, np.int64))
+        pieces, given, titles = _pieces(contents, posts=self.settings.posts)
+        text = self.alphabet.read(pieces)
+        starts, stops = self._spans(text, given)
         if self.settings.posts:
-            starts, stops = self._with_negations(folded, starts, stops)
-        spelling_keys = _terms.hash_spans(codes, starts, stops)[0]
+            starts, stops = self._with_negations(text.folded, starts, stops)
+        spelling_keys = _terms.hash_spans(text.codes, starts, stops)[0]
         words, firsts = factorize(spelling_keys)
 
-        # From here on each distinct spelling is judged once, however often it occurs.
-        lows, highs = starts[firsts], stops[firsts]
+        # Each distinct spelling is judged once, however often it occurs.
+        folded, lows, highs = text.folded, starts[firsts], stops[firsts]
         keys, shifts = _terms.hash_spans(folded, lows, highs)
         listed = self._entry_keys.has(keys)
-        cues = self._cues.flags(keys, words, (starts, stops), (folded, kinds), piece_starts)
+        cues = _tokens.cue_flags(text, starts, stops, words, self._cues.of(keys))
         dropped = self._stop_keys.has(keys) | self._is_quantity(folded, lows, highs) & ~listed
         minor = (highs - lows == 1) & (folded[lows] >= 0x3400) | self._particle_keys.has(keys)
         if self.settings.singular:
             keys, shifts = _terms.hash_spans(folded, lows, highs, singular=True)
         dropped |= self._own_stop_keys.has(keys)
 
-        kept = np.flatnonzero(~dropped.take(words))
-        starts = starts.take(kept)
-        stops = stops.take(kept)
-        words = words.take(kept)
-        indptr = np.searchsorted(starts, piece_starts[first_pieces]).astype(np.int64)
-        flags = _flags(kinds, starts, stops)
-        flags[indptr[:-1][indptr[:-1] < len(flags)]] = OPENS
-        title_ends = np.searchsorted(starts, piece_starts[first_pieces[:-1] + 1])
-        flags[title_ends[title_ends < len(flags)]] = OPENS
-        flags |= of_kept(cues, kept, flags)
-        flags[spans(indptr[:-1], title_ends - indptr[:-1])] |= IN_TITLE
-        tails = np.searchsorted(starts, _title_tails(pieces, piece_starts, first_pieces))
-        flags[spans(tails[0], tails[1] - tails[0])] |= IN_TITLE_TAIL
+        layout = Layout.of(text, titles)
         tokens = Tokens(
-            indptr,
-            words,
-            flags,
+            *_tokens.kept_tokens(text.kinds, starts, stops, words, cues, dropped, layout),
             keys,
             shifts,
             spelling_keys[firsts],
             minor & ~listed,
-            _spelled(codes, lows, highs),
+            _spelled(text.codes, lows, highs),
         )
         return tokens.without_phrases(self._dropped_keys) if self.settings.dropped_words else tokens
 
@@ -265,38 +259,19 @@ class Tokenizer:
         starts[tokens] = firsts
         return starts[keep], stops[keep]
 
-    def _spans(
-        self,
-        codes: np.ndarray,
-        folded: np.ndarray,
-        kinds: np.ndarray,
-        piece_starts: np.ndarray,
-        given: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Every token's start and stop, in order.
+    def _spans(self, text: Folded, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every token's start and stop. `given` is a mask of the texts that are a token already.
 
-        Ready-made tokens and whole words are found first, and then hidden from the segmenter.
+        Those and the whole words are marked first, which hides them from the segmenter.
         """
-        found = []
-
-        def settle(starts: np.ndarray, stops: np.ndarray) -> None:
-            found.append((starts, stops))
-            kinds[spans(starts, stops - starts)] = OTHER
-
-        if len(given):
-            settle(piece_starts[given], piece_starts[given + 1] - 1)
-            kinds[piece_starts[given] - 1] = BLANK
-        # A given token's characters are all OTHER by now, and no entry may start inside one.
-        whole = np.array(self._whole_words.spans(folded, kinds), np.int64).reshape(-1, 2)
-        whole = whole[~np.isin(np.searchsorted(piece_starts, whole[:, 0], "right") - 1, given)]
-        settle(whole[:, 0], whole[:, 1])
-        rare = np.flatnonzero(kinds == RARE_HAN)
-        found += [(rare, rare + 1), latin.word_spans(codes, folded, kinds)]
-        if (kinds == HAN).any():
-            found.append(han_spans(self._cut, folded, kinds))
-        starts, stops = (np.concatenate(column) for column in zip(*found, strict=True))
-        order = np.argsort(starts, kind="stable")  # merges the sorted runs
-        return starts.take(order), stops.take(order)
+        starts, stops, kinds = text.starts[:-1], text.stops, text.kinds
+        kinds[spans(starts[given], stops[given] - starts[given])] = WHOLE_REST
+        kinds[starts[given]], kinds[starts[given] - 1] = WHOLE_START, BLANK
+        self._whole_words.mark_whole(text.folded, kinds, starts[~given], stops[~given])
+        runs = _tokens.han_runs(text.folded, kinds)
+        # Without Chinese, the segmenter's dictionary is never loaded.
+        ends = han_ends(self._cut, runs) if len(runs) else np.empty(0, np.uint8)
+        return _tokens.token_spans(text.codes, text.folded, kinds, ends)
 
     def _is_quantity(self, folded: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
         """Which words are numerals throughout, but for a measure word at the end."""
@@ -323,45 +298,21 @@ def _spelled(codes: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> Rows:
     return Rows(indptr, spelled, None, 0)
 
 
-def _pieces(contents: Sequence[Content], *, posts: bool) -> tuple[list[str], list[int], list[int]]:
-    """The strings to lay end to end, which of them are ready-made tokens, and each one's count."""
-    pieces: list[str] = []
-    given: list[int] = []
-    counts = []
-    for title, body in contents:
-        first = len(pieces)
-        pieces.append(clean(title, posts=posts))
-        if isinstance(body, str):
-            pieces.append(clean(body, posts=posts))
-        else:
-            pieces += [token.strip() for token in body if any(map(str.isalnum, token))]
-            given += range(first + 1, len(pieces))
-        counts.append(len(pieces) - first)
-    return pieces, given, counts
-
-
-def _title_tails(
-    pieces: list[str], piece_starts: np.ndarray, first_pieces: np.ndarray
-) -> np.ndarray:
-    """The starts and the stops of the site names after titles.
-
-    A text of one short line is a title.
-    """
-    titles = [n + (not pieces[n] and n + 1 < stop) for n, stop in pairwise(first_pieces.tolist())]
-    stops = piece_starts[np.array(titles, np.int64) + 1] - 1
-    return np.stack([stops - np.array([title_tail(pieces[n]) for n in titles], np.int64), stops])
-
-
-def _flags(kinds: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
-    flags = np.zeros(len(starts) + 1, np.uint8)
-    gaps = starts[1:] - stops[:-1]
-    # A space joins two words unless both are Han: Chinese writes a space only to set apart.
-    spaced = np.flatnonzero(gaps == 1)
-    at = stops[spaced]
-    flags[1 : len(starts)] = gaps == 0
-    flags[spaced + 1] = (kinds[at] == BLANK) & ((kinds[at - 1] != HAN) | (kinds[at + 1] != HAN))
-    full_stops = np.flatnonzero(kinds == DOT)
-    full_stops = full_stops[kinds[full_stops + 1] < DIGIT]
-    for ends in (np.flatnonzero(kinds == STOP), full_stops):
-        flags[np.searchsorted(starts, ends)] = OPENS
-    return flags[:-1] & (JOINED | OPENS)
+def _pieces(
+    contents: Sequence[Content], *, posts: bool
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The texts to lay end to end, a mask of the ready-made tokens among them, and which of them
+    are the titles, with the count of all at the end."""
+    pieces = [part if isinstance(part, str) else "" for content in contents for part in content]
+    pieces, counts = clean(pieces, posts=posts), np.full(len(contents), 2)
+    ready = {
+        n: [token.strip() for token in body if any(map(str.isalnum, token))]
+        for n, (_, body) in enumerate(contents)
+        if not isinstance(body, str)
+    }
+    if ready:
+        parts = [[pieces[2 * n], *ready.get(n, [pieces[2 * n + 1]])] for n in range(len(contents))]
+        pieces, counts[:] = list(chain.from_iterable(parts)), list(map(len, parts))
+    given, titles = np.zeros(len(pieces), bool), offsets(counts)
+    given[spans(titles[list(ready)] + 1, counts[list(ready)] - 1)] = True
+    return pieces, given, titles

@@ -7,16 +7,8 @@ import numpy as np
 from kcm.kernels.keys import KeySet
 from kcm.kernels.rows import Rows, offsets, take_spans
 from kcm.text import _terms
+from kcm.text._tokens import IN_TITLE, JOINED, OPENS
 
-# Flags of a token.
-JOINED = 1  # it follows the previous token directly, so that the two may form a phrase
-OPENS = 2  # it opens a sentence or a line
-IN_TITLE = 4
-# Three bits say what stands before it. The last four are all that lies after the previous token.
-AFTER, AFTER_NOUN_CUE, AFTER_VERB_CUE, AFTER_NUMBER = 56, 8, 16, 24
-LINKED_BY_OF, LINKED_BY_AND, LINKED_BY_DOT, LINKED_BY_AMPERSAND = 32, 40, 48, 56
-BEFORE_OBJECT = 64  # what follows it usually follows a verb
-IN_TITLE_TAIL = 128
 LONGEST_PHRASE = 3
 
 

@@ -13,19 +13,10 @@ from kcm.kernels.linalg import column_counts
 from kcm.kernels.rows import Rows, spans
 from kcm.kernels.sampling import at_random
 from kcm.parallel.chunks import Chunks
+from kcm.text._tokens import AFTER, AFTER_NUMBER, IN_TITLE, IN_TITLE_TAIL, JOINED
 from kcm.text.boilerplate import Boilerplate, find_boilerplate
 from kcm.text.learning import Candidates, VocabularyLimits, grow
-from kcm.text.tokens import (
-    AFTER,
-    AFTER_NUMBER,
-    IN_TITLE,
-    IN_TITLE_TAIL,
-    JOINED,
-    LONGEST_PHRASE,
-    Tokens,
-    TrainingTokens,
-    Words,
-)
+from kcm.text.tokens import LONGEST_PHRASE, Tokens, TrainingTokens, Words
 from kcm.text.vocabulary import Vocabulary, match
 
 # Datelines, bylines, signatures and footers with a changing word in them stand in these margins.
