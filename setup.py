@@ -48,7 +48,6 @@ extensions = [
         "kcm.kernels._keys",
         "kcm.kernels._spans",
         "kcm.documents._words",
-        "kcm.topics._linkage",
         "kcm.queries._keyphrases",
         "kcm.text._characters",
         "kcm.text._tokens",

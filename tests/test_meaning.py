@@ -14,18 +14,17 @@ from scipy.cluster import hierarchy
 
 import kcm
 from kcm.errors import InputError
+from kcm.kernels import core
 from kcm.kernels.linalg import transposed
 from kcm.kernels.rows import Rows
-from kcm.maps.subtopics import Subtopics
 from kcm.som.blocks import Block, Part
 from kcm.som.codebook import Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Blend, Metric
 from kcm.som.sums import Sums
-from kcm.topics._linkage import average_linkage
 from kcm.topics.comparison import Clusters
 from kcm.topics.neuron_vectors import topicality
-from kcm.topics.stories import find_stories
+from kcm.topics.stories import STORY_COSINE, find_stories
 
 
 @pytest.mark.parametrize("shape", [(1, 3), (5, 13)])
@@ -58,7 +57,7 @@ def test_average_linkage_matches_scipy(seed):
     rng = np.random.default_rng(seed)
     X = unit(rng.random((60, 25)) * (rng.random((60, 25)) < 0.15) + 1e-3 * rng.random((60, 25)))
     rows = Rows.from_scipy(sparse.csr_array(X))
-    roots = average_linkage(rows, transposed(rows), 0.3)
+    roots = core.average_linkage(rows, transposed(rows), 0.3)
     wanted = hierarchy.fcluster(hierarchy.linkage(X, "average", "cosine"), 0.7, "distance")
     np.testing.assert_array_equal(roots == roots[:, None], wanted == wanted[:, None])
 
@@ -227,5 +226,5 @@ def test_a_story_that_has_grown_is_found_again_under_its_id():
 def test_a_story_needs_enough_documents_that_can_join_it(placed, stories):
     rows = Rows.from_dense(np.full((5, 4), 0.5))
     topics = np.array([0, 0, 1, 2, 3], np.int32)
-    parents, profiles = find_stories(rows, topics, np.full(5, placed), Subtopics.blank(), 1)
+    parents, profiles = find_stories(rows, topics, np.full(5, placed), STORY_COSINE, 1)
     assert parents.tolist() == [0] * stories and profiles.height == stories

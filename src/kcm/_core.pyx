@@ -15,6 +15,8 @@ include "kernels/_prefetch.pxi"
 include "kernels/_algebra.pxi"
 include "kernels/_smoothing.pxi"
 include "kernels/_euclidean.pxi"
+include "kernels/_groups.pxi"
+include "kernels/_linkage.pxi"
 
 
 def accumulate(carried, columns, const int32_t[::1] winners, const float[::1] inverse_norms,
@@ -336,14 +338,6 @@ cdef inline float* scores_of(
     return scores
 
 
-cdef inline void add_gathered(
-    float* scores, const float* values, const int32_t* places, Py_ssize_t size
-) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(size):
-        scores[i] += values[places[i]]
-
-
 cdef inline bint near_tie(
     const float* scores, const float* noise, float spread, Py_ssize_t winner, Py_ssize_t size
 ) noexcept nogil:
@@ -401,9 +395,20 @@ def search(rows, codebook, table, const float[:, ::1] dense, const float[:, ::1]
 
     cdef bint blended = dense is not None, grouped = by_group is not None
     cdef const float[:, ::1] directions = codebook.directions if blended else None
-    cdef const int32_t[::1] neuron_groups = codebook.groups if grouped else None
-    # The dense scores of the next rows, which are multiplied a tile at a time.
+    cdef const float[:, ::1] by_dimension = (
+        codebook.directions_by_dimension if blended and not grouped else None
+    )
+    cdef Groups groups = Groups(Csr(NULL, NULL, NULL), 0, NULL, 0, 0)
+    if grouped:
+        groups.members, groups.count = view(codebook.members), codebook.members.height
+    if grouped and blended:
+        groups.directions, groups.depth = &directions[0, 0], dense.shape[1]
+        groups.longest = codebook.longest_direction
+    # What is added to the scores of the next rows. Without groups, a tile is multiplied at a time.
     cdef float[:, ::1] offsets = aligned_rows(TILE, s.size)
+    cdef float* offset
+    cdef float spread, noisiest = np.max(table.noise) if in_bytes else 0
+    cdef bint winner_only = not keep_every and winners.shape[1] == 1
 
     cdef Py_ssize_t longest = 0, row, at, common, rare, nth, winner
     for row in range(start, stop):
@@ -415,16 +420,11 @@ def search(rows, codebook, table, const float[:, ::1] dense, const float[:, ::1]
     cdef int32_t slot, term
     with nogil:
         for row in range(start, stop):
-            if blended or grouped:
-                nth = (row - start) % TILE
-                if nth == 0:
-                    memset(&offsets[0, 0], 0, TILE * offsets.strides[0])
-                if nth == 0 and blended:
-                    add_product(&offsets[0, 0], Matrix(&dense[row, 0], dense.shape[1], 1),
-                                &directions[0, 0], min(stop - row, TILE), dense.shape[1],
-                                offsets.shape[1])
-                if grouped:
-                    add_gathered(&offsets[nth, 0], &by_group[row, 0], &neuron_groups[0], s.size)
+            offset = &offsets[(row - start) % TILE, 0]
+            if blended and not grouped and (row - start) % TILE == 0:
+                memset(offset, 0, TILE * offsets.strides[0])
+                add_product(offset, Matrix(&dense[row, 0], dense.shape[1], 1), &by_dimension[0, 0],
+                            min(stop - row, TILE), dense.shape[1], offsets.shape[1])
             common = rare = 0
             for at in range(x.indptr[row], x.indptr[row + 1]):
                 # Write to both lists and advance one: a branch here is a coin toss.
@@ -451,23 +451,25 @@ def search(rows, codebook, table, const float[:, ::1] dense, const float[:, ::1]
             scores = scores_of(&s, &scales[0], &biases[0])
             if discount and previous[row] >= 0 and inverse_norms[row] > 0:
                 leave_out(scores, &scales[0], &s, previous[row], inverse_norms[row], left_out[row])
+            spread = tie_tolerance * sqrtf(common) if in_bytes else 0
+            if grouped:
+                offset_contenders(offset, scores, s.size, &groups, &by_group[row, 0],
+                                  &dense[row, 0] if blended else NULL,
+                                  2 * spread * noisiest if winner_only else INFINITY)
             if blended or grouped:
-                add_to(scores, &offsets[(row - start) % TILE, 0], s.size)
+                add_to(scores, offset, s.size)
             winner = first_largest(scores, s.size)
-            if in_bytes and tie_tolerance > 0 and common and near_tie(
-                scores, &noise[0], tie_tolerance * sqrtf(common), winner, s.size
-            ):
+            if spread > 0 and near_tie(scores, &noise[0], spread, winner, s.size):
                 add_bytes(s.raw, &fine, &common_slots[0], common)
                 scores = scores_of(&s, &scales[0], &biases[0])
                 if blended or grouped:
-                    add_to(scores, &offsets[(row - start) % TILE, 0], s.size)
+                    add_to(scores, offset, s.size)
                 winner = first_largest(scores, s.size)
-            winners[row, 0], best[row] = <int32_t>winner, scores[winner]
-            best[row] -= offsets[(row - start) % TILE, winner]
+            winners[row, 0], best[row] = <int32_t>winner, scores[winner] - offset[winner]
             if keep_every:
                 memcpy(&every[row, 0], scores, s.size * sizeof(float))
             if winners.shape[1] > 1:
-                scores[winner] = -3e38
+                scores[winner] = LOSING
                 winners[row, 1] = first_largest(scores, s.size)
 
 

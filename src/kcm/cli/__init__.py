@@ -104,6 +104,7 @@ def main() -> int:
         # Everything is cleaned up by now; a normal exit would wait for busy threads.
         os._exit(143 if isinstance(interrupt, _Terminated) else 130)
     finally:
+        gc.freeze()  # or Python would search every object for garbage as it ends
         try:
             sys.stdout.flush()
         except OSError:  # Python would try once more as it ends, and change the exit code

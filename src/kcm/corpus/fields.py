@@ -155,7 +155,7 @@ class Remembered(NamedTuple):
 
 def is_missing(value: Any) -> bool:
     """None, NaN, and pandas' NA and NaT."""
-    return (
+    return type(value) is not str and (
         value is None
         or (isinstance(value, float) and math.isnan(value))
         or type(value).__name__ in ("NAType", "NaTType")
@@ -218,29 +218,41 @@ def _value(record: Mapping[str, Any], name: str | None) -> Any:
     return next((record[field] for field in record if plain(field) == plain(name)), None)
 
 
+def _identifier(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return str(value)
+    if isinstance(value, bytes):
+        readable = value.isascii() and value.decode().isprintable()
+        return value.decode() if readable else value.hex()
+    return as_string(value) or ""
+
+
 def _document(record: Mapping[str, Any], names: Names, origin: str, scope: str | None) -> Document:
-    text, title, identifier, url, date, embedding = (_value(record, name) for name in names)
-    if isinstance(identifier, dict | list):
-        identifier = str(identifier)
-    elif isinstance(identifier, bytes):
-        readable = identifier.isascii() and identifier.decode().isprintable()
-        identifier = identifier.decode() if readable else identifier.hex()
-    url, date = (as_string(value) if isinstance(value, bytes) else value for value in (url, date))
-    title = without_markup(as_string(title) or "")
-    if "&" in title and "title.rendered" in record:  # WordPress escapes its titles
-        title = html.unescape(title)
-    url = (url.strip() or None) if isinstance(url, str) else None
-    identifier = (as_string(identifier) or "").strip() or url
+    # This runs for every record, so a string or an absent value costs no call.
+    text, title, identifier, url, date, embedding = [
+        name if name is None else record[name] if name in record else _value(record, name)
+        for name in names
+    ]
+    if title is not None:
+        title = without_markup(as_string(title) or "")
+        if "&" in title and "title.rendered" in record:  # WordPress escapes its titles
+            title = html.unescape(title)
+    if url is not None:
+        url = (as_string(url) or "").strip() if isinstance(url, str | bytes) else None
+    if date is not None:
+        date = as_string(date) if isinstance(date, bytes) else date
+        date = None if is_missing(date) or date == "" else date
+    identifier = (identifier if type(identifier) is str else _identifier(identifier)).strip() or url
     return Document(
         identifier or origin,
-        without_markup(as_string(text) or ""),
+        without_markup(text if type(text) is str else as_string(text) or ""),
         title or None,
-        None if is_missing(date) or date == "" else date,
-        url,
+        date,
+        url or None,
         record,
         embedding=embedding,
         origin=origin,
-        stable_id=identifier is not None,
+        stable_id=bool(identifier),
         scope=scope,
     )
 
@@ -296,7 +308,7 @@ def documents(
             continue
         try:
             names = names or remembered.resolve(wanted, row)
-            if row.keys() - fields.keys():  # a title, id, URL or date may first appear late
+            if not row.keys() <= fields.keys():  # a title, id, URL or date may first appear late
                 fields |= dict.fromkeys(row)
                 names = _extended(names, row, remembered.under(wanted))
             has_text = names.text is not None and not is_missing(row.get(names.text))

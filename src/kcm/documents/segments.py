@@ -15,6 +15,7 @@ import numpy as np
 from kcm.base.machine import release_pages
 from kcm.documents import _words
 from kcm.documents.query import Query
+from kcm.kernels._keys import sort_keys
 from kcm.kernels.keys import NO_KEYS, KeySet, factorize
 from kcm.kernels.linalg import column_counts
 from kcm.kernels.rows import Rows, offsets
@@ -172,7 +173,7 @@ def _pack(term_keys: np.ndarray, parts: Sequence[tuple[Rows, Words]], threads: i
         both = np.concatenate(
             [triples(terms, places[0]), triples(other.counts, places[number + 1])]
         )
-        both.sort()
+        sort_keys(both)
         return _words.pack(both, terms.height)
 
     lengths, entries = zip(*thread_map(pack_part, range(len(parts)), threads), strict=True)

@@ -6,6 +6,7 @@ import numpy as np
 import xxhash
 
 from kcm.kernels import _keys
+from kcm.kernels._keys import sort_keys
 
 NO_KEYS = np.empty(0, np.uint64)
 # Past so many keys, a counter forgets the rarest. It then takes about 100 MB.
@@ -142,7 +143,7 @@ class KeyCounter:
         """The same counter with each key held once."""
         keys = np.concatenate([NO_KEYS, *self._uncounted])
         self._uncounted = []
-        keys.sort()
+        sort_keys(keys)
         starts = _starts_of_runs(keys)
         self._add(keys.take(starts), np.diff(starts, append=len(keys)).astype(np.float32))
         return self

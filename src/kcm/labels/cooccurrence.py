@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kcm.kernels.keys import NO_KEYS, KeySet, factorize
-from kcm.kernels.linalg import product, safe_divide
+from kcm.kernels.linalg import column_counts, product, safe_divide
 from kcm.kernels.rows import Rows
 from kcm.som.sums import Sums
 
@@ -40,8 +40,10 @@ def _npmi(joint: np.ndarray, alone: np.ndarray) -> np.ndarray:
 
 
 def _on_documents(columns: Rows) -> np.ndarray:
-    held = np.zeros((columns.height, -(-columns.width // 64) * 64), bool)
-    held[columns.owners, columns.indices] = True
+    """The diagonal means nothing, since only documents with two of the terms are counted."""
+    shared = columns.with_columns(column_counts(columns) > 1)
+    held = np.zeros((columns.height, -(-shared.width // 64) * 64), bool)
+    held[shared.owners, shared.indices] = True
     bits = np.packbits(held, axis=1).view(np.uint64)
     counts = np.bitwise_count(bits[:, None] & bits).sum(axis=2, dtype=np.int64)
     joint = np.maximum(counts - min(PAIR_DISCOUNT, columns.width / 1000), 1e-3)

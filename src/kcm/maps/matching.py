@@ -167,8 +167,9 @@ class Matcher(NamedTuple):
         edits = self.topics.edits
         topics = edits.resolved(self.topics.clusters.ids)
         in_topic = stories.topics[:, None] == topics
-        # A story that an editor's split runs through would draw all its documents to one part.
-        in_topic |= np.outer(*(np.isin(ids, list(edits.split)) for ids in (stories.topics, topics)))
+        if split := list(edits.split):
+            # A story that an editor's split runs through would draw all its documents to one part.
+            in_topic |= np.outer(np.isin(stories.topics, split), np.isin(topics, split))
         bonus = np.float32(CENTRE_WEIGHT * STORY_WEIGHT) * stories.cosines[:, None]
         return self.regions.preferences(part) + in_topic * bonus + CENTRE_WEIGHT * self.priors
 

@@ -10,8 +10,8 @@ from kcm.kernels.rows import offsets, spans
 from kcm.labels.neurons import furniture_factors
 from kcm.maps.state import State
 from kcm.queries import _keyphrases
-from kcm.text import parts_of_speech as tag
 from kcm.text import _tokens as flag
+from kcm.text import parts_of_speech as tag
 from kcm.text.spellings import calmed, readable
 from kcm.text.tokens import Tokens
 

@@ -45,10 +45,11 @@ def neuron_squares(
     smoothing = totals.width * _SMOOTHING_ROWS
     stamping = lengths * side * _STAMP_BYTES
     few = (stamping < smoothing) & (side <= _WIDEST_STAMP)
-    parts = []
-    kernels = [(core.stamped_squares, few)] if side <= _WIDEST_STAMP else []
-    for kernel, which in (*kernels, (core.neuron_squares, ~few)):
+    parts = [np.zeros(totals.width)]
+    for kernel, which in ((core.stamped_squares, few), (core.neuron_squares, ~few)):
         terms = np.flatnonzero(which & (lengths > 0)).astype(np.int32)
+        if not len(terms):
+            continue
         cost = offsets(np.where(few, stamping, smoothing)[terms])
         # The ranges do not depend on the threads, and so neither does the sum.
         parts += parallel_for(
@@ -96,11 +97,16 @@ class Codebook:
         # The nearest neuron has the largest x·w - |w|²/2.
         biases = np.zeros(grid.size) if metric.cosine else -0.5 * squares * scales**2 * (1 + empty)
         self.biases = biases.astype(np.float32)
-        self.groups = None if groups is None else groups.astype(np.int32)
-        self.directions = None  # of the neurons' dense vectors: a row for each dimension
+        self.members = None  # the neurons of each group
+        if groups is not None:
+            members = np.argsort(groups, kind="stable").astype(np.int32)
+            self.members = Rows(offsets(np.bincount(groups)), members, None, grid.size)
+        self.directions = None  # of the neurons' dense vectors
         if metric.blend and sums.dense is not None:
-            parts = map(unit_rows, dense_parts(self.neighbourhood.smooth(sums.dense)))
-            self.directions = padded(np.hstack(list(parts)).T * (1 - empty))
+            parts = list(map(unit_rows, dense_parts(self.neighbourhood.smooth(sums.dense))))
+            self.directions = (np.hstack(parts) * (1 - empty[:, None])).astype(np.float32, "C")
+            self.directions_by_dimension = padded(self.directions.T)
+            self.longest_direction = np.linalg.norm(self.directions, axis=1).max()
         self._tables: dict[str, dense_rows.DenseRows] = {}
 
     def _table(self, rows: Rows, tie_tolerance: float, threads: int) -> dense_rows.DenseRows:

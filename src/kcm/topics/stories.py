@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kcm.kernels import core
 from kcm.kernels.linalg import column_counts, transposed
 from kcm.kernels.rows import Rows
 from kcm.maps.state import State
@@ -11,7 +12,6 @@ from kcm.maps.subtopics import MEMBER_COSINE, Subtopics, profiles_of, story_rows
 from kcm.maps.topics import positions_in
 from kcm.maps.vectors import table_vectors
 from kcm.parallel.threads import thread_map
-from kcm.topics import _linkage
 from kcm.topics.clustering import renumbered
 from kcm.topics.continuing import best_pairs, overlaps
 from kcm.upkeep.fading import FAINTEST
@@ -28,19 +28,24 @@ CLUSTERED_AT_ONCE = 2500
 def _clusters(rows: Rows, cosine: float, least: int) -> np.ndarray:
     """Each row's cluster, or -1 if that has fewer than `least` rows."""
     columns = transposed(rows.with_columns(column_counts(rows) > 1))
-    roots = _linkage.average_linkage(transposed(columns), columns, cosine)
+    roots = core.average_linkage(transposed(columns), columns, cosine)
     return renumbered(np.where(np.bincount(roots)[roots] >= least, roots, -1))
 
 
+def _story_cosine(known: Subtopics) -> float:
+    """Once readers follow a map's stories, one is swallowed by a broader one less readily."""
+    return MEMBER_COSINE if known.is_story.any() else STORY_COSINE
+
+
 def find_stories(
-    rows: Rows, topics: np.ndarray, placed: np.ndarray, known: Subtopics, threads: int
+    rows: Rows, topics: np.ndarray, placed: np.ndarray, cosine: float, threads: int
 ) -> tuple[np.ndarray, Rows]:
     """The stories among some documents: the topic that most of each one's are in, and its profile.
 
     Args:
         rows, topics: The documents as `story_rows`, and their topic ids.
         placed: A mask of those that cannot follow a story into another topic.
-        known: The map's subtopics so far.
+        cosine: From which episodes are one story.
     """
     runs = np.array_split(np.argsort(topics, kind="stable"), rows.height // CLUSTERED_AT_ONCE + 1)
     found = thread_map(
@@ -51,8 +56,6 @@ def find_stories(
         episodes[run] = np.where(clusters >= 0, clusters + episodes.max(initial=-1) + 1, -1)
     if episodes.max(initial=-1) < 0:
         return np.empty(0, np.int32), Rows.empty(0, rows.width)
-    # Once readers follow a map's stories, one is swallowed by a broader one less readily.
-    cosine = MEMBER_COSINE if known.is_story.any() else STORY_COSINE
     stories = np.append(_clusters(profiles_of(rows, episodes), cosine, 1), np.int32(-1))[episodes]
     ids, groups = np.unique(topics, return_inverse=True)
     votes = np.zeros((stories.max() + 2, len(ids)))
@@ -120,8 +123,8 @@ def with_stories_found(state: State, counts: Rows, clusters: np.ndarray, threads
     earlier = _with_parents(state.subtopics, old, topics)
     free = (topics >= 0) & ~edits.are_edited(old)
     rows, topics, old = rows.take(free), topics[free], old[free]
-    placed = np.zeros(rows.height, bool)
-    found = Subtopics.blank().plus(*find_stories(rows, topics, placed, earlier, threads))
+    placed, cosine = np.zeros(rows.height, bool), _story_cosine(earlier)
+    found = Subtopics.blank().plus(*find_stories(rows, topics, placed, cosine, threads))
     if old.max(initial=-1) >= 0:
         subtopics = _continued(earlier, old, found, found.nearest(rows).ids)
         return state.with_subtopics(subtopics.for_topics(state.topics.ids))
@@ -152,9 +155,8 @@ def with_stories_of(state: State, counts: Rows, clusters: np.ndarray, threads: i
         weighted = story_rows(table_vectors(state, latest).rows, state.idf)
         own, trained = state.topics.of(state.index.neurons[latest]), state.documents.trained[latest]
         rows, topics = Rows.stack([rows, weighted.take(trained)]), np.append(topics, own[trained])
-    subtopics = subtopics.plus(
-        *find_stories(rows, topics, np.arange(rows.height) >= arriving, subtopics, threads)
-    )
+    placed, cosine = np.arange(rows.height) >= arriving, _story_cosine(subtopics)
+    subtopics = subtopics.plus(*find_stories(rows, topics, placed, cosine, threads))
     state = state.with_subtopics(subtopics)
     if not len(latest):
         return state
