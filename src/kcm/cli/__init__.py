@@ -80,7 +80,7 @@ def _tune_process() -> None:
     """Settings that a command may make for its own process, and a library may not."""
     # kcm calls no BLAS routine, and OpenBLAS's threads spin on our cores as they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(50_000)
+    gc.set_threshold(1_000_000)  # the records that are being read are many, and are no garbage
     if sys.platform == "linux":
         import ctypes
 

@@ -1,23 +1,22 @@
 # Average-linkage clustering of sparse rows. Included by _core.pyx.
 
 cdef struct Linkage:
-    float* similar  # (count, count)
+    float* similar  # (count, count), with 0 on the diagonal and for the clusters that are gone
     Py_ssize_t count, merges
-    float* sizes  # 0 once a cluster is merged or finished
-    # A merge writes only its own row, since a column would miss the cache at every entry. The other
-    # rows catch up when they are next read.
-    int32_t* merged  # the cluster that each merge made
-    int32_t* known  # how many merges each row has caught up with
+    # A merge writes only its own row, since a column would miss the cache at every entry. Another
+    # row repeats the merges that it has missed when it is next read.
+    int32_t* pairs  # of each merge: the cluster that stays, and the one that goes
+    float* shares  # of each merge: that of the one that goes
+    int32_t* known  # of each row: the merges that it has caught up with
 
 
 cdef inline float* row_of(Linkage* linkage, Py_ssize_t cluster) noexcept nogil:
     cdef float* row = linkage.similar + cluster * linkage.count
-    cdef Py_ssize_t merge, other
+    cdef Py_ssize_t merge, a, b
     for merge in range(linkage.known[cluster], linkage.merges):
-        other = linkage.merged[merge]
-        if linkage.sizes[other]:
-            row[other] = linkage.similar[other * linkage.count + cluster]
-    linkage.known[cluster] = <int32_t>linkage.merges
+        a, b = linkage.pairs[2 * merge], linkage.pairs[2 * merge + 1]
+        row[a], row[b] = row[a] + linkage.shares[merge] * (row[b] - row[a]), 0
+    row[cluster], linkage.known[cluster] = 0, <int32_t>linkage.merges
     return row
 
 
@@ -33,9 +32,10 @@ def average_linkage(rows, columns, float threshold):
     cdef Csr x = view(rows), by_term = view(columns)
     cdef Py_ssize_t count = columns.width, a, b, i, start, depth = 0
     cdef float[:, ::1] similar = np.zeros((count, count), np.float32)
-    cdef float[::1] sizes = np.ones(count, np.float32), living = np.empty(count, np.float32)
-    cdef int32_t[::1] merged = np.empty(count, np.int32), known = np.zeros(count, np.int32)
-    cdef Linkage linkage = Linkage(&similar[0, 0], count, 0, &sizes[0], &merged[0], &known[0])
+    cdef float[::1] sizes = np.ones(count, np.float32)  # 0 once a cluster is merged or finished
+    cdef float[::1] shares = np.empty(count, np.float32)
+    cdef int32_t[::1] pairs = np.empty(2 * count, np.int32), known = np.zeros(count, np.int32)
+    cdef Linkage linkage = Linkage(&similar[0, 0], count, 0, &pairs[0], &shares[0], &known[0])
     result = np.arange(count)
     cdef Py_ssize_t[::1] roots = result, chain = np.empty(count + 1, np.intp)
     cdef float* row
@@ -51,12 +51,9 @@ def average_linkage(rows, columns, float threshold):
                     chain[0], depth = start, 1
                 a = chain[depth - 1]
                 row = row_of(&linkage, a)
-                for i in range(count):
-                    living[i] = row[i] * (sizes[i] > 0)
-                living[a] = 0
-                b = first_largest(&living[0], count)
+                b = first_largest(row, count)
                 # The previous link wins ties, so that the chain cannot run in a circle.
-                if living[b] > (row[chain[depth - 2]] if depth > 1 else threshold):
+                if sizes[b] and row[b] > (row[chain[depth - 2]] if depth > 1 else threshold):
                     chain[depth], depth = b, depth + 1
                 elif depth == 1:
                     sizes[a], depth = 0, 0
@@ -67,7 +64,8 @@ def average_linkage(rows, columns, float threshold):
                     for i in range(count):
                         row[i] += share * (other[i] - row[i])
                     sizes[a], sizes[b], roots[b] = sizes[a] + sizes[b], 0, a
-                    merged[linkage.merges] = <int32_t>a
+                    pairs[2 * linkage.merges], pairs[2 * linkage.merges + 1] = a, b
+                    shares[linkage.merges] = share
                     linkage.merges += 1
         for i in range(count):
             roots[i] = roots[roots[i]]

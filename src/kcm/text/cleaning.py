@@ -79,7 +79,8 @@ _MARKS = Marks([marks for _, marks in _REMOVALS])
 
 
 def _unescaped(text: str) -> str:
-    return html.unescape(_TERMINAL_CODE.sub("", text).replace("&nbsp;", " ").replace("&nbsp", " "))
+    text = _TERMINAL_CODE.sub("", text) if "\x1b" in text else text
+    return html.unescape(text.replace("&nbsp;", " ").replace("&nbsp", " "))
 
 
 def clean(texts: list[str], *, posts: bool = False) -> list[str]:

@@ -28,8 +28,9 @@ _CUES = {
 _OBJECTS = "a an the its their our his her my your them him me us 了 着"
 _LONGER_NEGATIONS = ("不是很", "不是太", "不怎么", "不那么", "不太", "不够", "不大", "不很", "不算")
 # A site's or a section's name after a title: "Oil falls - Reuters", "油价下跌_财经_网易".
+_LONGEST_NAME = 22
 _TITLE_TAIL = re.compile(
-    r"(?:(?:\s[-–—:»/]+\s|[|｜_]|(?<=[^\x00-\x7f])[-－—]+)[^-–—|｜_,，。]{2,22})+$"
+    rf"(?:(?:\s[-–—:»/]+\s|[|｜_]|(?<=[^\x00-\x7f])[-－—]+)[^-–—|｜_,，。]{{2,{_LONGEST_NAME}}})+$"
 )
 _TAIL_MARKS = Marks(["-–—:»/|｜_－"])
 _LONGEST_TITLE = 200
@@ -39,8 +40,10 @@ def title_tails(text: Folded, titles: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """Where the name of a site or a section starts and stops, in each of the texts `titles`."""
     starts, stops = text.starts[titles], text.stops[titles]
     short = np.flatnonzero(stops - starts <= _LONGEST_TITLE)
+    # The last separator stands near the end, and past the title's first third.
+    earliest = np.maximum(stops - _LONGEST_NAME - len("- \n"), starts + (stops - starts) // 3)
     tails = stops.copy()
-    for n in short[_TAIL_MARKS.in_spans(text.codes, starts[short], stops[short]) > 0].tolist():
+    for n in short[_TAIL_MARKS.in_spans(text.codes, earliest[short], stops[short]) > 0].tolist():
         found = _TITLE_TAIL.search(from_code_points(text.codes[starts[n] : stops[n]]))
         if found and 2 * found.start() > len(found[0]):
             tails[n] -= len(found[0])

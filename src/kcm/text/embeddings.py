@@ -66,11 +66,13 @@ class Embedder:
 
     def __call__(self, documents: Sequence[Document]) -> np.ndarray | None:
         """A row of unit length for each document, or None if the map has no embeddings."""
-        given = {n: document.embedding for n, document in enumerate(documents) if _given(document)}
-        if self.dimensions == 0 and given and not self._building:
-            if not self._warned:
+        given = {
+            n: d.embedding for n, d in enumerate(documents) if d.embedding is not None and _given(d)
+        }
+        if self.dimensions == 0 and not (given and self._building):
+            if given and not self._warned:
                 logger.warning("the map was built without embeddings, so those given are not used")
-            self._warned = True
+                self._warned = True
             return None
         # An empty or unreadable record is never placed, so it needs none.
         lacking = [

@@ -12,7 +12,7 @@ from kcm.errors import InputError
 from kcm.kernels.keys import KeySet, factorize
 from kcm.kernels.rows import Rows, offsets, spans, take_spans
 from kcm.text import _terms, _tokens
-from kcm.text._characters import BLANK, WHOLE_REST, WHOLE_START, Literals
+from kcm.text._characters import BLANK, HAN, WHOLE_REST, WHOLE_START, Literals
 from kcm.text.characters import Alphabet, Folded
 from kcm.text.cleaning import clean
 from kcm.text.contexts import Cues, negated, title_tails
@@ -268,9 +268,9 @@ class Tokenizer:
         kinds[spans(starts[given], stops[given] - starts[given])] = WHOLE_REST
         kinds[starts[given]], kinds[starts[given] - 1] = WHOLE_START, BLANK
         self._whole_words.mark_whole(text.folded, kinds, starts[~given], stops[~given])
-        runs = _tokens.han_runs(text.folded, kinds)
-        # Without Chinese, the segmenter's dictionary is never loaded.
-        ends = han_ends(self._cut, runs) if len(runs) else np.empty(0, np.uint8)
+        ends = np.empty(0, np.uint8)
+        if (kinds == HAN).any():  # without Chinese, the segmenter's dictionary is never loaded
+            ends = han_ends(self._cut, _tokens.han_runs(text.folded, kinds))
         return _tokens.token_spans(text.codes, text.folded, kinds, ends)
 
     def _is_quantity(self, folded: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
