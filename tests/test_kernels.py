@@ -11,6 +11,7 @@ from scipy import sparse
 
 import kcm
 from kcm.kernels import available_variants, core, linalg
+from kcm.kernels._keys import sort_keys
 from kcm.kernels.keys import KeyCounter, KeySet, distinct_in_runs, factorize
 from kcm.kernels.rows import Rows
 from kcm.som.blocks import Block, Part
@@ -274,3 +275,14 @@ def test_taking_rows_matches_scipy(seed):
     for which in (rng.integers(-40, 40, 25), rng.random(40) < 0.5, np.arange(0)):
         taken = Rows.from_scipy(matrix).take(which)
         np.testing.assert_array_equal(taken.to_dense(), matrix.toarray()[which])
+
+
+@pytest.mark.parametrize("count", [0, 1, 24, 25, 1000, 70_000])
+def test_keys_are_sorted_however_they_are_spread(count):
+    rng = np.random.default_rng(count)
+    uniform = rng.integers(0, 2**64, count, np.uint64)
+    skewed = uniform >> rng.integers(0, 64, count, np.uint64)
+    for keys in (uniform, skewed, ~skewed, uniform % np.uint64(3), np.sort(uniform)[::-1].copy()):
+        wanted = np.sort(keys)
+        sort_keys(keys)
+        np.testing.assert_array_equal(keys, wanted)

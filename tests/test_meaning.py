@@ -3,6 +3,7 @@
 import json
 import random
 from dataclasses import replace
+from functools import partial
 
 import corpora
 import numpy as np
@@ -18,7 +19,7 @@ from kcm.kernels import core
 from kcm.kernels.linalg import transposed
 from kcm.kernels.rows import Rows
 from kcm.som.blocks import Block, Part
-from kcm.som.codebook import Codebook
+from kcm.som.codebook import NEAR_TIES, NEVER, Codebook
 from kcm.som.grid import Grid
 from kcm.som.metric import Blend, Metric
 from kcm.som.sums import Sums
@@ -50,6 +51,29 @@ def test_blended_scores_match_the_reference(shape):
             weight * (part / 127) @ unit(neighbourhood(Grid(*shape), 0.75)[:, winners] @ part).T
         )
     np.testing.assert_allclose(found.every * block.inverse_norms[:, None], wanted, atol=3e-4)
+
+
+@pytest.mark.parametrize("spread", [0.01, 1, 10])
+def test_neurons_that_are_skipped_could_not_have_won(spread):
+    rng, grid, X = np.random.default_rng(0), Grid(9, 13), corpora.binary_matrix(900, 150)[0]
+    dense = rng.integers(-30, 30, (900, 70), np.int8)
+    metric = Metric(cosine=True, term_weights=np.ones(150, np.float32), blend=Blend(2, 0.5, 0.7))
+    block = Block.of(Part(Rows.from_scipy(X).binary(), dense=dense), metric, 1)
+    sums = block.sums(rng.integers(grid.size, size=900), grid.size, 1)
+    groups = rng.choice([0, 1, 2, 4, 5, 6, 8], grid.size)  # some have no neurons
+    search = partial(
+        Codebook(sums, metric, grid, 0.75, groups=groups).search,
+        block.rows,
+        dense=dense,
+        by_group=spread * rng.random((900, 10), np.float32),
+        inverse_norms=block.inverse_norms,
+    )
+    for tolerance in (NEVER, NEAR_TIES):
+        every = search(tie_tolerance=tolerance, every=True)
+        found = search(tie_tolerance=tolerance)
+        assert every.every.min() > -1e30
+        np.testing.assert_array_equal(found.winners, every.winners)
+        np.testing.assert_array_equal(found.scores, every.scores)
 
 
 @pytest.mark.parametrize("seed", range(4))

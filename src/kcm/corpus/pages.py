@@ -35,6 +35,8 @@ _SEPARATOR = re.compile(
     r"\s[-–—·•»«›/]\s|\s?(?:[|｜]|::)\s?|(?<=[^\x00-\x7f])(?:_|--?)|(?:_|--)(?=[^\x00-\x7f])"
 )
 _DATELINE = re.compile(r"(?<!\d)(?:19|20)\d\d\s?[-/.年]\s?\d\d?\s?[-/.月]\s?\d\d?")
+# A year, alone or at the start of a date in digits, and not in the address of a standard.
+_YEAR = re.compile(r"(?:20[0-3]|199)\d(?<!\d{5})(?<!w3\.org/\d{4})(?:(?!\d)|[01]\d[0-3]\d)")
 _HAN = re.compile("[\u4e00-\u9fff]")
 _PUBLISHED = ", ".join(
     f'meta[{attribute}="{name}" i]'
@@ -126,7 +128,7 @@ def _date(tree: Any, markup: str, title: str | None, linked: list[dict[str, Any]
             found = _DATELINE.search(text, headline.end(), headline.end() + DATELINE_CHARACTERS)
             if day := _usable(found and found[0]):
                 return day
-    if not re.search(r"20[0-9][0-9]|199[5-9]", markup):
+    if not _YEAR.search(markup):
         return None
     import htmldate  # it takes longer to load than many pages do to read
 
