@@ -142,7 +142,7 @@ class TextClassifier(Saved):
 
         def chunks() -> Iterator[TrainingTokens]:
             for batch in BatchTokenizer(documents, tokenizer, threads):
-                masks.append(np.array([document.error is None for document in batch.documents]))
+                masks.append(np.array([error is None for error in batch.documents.error]))
                 found.extend(
                     y(document)
                     for document in batch.documents
@@ -202,7 +202,7 @@ class TextClassifier(Saved):
             )
 
         batches = BatchTokenizer(documents, self._tokenizer, thread_count(self.n_jobs))
-        return ((batch.documents, result) for batch, result in batches.finished(outputs))
+        return ((list(batch.documents), result) for batch, result in batches.finished(outputs))
 
     def outputs(self, documents: Any) -> np.ndarray:
         """Compute the output neurons.

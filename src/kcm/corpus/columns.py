@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from kcm.corpus import fields
-from kcm.corpus.document import MOST_BYTES, TOO_LARGE, Document
+from kcm.corpus import conversion, fields
+from kcm.corpus.document import MOST_BYTES, TOO_LARGE, Document, Documents, slices
 from kcm.errors import InputError
 
 _SLICE = 1024
@@ -61,24 +61,34 @@ def _text(item: Any, position: int) -> str | list[str]:
     )
 
 
+def _of_items(items: Iterator[Any], first: int) -> Iterator[Documents]:
+    for some in slices(items):
+        positions = range(first, first := first + len(some))
+        if set(map(type, some)) == {str}:
+            ids = list(map(str, positions))
+            yield Documents.with_columns(id=ids, text=some, stable_id=[False] * len(some))
+        else:
+            yield Documents.of(list(map(_document, some, positions)))
+
+
 def documents(
     data: Any, first: int = 0, remembered: fields.Remembered | None = None
-) -> Iterator[Document]:
+) -> Iterator[Documents]:
     """One document an item. Those without an id are numbered from `first`."""
-    items = iter(_items(data))
-    return _documents(items, first, remembered)
+    return _documents(iter(_items(data)), first, remembered)
 
 
 def _documents(
     items: Iterator[Any], first: int, remembered: fields.Remembered | None
-) -> Iterator[Document]:
+) -> Iterator[Documents]:
     for head in items:
-        numbered = enumerate(chain([head], items), first)
-        found: Iterable[Document]
         if isinstance(head, Mapping):
+            numbered = enumerate(chain([head], items), first)
             rows = ((n, row if isinstance(row, Mapping) else "not a record") for n, row in numbered)
-            found = fields.documents(rows, fields.Names(), "", remembered=remembered)
+            found = conversion.documents(rows, fields.Names(), "", remembered=remembered)
         else:
-            found = (_document(item, position) for position, item in numbered)
-        for document in found:
-            yield document.failed(TOO_LARGE) if len(document.text) > MOST_BYTES else document
+            found = _of_items(chain([head], items), first)
+        for some in found:
+            for n in [n for n, text in enumerate(some.text) if len(text) > MOST_BYTES]:
+                some[n] = some[n].failed(TOO_LARGE)
+            yield some

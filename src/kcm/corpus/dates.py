@@ -26,14 +26,33 @@ def today() -> int:
     return day_of(datetime.now(UTC))
 
 
+def unreadable_date(value: Any) -> InputError:
+    return InputError(
+        f"the date {value!r} is ambiguous or not a date: write it year first, as 2026-12-31"
+    )
+
+
 def day_of(value: Any) -> int:
     """The calendar day of a date, a year-first string, an e-mail date or a Unix time."""
     try:
         return _calendar_date(value).toordinal() - _EPOCH
     except (ValueError, TypeError, OverflowError, OSError):
-        raise InputError(
-            f"the date {value!r} is ambiguous or not a date: write it year first, as 2026-12-31"
-        ) from None
+        raise unreadable_date(value) from None
+
+
+def _day_or_undated(value: Any) -> int:
+    try:
+        return UNDATED if value is None else day_of(value)
+    except InputError:
+        return UNDATED
+
+
+def days_of(values: list[Any]) -> np.ndarray:
+    """Each one's day, or UNDATED if it is None or cannot be read."""
+    strings = {value for value in values if type(value) is str}
+    days = {value: _day_or_undated(value) for value in strings}
+    each = [days[value] if type(value) is str else _day_or_undated(value) for value in values]
+    return np.array(each, np.int32)
 
 
 def _calendar_date(value: Any) -> date:

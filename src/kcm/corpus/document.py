@@ -1,12 +1,18 @@
 """A document, and the forms that a record takes before it is one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any, TypeVar
 
 # After decompression. The longest novels and the heaviest pages are a third of this.
 MOST_BYTES = 16 * 2**20
 TOO_LARGE = f"larger than the limit of {MOST_BYTES // 2**20} MB a document"
+# Records are read so many at a time. A file's fields are chosen by its first such slice.
+SLICE = 100
+
+Item = TypeVar("Item")
 
 
 @dataclass(slots=True)
@@ -67,6 +73,58 @@ class Document:
         return replace(self, text="", title=None, error=str(error))
 
 
+@dataclass(frozen=True, eq=False)
+class Documents:
+    """Documents as a list for each attribute, which spares an object and many calls for each."""
+
+    id: list[Any]
+    text: list[Any]
+    title: list[str | None]
+    date: list[Any]
+    url: list[str | None]
+    fields: list[Mapping[str, Any]]
+    error: list[str | None]
+    origin: list[str | None]
+    stable_id: list[bool]
+    folder: list[str | None]
+    scope: list[str | None]
+    embedding: list[Any]
+
+    @classmethod
+    def of(cls, documents: Sequence[Document]) -> "Documents":
+        return cls(*(list(map(attrgetter(name), documents)) for name in cls.__match_args__))
+
+    @classmethod
+    def with_columns(cls, **columns: list[Any]) -> "Documents":
+        """The attributes that are not given have their defaults."""
+        blank, count = Document(), len(columns["id"])
+        return cls(
+            *(columns.get(name) or [getattr(blank, name)] * count for name in cls.__match_args__)
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Documents"]) -> "Documents":
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(list(chain.from_iterable(column)) for column in columns))
+
+    def __len__(self) -> int:
+        return len(self.id)
+
+    def __iter__(self) -> Iterator[Document]:
+        rows = zip(*vars(self).values(), strict=True)
+        return (Document(*values, embedding=embedding) for *values, embedding in rows)
+
+    def __getitem__(self, position: int) -> Document:
+        return Document(**{name: column[position] for name, column in vars(self).items()})
+
+    def __setitem__(self, position: int, document: Document) -> None:
+        for name, column in vars(self).items():
+            column[position] = getattr(document, name)
+
+    def between(self, start: int, stop: int | None) -> "Documents":
+        return Documents(*(column[start:stop] for column in vars(self).values()))
+
+
 @dataclass(slots=True)
 class Page:
     """HTML that is not parsed yet, so that a worker can do it."""
@@ -76,4 +134,9 @@ class Page:
     encoding: str | None
 
 
-Record = Document | Page
+Record = Document | Documents | Page
+
+
+def slices(items: Iterable[Item]) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    return iter(lambda: list(islice(remaining, SLICE)), [])

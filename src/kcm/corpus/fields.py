@@ -1,17 +1,15 @@
 """Find the text, title, id, URL and date among a record's fields."""
 
-import html
 import logging
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, islice
+from collections.abc import Iterable, Mapping
+from itertools import chain
 from textwrap import shorten
 from typing import Any, NamedTuple
 
-from kcm.corpus.document import Document
-from kcm.corpus.nested import flattened
+from kcm.corpus.document import Documents
 from kcm.errors import InputError
 
 logger = logging.getLogger("kcm")
@@ -26,8 +24,6 @@ USUAL = {
 }
 # Fields that every document has, even a page.
 ATTRIBUTES = ("title", "url", "date")
-# Records looked at before the fields are chosen.
-_PREVIEW = 100
 # A text that only speaks of <div> has none of these.
 _MARKUP = re.compile(
     r"</(?:p|div|span|a|li|td|h[1-6]|strong|em|b|i|font|section|html)>|<br\s*/?>|<img\s",
@@ -188,148 +184,14 @@ def without_markup(text: str) -> str:
     return plain_text(text)
 
 
-def _text_field(record: Mapping[str, Any], names: Names, beside_text: set[str]) -> Names:
-    """The names for a record without its text field, which may have been renamed part-way.
-
-    Args:
-        beside_text: The fields of the records that had it.
-    """
-    new = [field for field in record if field not in beside_text and field not in names]
-    usual = [field for field in new if plain(field) in USUAL["text"] and record[field]]
-    if len(usual) == 1:
-        return names._replace(text=usual[0])
-    folded = set(map(plain, record))
-    if plain(names.text) in folded:
-        return names
-    others = [field for field in new if isinstance(record[field], str) and len(record[field]) > 10]
-    if names.text and others:
-        raise InputError(f"it has no field {names.text!r}, but {others[0]!r}: was that renamed?")
-    if not {plain(name) for name in names[:2] if name is not None} & folded:
-        raise InputError(f"it has no field {names.text or names.title!r}")
-    return names
-
-
-def _value(record: Mapping[str, Any], name: str | None) -> Any:
-    """A field in any letter case, or None."""
-    if name is None:
-        return None
-    if name in record:
-        return record[name]
-    return next((record[field] for field in record if plain(field) == plain(name)), None)
-
-
-def _identifier(value: Any) -> str:
-    if isinstance(value, dict | list):
-        return str(value)
-    if isinstance(value, bytes):
-        readable = value.isascii() and value.decode().isprintable()
-        return value.decode() if readable else value.hex()
-    return as_string(value) or ""
-
-
-def _document(record: Mapping[str, Any], names: Names, origin: str, scope: str | None) -> Document:
-    # This runs for every record, so a string or an absent value costs no call.
-    text, title, identifier, url, date, embedding = [
-        name if name is None else record[name] if name in record else _value(record, name)
-        for name in names
-    ]
-    if title is not None:
-        title = without_markup(as_string(title) or "")
-        if "&" in title and "title.rendered" in record:  # WordPress escapes its titles
-            title = html.unescape(title)
-    if url is not None:
-        url = (as_string(url) or "").strip() if isinstance(url, str | bytes) else None
-    if date is not None:
-        date = as_string(date) if isinstance(date, bytes) else date
-        date = None if is_missing(date) or date == "" else date
-    identifier = (identifier if type(identifier) is str else _identifier(identifier)).strip() or url
-    return Document(
-        identifier or origin,
-        without_markup(text if type(text) is str else as_string(text) or ""),
-        title or None,
-        date,
-        url or None,
-        record,
-        embedding=embedding,
-        origin=origin,
-        stable_id=bool(identifier),
-        scope=scope,
-    )
-
-
-def _extended(names: Names, row: Mapping[str, Any], wanted: Names) -> Names:
-    free = {plain(field): field for field in row if field not in names}
-    late = {
-        role: next((free[name] for name in wanted.wanted(role) if name in free), None)
-        for role in Names._fields[1:]
-        if getattr(names, role) is None
-    }
-    return names._replace(**late)
-
-
-def _fields_of(rows: list[Row], wanted: Names) -> dict[str, None]:
-    """The fields of a file's first rows. Usual names for the text that take turns count as one."""
-    records = [row for _, row in rows if not isinstance(row, str)]
-    fields = dict.fromkeys(name for row in records for name in row)
-    texts = [name for name in fields if plain(name) in USUAL["text"]]
-    if (
-        wanted.text is None
-        and len(texts) > 1
-        and all(sum(name in row for name in texts) < 2 for row in records)
-    ):
-        return {name: None for name in fields if name not in texts[1:]}
-    return fields
-
-
-def documents(
-    rows: Iterable[Row],
-    wanted: Names,
-    source: str,
-    *,
-    remembered: Remembered | None = None,
-    scope: str | None = None,
-) -> Iterator[Document]:
-    """A document for each row of a `source`, whose ids may be local to a `scope`."""
-    rows = ((place, row if isinstance(row, str) else flattened(row)) for place, row in rows)
-    preview = list(islice(rows, _PREVIEW))
-    remembered = remembered or Remembered()
-    fields = _fields_of(preview, remembered.under(wanted))
-    names = remembered.resolve(wanted, fields) if fields else None
-    beside_text = {
-        name
-        for _, row in preview
-        if names and not isinstance(row, str) and (names.text is None or names.text in row)
-        for name in row
-    }
-    for place, row in chain(preview, rows):
-        origin = f"{source}:{place}" if source else str(place)
-        if isinstance(row, str):
-            yield Document.unreadable(origin, row)
-            continue
-        try:
-            names = names or remembered.resolve(wanted, row)
-            if not row.keys() <= fields.keys():  # a title, id, URL or date may first appear late
-                fields |= dict.fromkeys(row)
-                names = _extended(names, row, remembered.under(wanted))
-            has_text = names.text is not None and not is_missing(row.get(names.text))
-            if has_text:
-                beside_text.update(row)
-            own_names = names if has_text else _text_field(row, names, beside_text)
-            yield _document(row, own_names, origin, scope)
-        except InputError as error:
-            known = _value(row, names.id if names else None)
-            identifier = origin if is_missing(known) else str(known)
-            yield Document(identifier, fields=row, error=str(error), origin=origin)
-
-
-def field_value(document: Document, name: str) -> Any:
-    """A field of a document's record, in any letter case; None if it has none."""
-    if name in document.fields:
-        return document.fields[name]
-    own = getattr(document, name) if name in ATTRIBUTES else None
-    return next(
-        (document.fields[field] for field in document.fields if plain(field) == plain(name)), own
-    )
+def field_values(documents: Documents, name: str) -> list[Any]:
+    """A field of each document's record, in any letter case; None where it has none."""
+    fields = dict.fromkeys(chain.from_iterable(documents.fields))
+    spellings = sorted((f for f in fields if plain(f) == plain(name)), key=lambda f: f == name)
+    values = getattr(documents, name) if name in ATTRIBUTES else [None] * len(documents)
+    for field in spellings:
+        values = [r.get(field, value) for r, value in zip(documents.fields, values, strict=True)]
+    return values
 
 
 def check_present(wanted: Iterable[str], present: Iterable[str], purpose: str) -> None:

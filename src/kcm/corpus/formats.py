@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, NamedTuple
 
-from kcm.corpus import delimited, fields, jsonfile, mail, streams
+from kcm.corpus import conversion, delimited, fields, jsonfile, mail, streams
 from kcm.corpus.document import Document, Page, Record
 from kcm.corpus.parquet import parquet_rows
 from kcm.corpus.sources import Source
@@ -200,7 +200,7 @@ def _workbook_records(
             yield None
             continue
         try:
-            yield from fields.documents(
+            yield from conversion.documents(
                 rows,
                 options.names,
                 f"{file.name}:{sheet}",
@@ -245,11 +245,13 @@ def records(source: Source, options: Options) -> Iterator[Record | Source | None
             from kcm.corpus.feeds import feed_rows
 
             feed, items = feed_rows(streams.document_text(_held(file), encoding))
-            yield from fields.documents(items, fields.Names(), name, scope=feed)
+            yield from conversion.documents(items, fields.Names(), name, scope=feed)
         elif file.format == "mail":
-            yield from fields.documents(mail.mail_rows(file.stream, encoding), fields.Names(), name)
+            yield from conversion.documents(
+                mail.mail_rows(file.stream, encoding), fields.Names(), name
+            )
         elif file.format in TABLES:
-            yield from fields.documents(
+            yield from conversion.documents(
                 table_rows(file, encoding, header),
                 options.names,
                 name,
@@ -273,4 +275,4 @@ def records(source: Source, options: Options) -> Iterator[Record | Source | None
                 for number, line in lines
                 if line.strip()
             )
-            yield from fields.documents(rows, fields.Names("text"), name)
+            yield from conversion.documents(rows, fields.Names("text"), name)

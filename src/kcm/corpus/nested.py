@@ -1,6 +1,7 @@
 """Nested records as flat ones, with dotted names."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 # What MongoDB and WordPress put around a plain value.
@@ -27,7 +28,7 @@ def _dotted(record: Mapping[Any, Any], prefix: str, depth: int) -> dict[str, Any
     return flat
 
 
-def flattened(record: Mapping[str, Any]) -> Mapping[str, Any]:
+def _flat(record: Any) -> Any:
     """The record with its inner fields too. Those of Elasticsearch's `_source` need no prefix."""
     if not isinstance(record, dict) or dict not in map(type, record.values()):
         return record
@@ -35,3 +36,9 @@ def flattened(record: Mapping[str, Any]) -> Mapping[str, Any]:
     if isinstance(source := record.get("_source"), dict):
         flat |= _dotted(source, "", 2)
     return flat
+
+
+def flattened(records: list[Any]) -> list[Any]:
+    """Each record with its inner fields. Most files have none, which is quickly seen for all."""
+    values = chain.from_iterable(record.values() for record in records if isinstance(record, dict))
+    return list(map(_flat, records)) if dict in set(map(type, values)) else records

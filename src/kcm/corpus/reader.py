@@ -4,11 +4,12 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from kcm.base.checks import check_choice
 from kcm.corpus import formats, sources, streams
-from kcm.corpus.document import Document, Page, Record
+from kcm.corpus.document import Document, Documents, Page, Record
 from kcm.corpus.fields import FieldError, LackingFieldError, Names, Remembered
 from kcm.errors import CutShortError, InputError
 
@@ -39,6 +40,12 @@ class ReadCounts:
             self.check()
         logger.warning("skipped %s", message)
 
+    def note_all(self, documents: Documents) -> None:
+        self.records += documents.error.count(None)
+        for position, error in enumerate(documents.error):
+            if error is not None:
+                self.note(documents[position])
+
     def check(self) -> None:
         """Fail if too many are unreadable. A limit below 1 is a share, and any other a count."""
         allowed = self.max_errors * self.records if self.max_errors < 1 else self.max_errors
@@ -51,13 +58,16 @@ class ReadCounts:
             )
 
 
-def parsed(record: Record) -> Document:
-    """The record as a document. An HTML page is parsed here."""
-    if not isinstance(record, Page):
-        return record
-    from kcm.corpus.pages import parse
+def parsed(page: Page) -> Document:
+    from kcm.corpus.pages import parse  # its libraries are slow to load
 
-    return parse(record)
+    return parse(page)
+
+
+def _documents_in(record: Record) -> Iterable[Document]:
+    if isinstance(record, Documents):
+        return record
+    return [parsed(record) if isinstance(record, Page) else record]
 
 
 class Corpus:
@@ -70,7 +80,7 @@ class Corpus:
         self.account = ReadCounts(max_errors)
 
     def __iter__(self) -> Iterator[Document]:
-        for document in map(parsed, self.records()):
+        for document in chain.from_iterable(map(_documents_in, self.records())):
             self.account.note(document)
             if document.error is None:
                 yield document

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from kcm.corpus.document import Document
+from kcm.corpus.document import Documents
 from kcm.kernels.keys import string_key
 
 MOST_FOLDERS = 1000
@@ -37,12 +37,15 @@ class Folders:
     def id_of(self, folder: str, name: str) -> str:
         return self._root(folder)[1] + name
 
-    def rooted(self, document: Document) -> Document:
-        """The document under its lasting id, with just a name for its folder."""
-        if not (folder := document.folder):
-            return document
+    def rooted(self, documents: Documents) -> Documents:
+        """The documents under their lasting ids, with just names for their folders."""
+        if not any(folders := documents.folder):
+            return documents
+        places = zip(folders, documents.id, strict=True)
         return replace(
-            document, id=self.id_of(folder, str(document.id)), folder=self._root(folder)[0]
+            documents,
+            id=[self.id_of(folder, str(id)) if folder else id for folder, id in places],
+            folder=[folder and self._root(folder)[0] for folder in folders],
         )
 
     @property

@@ -1,19 +1,16 @@
 """What is noted of each document as it is read, for its row in the table."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from kcm.base.encoding import json_bytes
-from kcm.corpus.dates import UNDATED, day_of
-from kcm.corpus.document import Document
-from kcm.corpus.fields import field_value, is_missing
+from kcm.corpus.dates import UNDATED, days_of
+from kcm.corpus.document import Documents
+from kcm.corpus.fields import field_values, is_missing
 from kcm.documents.table import Index
-from kcm.errors import InputError
 from kcm.kernels.keys import combine, string_key, string_keys
 from kcm.kernels.strings import Strings
 from kcm.text.batches import OPENING_CHARACTERS
@@ -22,16 +19,6 @@ from kcm.text.cleaning import clean
 TITLE_CHARACTERS = 200
 # About 25 Han characters or a dozen English words: enough to recognise a text by.
 OPENING_BYTES = 80
-
-
-def own_dates(documents: Sequence[Document]) -> np.ndarray:
-    """Each document's day, or UNDATED if it has none that can be read."""
-    days = np.full(len(documents), UNDATED, np.int32)
-    for position, document in enumerate(documents):
-        if document.date is not None:
-            with suppress(InputError):
-                days[position] = day_of(document.date)
-    return days
 
 
 def _opening(text: str) -> str:
@@ -46,12 +33,12 @@ def _opening(text: str) -> str:
     return opening + "…"
 
 
-def _captions(documents: Sequence[Document]) -> list[str]:
+def _captions(documents: Documents) -> list[str]:
     """Each one's title, or else its opening words."""
-    titles = [" ".join(d.title[:TITLE_CHARACTERS].split()) if d.title else "" for d in documents]
+    titles = [" ".join(t[:TITLE_CHARACTERS].split()) if t else "" for t in documents.title]
     starts = [
-        "" if title else document.text[:OPENING_CHARACTERS]
-        for title, document in zip(titles, documents, strict=True)
+        "" if title else text[:OPENING_CHARACTERS]
+        for title, text in zip(titles, documents.text, strict=True)
     ]
     texts = clean([start if isinstance(start, str) else " ".join(start) for start in starts])
     return [title or _opening(text) for title, text in zip(titles, texts, strict=True)]
@@ -62,18 +49,20 @@ def _stored(value: Any) -> str:
     return "" if missing else json_bytes(value).decode()
 
 
-def _names(documents: Sequence[Document], id_keys: np.ndarray, from_file: np.ndarray) -> np.ndarray:
+def _names(documents: Documents, id_keys: np.ndarray, from_file: np.ndarray) -> np.ndarray:
     """Another folder's index.html is another page, though the two have the same id."""
-    names = id_keys.copy()
-    names[from_file] = string_keys(f"{d.folder}/{d.id}" for d in compress(documents, from_file))
-    return names * np.array([document.stable_id for document in documents], bool)
+    names, files = id_keys.copy(), np.flatnonzero(from_file).tolist()
+    names[files] = string_keys(f"{documents.folder[n]}/{documents.id[n]}" for n in files)
+    return names * np.array(documents.stable_id, bool)
 
 
-def _column(document: Document) -> str | None:
+def _columns(documents: Documents) -> list[str | None]:
     """A crawler's URL is in no column, and names one page however much that changes."""
-    if document.origin and document.id == document.url and not document.fields:
-        return None
-    return (document.origin or "").rpartition(":")[0]
+    each = zip(documents.origin, documents.id, documents.url, documents.fields, strict=True)
+    return [
+        None if origin and id == url and not fields else (origin or "").rpartition(":")[0]
+        for origin, id, url, fields in each
+    ]
 
 
 def _keys_of_few(strings: list[str | None]) -> np.ndarray:
@@ -99,22 +88,22 @@ class Records:
     @classmethod
     def of(
         cls,
-        documents: Sequence[Document],
+        documents: Documents,
         digests: np.ndarray,
         *,
         fields: Sequence[str],
         titles: bool,
     ) -> "Records":
         """Note some documents, with the named `fields`, and with their `titles` if asked."""
-        values = {name: [_stored(field_value(d, name)) for d in documents] for name in fields}
+        values = {name: list(map(_stored, field_values(documents, name))) for name in fields}
         index = Index.unplaced(
-            ids=[str(document.id) for document in documents],
+            ids=list(map(str, documents.id)),
             titles=Strings.of(_captions(documents)) if titles else Strings.empty(len(documents)),
-            urls=Strings.of(document.url or "" for document in documents),
-            dates=own_dates(documents),
+            urls=Strings.of([url or "" for url in documents.url]),
+            dates=days_of(documents.date),
             fields={name: Strings.of(column) for name, column in values.items()},
         )
-        from_file = np.array([bool(document.folder) for document in documents], bool)
+        from_file = np.array(list(map(bool, documents.folder)), bool)
         keys = np.where(from_file, combine(digests, index.id_keys), digests)
         keys = np.where(index.dates == UNDATED, keys, combine(keys, index.dates.astype(np.uint64)))
         for name in sorted(fields):
@@ -124,11 +113,11 @@ class Records:
             index,
             digests,
             _names(documents, index.id_keys, from_file),
-            _keys_of_few([document.scope or None for document in documents]),
-            _keys_of_few(list(map(_column, documents))),
+            _keys_of_few([scope or None for scope in documents.scope]),
+            _keys_of_few(_columns(documents)),
             keys,
             from_file,
-            np.array([document.error is None for document in documents], bool),
+            np.array([error is None for error in documents.error], bool),
         )
 
     @classmethod

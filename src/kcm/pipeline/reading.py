@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from kcm.corpus.dates import UNDATED
+from kcm.corpus.document import Documents
 from kcm.corpus.fields import Remembered, check_present
 from kcm.corpus.reader import ReadCounts
 from kcm.documents.folders import Folders
@@ -51,7 +53,7 @@ def read(
         remembered=Remembered(run.field_names, indexing=True),
     )
     fields = run.fields if indexed else ()
-    parts = [Records.of([], np.empty(0, np.uint64), fields=fields, titles=indexed)]
+    parts = [Records.of(Documents.of([]), np.empty(0, np.uint64), fields=fields, titles=indexed)]
     notes = [(np.empty((0, SIGNATURE_BYTES), np.uint8), np.empty(0, bool))]
     spans: list[slice] = []
     errors: dict[int, str] = {}
@@ -61,14 +63,14 @@ def read(
     def tokens() -> Iterator[Tokens]:
         nonlocal dates
         for chunk, signed in chunks.finished(signatures, needs_embeddings=False):
-            rooted = list(map(folders.rooted, chunk.documents))
+            rooted = folders.rooted(chunk.documents)
             start = spans[-1].stop if spans else 0
             parts.append(Records.of(rooted, chunk.digests, fields=fields, titles=indexed))
             notes.append((signed, chunk.tokens.lengths > 0))
             spans.append(slice(start, start + len(rooted)))
-            errors.update((n, d.error) for n, d in enumerate(rooted, start) if d.error is not None)
-            present.update((name, None) for d in (rooted if fields else ()) for name in d.fields)
-            dates += sum(document.date is not None for document in rooted)
+            errors.update((n, e) for n, e in enumerate(rooted.error, start) if e is not None)
+            present.update(dict.fromkeys(chain.from_iterable(rooted.fields if fields else ())))
+            dates += sum(date is not None for date in rooted.date)
             advance(len(rooted))
             yield chunk.tokens
         if not spans:  # even an empty batch may change the map's date

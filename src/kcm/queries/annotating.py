@@ -1,11 +1,12 @@
 """The rows that `annotate` yields."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from kcm.corpus.fields import Remembered, check_present, field_value
+from kcm.corpus.fields import Remembered, check_present, field_values
 from kcm.documents.folders import Folders
 from kcm.documents.identity import identify
 from kcm.documents.records import Records
@@ -122,8 +123,8 @@ def _rows(
 def _ids(state: State, folders: Folders, chunk: TokenizedChunk) -> list[str]:
     """The ids under which the map has these documents, or would index them."""
     if (index := state.documents.index) is None:
-        return [str(document.id) for document in chunk.documents]
-    documents = list(map(folders.rooted, chunk.documents))
+        return list(map(str, chunk.documents.id))
+    documents = folders.rooted(chunk.documents)
     records = Records.of(documents, chunk.digests, fields=list(index.fields), titles=False)
     table = state.documents
     texts = Texts(table, state.vocabulary, records, [chunk.tokens])
@@ -148,15 +149,11 @@ def annotations(
 
     def rows() -> Iterator[dict[str, Any]]:
         for number, (chunk, results) in enumerate(chunks.finished(finish)):
-            if keep and not number and any(d.error is None for d in chunk.documents):
-                check_present(keep, (name for d in chunk.documents for name in d.fields), "keep")
-            kept = {
-                shown: [field_value(d, name) for d in chunk.documents]
-                for name, shown in names.items()
-            }
-            yield from _rows(
-                _ids(state, folders, chunk), results, kept, [d.error for d in chunk.documents]
-            )
+            some = chunk.documents
+            if keep and not number and None in some.error:
+                check_present(keep, chain.from_iterable(some.fields), "keep")
+            kept = {shown: field_values(some, name) for name, shown in names.items()}
+            yield from _rows(_ids(state, folders, chunk), results, kept, some.error)
 
     return rows()
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kcm.corpus.document import Document
+from kcm.corpus.document import Document, Documents
 from kcm.documents.query import Query
 from kcm.errors import InputError
 from kcm.kernels.keys import KeySet, string_keys, top_k
@@ -180,7 +180,7 @@ def _embedded(
         return None
     if state.embedding_dimensions and (encoder is not None or document.embedding is not None):
         embedder = Embedder(encoder, state.embedding_dimensions)
-        vectors = vectors._replace(embeddings=embedder([document]))
+        vectors = vectors._replace(embeddings=embedder(Documents.of([document])))
     return state.term_vectors.encode(vectors)
 
 

@@ -167,12 +167,12 @@ def enrich(
     embedder = Embedder(encoder, state.embedding_dimensions)
     batches = BatchTokenizer(pages, state.tokenizer, threads, embedder=embedder)
     for batch, described in batches.finished(_Describer(state)):
-        for document, description in zip(batch.documents, described, strict=True):
+        for document, description in zip(folders.rooted(batch.documents), described, strict=True):
             keywords, about, most_similar = description
             page = pages.waiting.popleft()
             if document.error is not None or not isinstance(page, Page):
                 continue
-            name = str(folders.rooted(document).id)
+            name = str(document.id)
             url = web_url(document.url)
             data: dict[str, Any] = {
                 "@context": "https://schema.org",

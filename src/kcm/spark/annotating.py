@@ -51,7 +51,7 @@ def _annotate_batches(shared: Any, count: int, batches: Iterator[Any]) -> Iterat
         with_nones = (column.astype(object).where(column.notna(), None) for column in batch)
         chunks = batches_of(zip(*with_nones, strict=True), state.tokenizer, embedder=embedder)
         for chunk, results in chunks.finished(finish):
-            results["error"] = [document.error for document in chunk.documents]
+            results["error"] = chunk.documents.error
             results["topics"] = [[share._asdict() for share in own] for own in results["topics"]]
             for name, column in columns.items():
                 column += results[name]

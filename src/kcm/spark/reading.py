@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kcm.corpus.document import Document
+from kcm.corpus.dates import days_of
+from kcm.corpus.document import Document, Documents
 from kcm.corpus.fields import Names
-from kcm.documents.records import own_dates
 from kcm.spark.frames import batches_of, by_position
 from kcm.spark.partitions import Partitions
 from kcm.text import reprints
@@ -44,9 +44,14 @@ def _tokenize(
     for documents, tokens, digests in batches:
         positions = np.arange(start, start + len(documents))
         start += len(documents)
-        readable = np.array([document.error is None for document in documents])
+        readable = np.array([error is None for error in documents.error])
         yield _Chunk(
-            tokens, positions, digests, reprints.signatures(tokens), own_dates(documents), readable
+            tokens,
+            positions,
+            digests,
+            reprints.signatures(tokens),
+            days_of(documents.date),
+            readable,
         )
 
 
@@ -148,7 +153,9 @@ def tokenize_frame(
     if embedder.dimensions is None and not embedder.encode:
         # Settled here, so that a partition without any cannot pass for one of a map without them.
         first = records.filter(lambda row: row[3] is not None).take(1) if names.embedding else []
-        embedder([Document(embedding=first[0][3])] if first else [Document(text="word")])
+        embedder(
+            Documents.of([Document(embedding=first[0][3])] if first else [Document(text="word")])
+        )
     tokenize = partial(_tokenize, tokenizer=tokenizer, embedder=embedder, dated=dated)
     chunks = Partitions(records.mapPartitionsWithIndex(tokenize), cleanup)
     if chunks.rdd.isEmpty():

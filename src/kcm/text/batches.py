@@ -1,24 +1,25 @@
 """From any input to chunks of tokens, in order, using all the cores."""
 
 import codecs
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from itertools import accumulate, starmap
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import xxhash
 
 from kcm.corpus import columns
-from kcm.corpus.dates import day_of
-from kcm.corpus.document import Document, Page, Record
+from kcm.corpus.dates import UNDATED, days_of, unreadable_date
+from kcm.corpus.document import Document, Documents, Page, Record
 from kcm.corpus.fields import Remembered
 from kcm.corpus.reader import MAX_ERRORS, Corpus, ReadCounts, parsed
-from kcm.errors import InputError
 from kcm.parallel.workers import parallel_map
 from kcm.text.embeddings import Embedder
-from kcm.text.tokenizer import Content, Tokenizer
+from kcm.text.tokenizer import Tokenizer
 from kcm.text.tokens import Tokens
 
 Result = TypeVar("Result")
@@ -32,7 +33,7 @@ _DOCUMENT_COST, _PAGE_BYTE_COST = 40, 0.15
 
 
 class TokenizedChunk(NamedTuple):
-    documents: list[Document]  # of a page's text, only the opening comes back from its worker
+    documents: Documents  # of a page's text, only the opening comes back from its worker
     tokens: Tokens
     digests: np.ndarray  # uint64: of each title and text
 
@@ -42,8 +43,17 @@ def digest(title: str, text: str | Iterable[str]) -> int:
     return xxhash.xxh3_64_intdigest(codecs.utf_16_le_encode(whole, "surrogatepass")[0])
 
 
-def _content(document: Document) -> Content:
-    return document.title or "", document.text
+class _Chunk(NamedTuple):
+    documents: Documents
+    pages: dict[int, Page]  # by position: those that are still to be parsed
+
+
+class _Contents(NamedTuple):
+    """What a worker needs of a chunk."""
+
+    titles: list[str | None]
+    texts: list[Any]
+    pages: dict[int, Page]
 
 
 class _ChunkTokenizer(NamedTuple):
@@ -52,47 +62,57 @@ class _ChunkTokenizer(NamedTuple):
     tokenizer: Tokenizer
     page_characters: int | None  # how much of a page's text is sent back
 
-    def __call__(
-        self, items: list[Content | Page]
-    ) -> tuple[Tokens, np.ndarray, dict[int, Document]]:
-        pages = {n: parsed(item) for n, item in enumerate(items) if isinstance(item, Page)}
-        contents = [
-            _content(pages[n]) if isinstance(item, Page) else item for n, item in enumerate(items)
-        ]
-        digests = np.array([digest(*content) for content in contents], np.uint64)
+    def __call__(self, chunk: _Contents) -> tuple[Tokens, dict[int, Document]]:
+        contents = list(zip([title or "" for title in chunk.titles], chunk.texts, strict=True))
+        pages = {n: parsed(page) for n, page in chunk.pages.items()}
+        for n, page in pages.items():
+            contents[n] = page.title or "", page.text
+        digests = np.fromiter(starmap(digest, contents), np.uint64)
         return (
             self.tokenizer(contents)._replace(digests=digests),
-            digests,
             {n: replace(d, text=d.text[: self.page_characters]) for n, d in pages.items()},
         )
 
 
-def _with_readable_date(record: Record) -> Record:
-    if isinstance(record, Document) and record.date is not None:
-        try:
-            day_of(record.date)
-        except InputError as error:
-            return replace(record.failed(error), date=None)
-    return record
+def _fail_unreadable_dates(documents: Documents) -> None:
+    for n in np.flatnonzero(days_of(documents.date) == UNDATED).tolist():
+        if (date := documents.date[n]) is not None:
+            documents[n] = replace(documents[n].failed(unreadable_date(date)), date=None)
 
 
-def _chunked(records: Iterable[Record]) -> Iterator[list[Record]]:
-    chunk: list[Record] = []
-    size, limit = 0.0, float(CHUNK_CHARACTERS)
-    read = 0.0
+def _sized(record: Record) -> tuple[Documents, list[float]]:
+    """A record's documents, and what each costs."""
+    if isinstance(record, Page):
+        return Documents.of([record.document]), [
+            len(record.data) * _PAGE_BYTE_COST + _DOCUMENT_COST
+        ]
+    some = record if isinstance(record, Documents) else Documents.of([record])
+    return some, [
+        len(text) * (1 if isinstance(text, str) else 5) + _DOCUMENT_COST for text in some.text
+    ]
+
+
+def _chunked(records: Iterable[Record]) -> Iterator[_Chunk]:
+    """Where a chunk ends follows from its texts alone, whatever slices they came in."""
+    parts: list[Documents] = []
+    pages: dict[int, Page] = {}
+    count, end, read = 0, float(CHUNK_CHARACTERS), 0.0
     for record in records:
-        chunk.append(record)
+        some, costs = _sized(record)
         if isinstance(record, Page):
-            size += len(record.data) * _PAGE_BYTE_COST + _DOCUMENT_COST
-        else:
-            size += len(record.text) * (1 if isinstance(record.text, str) else 5) + _DOCUMENT_COST
-        if size >= limit:
-            yield chunk
-            read += size
-            limit = min(max(_GROWTH * read, CHUNK_CHARACTERS), _LARGEST_CHUNK * CHUNK_CHARACTERS)
-            chunk, size = [], 0
-    if chunk:
-        yield chunk
+            pages[count] = record
+        totals = list(accumulate(costs, initial=read))[1:]
+        read = totals[-1]
+        while totals and totals[-1] >= end:
+            cut = bisect_left(totals, end) + 1
+            yield _Chunk(Documents.join([*parts, some.between(0, cut)]), pages)
+            size = max(_GROWTH * totals[cut - 1], CHUNK_CHARACTERS)
+            end = totals[cut - 1] + min(size, _LARGEST_CHUNK * CHUNK_CHARACTERS)
+            parts, pages, count, some, totals = [], {}, 0, some.between(cut, None), totals[cut:]
+        parts.append(some)
+        count += len(some)
+    if count:
+        yield _Chunk(Documents.join(parts), pages)
 
 
 class BatchTokenizer:
@@ -120,8 +140,7 @@ class BatchTokenizer:
         else:
             self._records = columns.documents(data, first, remembered)
             self.account = ReadCounts(max_errors)
-        if dated:
-            self._records = map(_with_readable_date, self._records)
+        self._dated = dated
         self._tokenizer, self._jobs, self._embedder = tokenizer, jobs, embedder
 
     def __iter__(self) -> Iterator[TokenizedChunk]:
@@ -131,12 +150,14 @@ class BatchTokenizer:
         self, finish: Callable[[Tokens], Result], *, needs_embeddings: bool = True
     ) -> Iterator[tuple[TokenizedChunk, Result]]:
         """Each chunk, with the result of `finish` on its tokens. That runs on a local thread."""
-        waiting: deque[list[Record]] = deque()
+        waiting: deque[Documents] = deque()
 
-        def work() -> Iterator[list[Content | Page]]:
-            for chunk in _chunked(self._records):
-                waiting.append(chunk)
-                yield [record if isinstance(record, Page) else _content(record) for record in chunk]
+        def work() -> Iterator[_Contents]:
+            for documents, pages in _chunked(self._records):
+                if self._dated:
+                    _fail_unreadable_dates(documents)
+                waiting.append(documents)
+                yield _Contents(documents.title, documents.text, pages)
 
         embedder = self._embedder
         # Embeddings are added here, in order, so a `finish` that needs them has to wait.
@@ -151,17 +172,18 @@ class BatchTokenizer:
             work(),
             self._jobs,
             portable=portable,
-            holds_gil=lambda items: isinstance(items[0], Page),
+            holds_gil=lambda chunk: bool(chunk.pages),
         )
         with closing(results):
-            for tokens, digests, pages, result in results:
-                documents = [pages.get(n, record) for n, record in enumerate(waiting.popleft())]
-                for document in documents:
-                    self.account.note(document)
+            for tokens, pages, result in results:
+                documents = waiting.popleft()
+                for position, page in pages.items():
+                    documents[position] = page
+                self.account.note_all(documents)
                 if embedder:
                     tokens = tokens._replace(embeddings=embedder(documents))
                 yield (
-                    TokenizedChunk(documents, tokens, digests),
+                    TokenizedChunk(documents, tokens, tokens.digests),
                     result if early else finish(tokens),
                 )
         self.account.check()

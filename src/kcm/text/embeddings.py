@@ -1,13 +1,12 @@
 """Users' own embeddings: those that the records carry, or else those of an encoder."""
 
 import logging
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import orjson
 
-from kcm.corpus.document import Document
+from kcm.corpus.document import Document, Documents
 from kcm.corpus.fields import is_missing
 from kcm.errors import InputError
 from kcm.kernels.linalg import unit_rows
@@ -17,8 +16,7 @@ logger = logging.getLogger("kcm")
 MAX_DIMENSIONS = 8192
 
 
-def _given(document: Document) -> bool:
-    value = document.embedding
+def _is_given(value: Any) -> bool:
     return not (is_missing(value) or (isinstance(value, str) and not value.strip()))
 
 
@@ -64,21 +62,20 @@ class Embedder:
         if encoder is not None and dimensions == 0:
             raise InputError("this map was built without embeddings: fit it again with the encoder")
 
-    def __call__(self, documents: Sequence[Document]) -> np.ndarray | None:
+    def __call__(self, documents: Documents) -> np.ndarray | None:
         """A row of unit length for each document, or None if the map has no embeddings."""
-        given = {
-            n: d.embedding for n, d in enumerate(documents) if d.embedding is not None and _given(d)
-        }
+        given = {n: v for n, v in enumerate(documents.embedding) if v is not None and _is_given(v)}
         if self.dimensions == 0 and not (given and self._building):
             if given and not self._warned:
                 logger.warning("the map was built without embeddings, so those given are not used")
                 self._warned = True
             return None
         # An empty or unreadable record is never placed, so it needs none.
+        contents = enumerate(zip(documents.title, documents.text, documents.error, strict=True))
         lacking = [
             n
-            for n, d in enumerate(documents)
-            if n not in given and (d.title or len(d.text)) and not d.error
+            for n, (title, text, error) in contents
+            if (title or len(text)) and not error and n not in given
         ]
         if self.encode and lacking:
             made = self.encode([_text(documents[n]) for n in lacking])
@@ -94,7 +91,7 @@ class Embedder:
         return self._stacked(documents, vectors, lacking)
 
     def _stacked(
-        self, documents: Sequence[Document], vectors: dict[int, np.ndarray], lacking: list[int]
+        self, documents: Documents, vectors: dict[int, np.ndarray], lacking: list[int]
     ) -> np.ndarray | None:
         if self.dimensions and lacking:
             document = documents[lacking[0]]
