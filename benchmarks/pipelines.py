@@ -1,8 +1,12 @@
 """Whole commands beside whole peer pipelines."""
 
+import gzip
+import json
+import re
 from functools import partial
 
 import numpy as np
+from sklearn.metrics import normalized_mutual_info_score
 
 import kcm
 from benchmarks import peers
@@ -14,8 +18,10 @@ from benchmarks.common import (
     heading,
     isolated,
     process,
+    records,
     row,
     timed,
+    topics_of,
 )
 
 
@@ -44,7 +50,56 @@ def serial_share(source):
     return 1 - sum(shared) / seconds
 
 
+def short_texts(data):
+    """Over 40,000 in each language, with their labels."""
+    english = [
+        row | {"id": f"{name} {row['id']}", "label": f"{name} {row['label']}"}
+        for name in ("en_banking", "en_stackoverflow", "en_stories")
+        for row in records(data, name)
+    ]
+    sentences = [
+        {"id": f"{row['id']} {number}", "text": text, "label": row["label"]}
+        for row in records(data, "zh_news")
+        for number, text in enumerate(re.findall(r"[^。\n]{15,}。", row["text"])[:2])
+    ]
+    return {"short English": english, "short Chinese": records(data, "zh_headlines") + sentences}
+
+
+def beside_the_plain_recipe(data, scratch):
+    heading(
+        "Whole processes, in turns",
+        *("Corpus", "Documents", "kcm", "NMI", "Plain recipe", "NMI", "Ratio", "One core over two"),
+    )
+    source, path, out = scratch / "texts.jsonl.gz", scratch / "map.kcm", scratch / "peer.npy"
+    corpora = {name: records(data, name) for name in ("zh_news", "en_newsgroups")}
+    for name, rows in (corpora | short_texts(data)).items():
+        with gzip.open(source, "wt", 6, encoding="utf-8") as stream:
+            stream.writelines(json.dumps(each, ensure_ascii=False) + "\n" for each in rows)
+        build = ("build", source, "-o", path, "--force")
+        runs = [
+            (
+                command(*build)[0],
+                process(peers.__file__, "plain", source, out)[0],
+                process("-m", "kcm", *build, "--jobs", 1)[0],
+            )
+            for _ in range(3)
+        ]
+        mine, theirs, one_core = np.median(runs, axis=0)
+        labels = [str(each["label"]) for each in rows]
+        row(
+            name,
+            f"{len(rows):,}",
+            duration(mine),
+            normalized_mutual_info_score(labels, topics_of(kcm.load(path), kcm.read(source))),
+            duration(theirs),
+            normalized_mutual_info_score(labels, np.load(out)),
+            f"{theirs / mine:.1f}x",
+            f"{one_core / mine:.2f}x",
+        )
+
+
 def run(data, scratch):
+    beside_the_plain_recipe(data, scratch)
     source, path, out = data / "zh_news.jsonl.gz", scratch / "news.kcm", scratch / "peer.npy"
     documents, labels, cut = corpus(data, "zh_news")
     heading(

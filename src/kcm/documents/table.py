@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from kcm.base.machine import release_pages
 from kcm.corpus.dates import UNDATED
 from kcm.documents.query import Query
 from kcm.documents.segments import AllWords, Segment, tidy
@@ -188,6 +189,11 @@ class Index(_Table):
             if isinstance(segment, AllWords):
                 yield span, segment.words(documents, boilerplate=boilerplate)
 
+    def release_pages(self) -> None:
+        """Stop what has been read of the map's file from counting as this process's memory."""
+        for segment in self.segments:
+            release_pages(segment.entries)
+
     def holds(self, keys: np.ndarray) -> np.ndarray:
         """A mask of the words that some document holds."""
         found = np.zeros(len(keys), bool)
@@ -340,4 +346,6 @@ class DocumentTable(_Table):
         index = other.index
         if self.index and index:
             index = Index.join([self.index, index], threads)
-        return replace(self, **_joined([_columns(self), _columns(other)]), index=index)
+        columns = _joined([_columns(self), _columns(other)])
+        release_pages(self.keys)
+        return replace(self, **columns, index=index)

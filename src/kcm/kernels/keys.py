@@ -123,6 +123,10 @@ class KeyCounter:
         self._uncounted = [keys]
         self._keys, self._counts = NO_KEYS, np.empty(0, np.float32)  # ascending keys
 
+    def __getstate__(self) -> dict[str, object]:
+        """Between machines, each key travels once."""
+        return vars(self.compacted())
+
     @property
     def size(self) -> int:
         """How many keys it holds in memory."""

@@ -228,8 +228,8 @@ def build(
         state = stories.with_stories_found(state, prepared.sample.rows, clusters, threads)
     with stage("placing"):
         matcher = state.matcher.with_homes(topics.homes, topics.regions.margin)
-        state, assignments = place_and_record(state, matcher, batch, learned, trained.winners)
         fits = score_as_new(matcher, prepared.sample, threads)
+        state, assignments = place_and_record(state, matcher, batch, learned, trained.winners)
         state = with_copies_together(state.with_history(poor_fit=fit_quantile(fits, POOR_SHARE)))
     columns = prepared.block.columns
     del learned, prepared  # the vectors are the largest thing left

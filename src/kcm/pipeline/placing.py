@@ -57,6 +57,7 @@ def score_as_new(matcher: Matcher, sample: Vectors, threads: int) -> np.ndarray:
         fits = matcher.assign(some, previous=matcher.assign(some).neurons).fits
         return fit_histogram(fits, some.sample_weight)
 
+    matcher.prepare(threads)
     rows = evenly(np.arange(sample.rows.height), _FIT_STEPS)
     return np.sum(thread_map(of, np.array_split(rows, 4), threads), axis=0)
 
@@ -78,6 +79,7 @@ def place_and_record(
     matcher.prepare(batch.threads)
     place = partial(_place_chunk, matcher=matcher, per_document=batch.per_document)
     assignments = learned.vectors.reduce(place, Assignments.merge)
+    matcher.codebook.release()
     subtopics = replace(state.subtopics, sizes=state.subtopics.sizes + assignments.subtopic_sizes)
     state = replace(state, hits=state.hits + assignments.hits, subtopics=subtopics)
     return batch.record(state, learned, assignments, winners), assignments

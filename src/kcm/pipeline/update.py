@@ -124,7 +124,9 @@ def _with_new_terms(state: State, batch: Batch) -> tuple[State, Learned]:
 
 def _matched(matcher: Matcher, learned: Learned, threads: int) -> Chunks[_Matched]:
     matcher.prepare(threads)
-    return learned.vectors.map(partial(_Matched.of, matcher))
+    matched = learned.vectors.map(partial(_Matched.of, matcher))
+    matcher.codebook.release()
+    return matched
 
 
 def _trained(state: State, matched: Chunks[_Matched], batch: Batch) -> Trained:

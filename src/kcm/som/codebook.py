@@ -134,6 +134,10 @@ class Codebook:
         if threads > 1:
             self._table(Rows.empty(0, 0).binary(), ALWAYS, threads)
 
+    def release(self) -> None:
+        """Free the dense rows, which may be larger than the sums."""
+        self._tables = {}
+
     @cached_property
     def _signed(self) -> bool:
         return bool(self.sums.data.min(initial=0) < 0)

@@ -15,7 +15,7 @@ from kcm.som.neighbourhood import Neighbourhood
 
 # A dense row pays once it is at most this many bytes for each neuron that holds the term.
 BYTES_PER_ENTRY = 28
-MOST_BYTES = 128_000_000
+MOST_BYTES = 64_000_000
 _GRAIN = 300_000
 
 

@@ -4,6 +4,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
+from kcm.text import _tokens
+
 include "../kernels/_mix.pxi"
 
 # Keys are stored in maps, so this constant and `hash_spans` are part of the file format.
@@ -115,6 +117,72 @@ def joined_runs(const int32_t[::1] words, const uint8_t[::1] flags, const uint64
             starts[filled], found[filled] = at, key
             filled += flags[at + 1] & flags[at + size - 1] & 1
     return starts_array[:filled], keys_array[:filled]
+
+
+def letter_cases(tokens):
+    """Masks of the tokens whose capital marks a name, and of those in a heading in capitals.
+
+    A sentence or a line whose words nearly all have capitals is a heading.
+
+    tokens: in, a `Tokens`
+    Returns (tokens,) each.
+    """
+    cdef const int32_t[::1] words = tokens.words, codes = tokens.spelled.indices
+    cdef const int64_t[::1] bounds = tokens.spelled.indptr
+    cdef const uint8_t[::1] flags = tokens.flags
+    # For each word: whether it starts with a capital, and whether it then has no small letter.
+    cdef uint8_t[:, ::1] by_word = np.zeros((len(bounds), 2), np.uint8)
+    result = np.zeros((2, len(words)), bool)
+    cdef uint8_t[:, ::1] masks = result
+    cdef uint8_t opens = _tokens.OPENS, in_title = _tokens.IN_TITLE
+    cdef Py_ssize_t word, at, start = 0, stop, capitals, uppers, length
+    cdef bint is_title, is_heading, is_shouted
+    with nogil:
+        for word in range(bounds.shape[0] - 1):
+            if c"A" <= codes[bounds[word]] <= c"Z" or 0xC0 <= codes[bounds[word]] <= 0xDE:
+                by_word[word, 0] = by_word[word, 1] = True
+                for at in range(bounds[word], bounds[word + 1]):
+                    by_word[word, 1] &= not c"a" <= codes[at] <= c"z"
+        while start < words.shape[0]:
+            stop, capitals, uppers = start, 0, 0
+            while stop == start or stop < words.shape[0] and not flags[stop] & opens:
+                capitals += by_word[words[stop], 0]
+                uppers += by_word[words[stop], 1]
+                stop += 1
+            length = stop - start
+            is_title = flags[start] & in_title
+            is_heading = capitals >= 0.85 * length and length >= (2 if is_title else 6)
+            is_shouted = uppers >= 0.85 * length and length >= (2 if is_title else 3)
+            for at in range(start, stop if capitals else start):
+                masks[0, at] = by_word[words[at], 0] & (not is_heading)
+                masks[1, at] = by_word[words[at], 1] & is_shouted
+            start = stop
+    return result[0], result[1]
+
+
+def mean_by_term(const int32_t[:, ::1] terms, const float[::1] scores, const float[::1] at_edges,
+                 Py_ssize_t width):
+    """Each term's mean score over its uses. A use scores as its first token, and a phrase's at
+    least as the edges before and after it.
+
+    terms: in, (sizes, tokens), as for `distinct_terms`
+    scores: in, (tokens,)
+    at_edges: in, (tokens + sizes,): for the edge before each token
+    Returns (width,).
+    """
+    sums_array = np.zeros((width, 2))
+    cdef double[:, ::1] sums = sums_array
+    cdef Py_ssize_t n, at
+    cdef float score
+    with nogil:
+        for n in range(terms.shape[0]):
+            for at in range(terms.shape[1]):
+                if terms[n, at] < 0:
+                    continue
+                score = max(scores[at], at_edges[at], at_edges[at + n + 1]) if n else scores[at]
+                sums[terms[n, at], 0] += score
+                sums[terms[n, at], 1] += 1
+    return sums_array[:, 0] / np.maximum(sums_array[:, 1], 1)
 
 
 def min_hashes(const uint64_t[::1] keys, const int64_t[::1] indptr):

@@ -7,7 +7,7 @@ import numpy as np
 from kcm.kernels.keys import KeySet
 from kcm.kernels.rows import Rows, offsets, take_spans
 from kcm.text import _terms
-from kcm.text._tokens import IN_TITLE, JOINED, OPENS
+from kcm.text._tokens import JOINED, OPENS
 
 LONGEST_PHRASE = 3
 
@@ -40,40 +40,8 @@ class Tokens(NamedTuple):
         return self.spelled.indices.take(self.spelled.indptr[:-1]) >= 0x3400
 
     def cases(self) -> tuple[np.ndarray, np.ndarray]:
-        """Masks of the tokens whose capital marks a name, and of those in a heading in capitals.
-
-        A sentence or a line whose words all have capitals is a heading.
-        """
-        codes, firsts = self.spelled.indices, self.spelled.indptr[:-1]
-        capital = (
-            (codes >= ord("A")) & (codes <= ord("Z")) | (codes >= 0xC0) & (codes <= 0xDE)
-        ).take(firsts)
-        if not capital.any() or not len(self.words):
-            return np.zeros(len(self.words), bool), np.zeros(len(self.words), bool)
-        some = self.spelled.take(np.flatnonzero(capital))
-        lower = (some.indices >= ord("a")) & (some.indices <= ord("z"))
-        upper = capital.copy()
-        upper[capital] = ~np.logical_or.reduceat(lower, some.indptr[:-1])
-        opens = self.flags & OPENS > 0
-        opens[0] = True
-        starts = np.flatnonzero(opens)
-        lengths = np.diff(starts, append=len(opens))
-        in_title = self.flags[starts] & IN_TITLE > 0
-        capitals = np.flatnonzero(capital.take(self.words))
-        sentences = np.searchsorted(starts, capitals, "right") - 1
-
-        def throughout(which: np.ndarray, least: int) -> np.ndarray:
-            """Whether each capital's sentence is nearly all of the capitals under a mask."""
-            counts = np.bincount(sentences[which], minlength=len(starts))
-            return ((counts >= 0.85 * lengths) & (lengths >= np.where(in_title, 2, least)))[
-                sentences
-            ]
-
-        names, shouted = np.zeros((2, len(opens)), bool)
-        upper = upper.take(self.words.take(capitals))
-        names[capitals] = ~throughout(np.ones(len(capitals), bool), 6)
-        shouted[capitals] = upper & throughout(upper, 3)
-        return names, shouted
+        """Masks of the tokens whose capital marks a name, and of those in a heading in capitals."""
+        return _terms.letter_cases(self)
 
     def where(self, keep: np.ndarray) -> "Tokens":
         """The same documents with only some tokens. Flags stay true if whole passages go."""

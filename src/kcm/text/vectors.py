@@ -13,6 +13,7 @@ from kcm.kernels.linalg import column_counts
 from kcm.kernels.rows import Rows, spans
 from kcm.kernels.sampling import at_random
 from kcm.parallel.chunks import Chunks
+from kcm.text import _terms
 from kcm.text._tokens import AFTER, AFTER_NUMBER, IN_TITLE, IN_TITLE_TAIL, JOINED
 from kcm.text.boilerplate import Boilerplate, find_boilerplate
 from kcm.text.learning import Candidates, VocabularyLimits, grow
@@ -63,18 +64,8 @@ def _margin_scores(tokens: Tokens, terms: np.ndarray, rows: Rows) -> np.ndarray:
     chance = min(scores.mean() if len(scores) else 0, 0.5)
     longer = np.zeros(len(names) + LONGEST_PHRASE, bool)
     longer[1 : len(names)] = names[1:] & names[:-1] & (tokens.flags[1:] & JOINED > 0)
-    starts = [np.flatnonzero(row >= 0) for row in terms]
-    found = np.concatenate([row.take(own) for row, own in zip(terms, starts, strict=True)])
-    uses = [scores.take(starts[0])]
-    uses += [
-        np.maximum(scores.take(own), PIECE_SCORE * (longer.take(own) | longer.take(own + size)))
-        for size, own in enumerate(starts[1:], 2)
-    ]
-    totals = np.bincount(found, np.concatenate(uses))
-    counts = np.bincount(found)
-    return ((totals.take(rows.indices) / counts.take(rows.indices) - chance) / (1 - chance)).astype(
-        np.float32
-    )
+    means = _terms.mean_by_term(terms, scores, PIECE_SCORE * longer, rows.width)
+    return ((means - chance) / (1 - chance)).astype(np.float32).take(rows.indices)
 
 
 def _token_counts(tokens: Tokens) -> np.ndarray:

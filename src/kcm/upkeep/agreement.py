@@ -21,6 +21,7 @@ def with_unplaced_placed(state: State, threads: int) -> State:
     if not (known := vectors.rows.lengths > 0).any():
         return state
     assigned = state.matcher.assign(vectors.take(known))
+    state.codebook.release()
     placed = index.with_rows(rows[known], summed_on=assigned.neurons, **assigned._asdict())
     state = replace(state, documents=replace(state.documents, index=placed))
     return with_rows_added(state, rows[known], threads)

@@ -44,6 +44,7 @@ def _contribution(
     if index is None:
         return Contribution(frequencies, sums)
     for span, counts in index.counts(rows, words, boilerplate=False):
+        index.release_pages()
         amount, neuron = amounts[rows[span]], index.summed_on[rows[span]]
         frequencies += np.bincount(counts.indices, np.repeat(amount, counts.lengths), len(words))
         columns = transposed(counts.binary(), threads).between(0, terms)
