@@ -222,8 +222,11 @@ def test_short_pages_list_pages_and_encodings(read):
 
 
 def test_limits_of_a_page(read):
-    with pytest.raises(InputError, match="nested deeper than the limit of 512"):
-        read("a.html", "<div>" * 100_000 + "x")
+    # Parsed whole, each of these would take hours.
+    for deep in ("<div>" * 10**6, "<br>" * 5000 + "<ul><li>" * 10**6 + "</li></ul>" * 10**5):
+        with pytest.raises(InputError, match="nested deeper than the limit of 512"):
+            read("a.html", deep + "x")
+    assert read("a.html", "<p>moon<br>" * 5000)[0].text.count("moon") == 5000
     with pytest.raises(InputError, match="limit of 16 MB"):
         read("a.html.gz", gzip.compress(b"a" * (MOST_BYTES + 1), 1))
 

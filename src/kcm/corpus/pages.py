@@ -24,6 +24,7 @@ SUBSTANTIAL = 50
 # A dateline is looked for in so many characters after the headline.
 DATELINE_CHARACTERS = 200
 
+_TAG = re.compile("<(/?)[A-Za-z]")
 _TOO_DEEP = ">".join("*" * DEEPEST)
 # HTML would take all that follows one of these for its content.
 _SELF_CLOSED = re.compile(
@@ -145,16 +146,33 @@ def _as_html(markup: str) -> str:
     return _CDATA.sub(lambda found: html.escape(found[1], quote=False), markup)
 
 
+def _tree(markup: str) -> Any:
+    """The parsed page, unless it is too deep.
+
+    The parser too takes the square of the depth. So wherever the count of unclosed tags has
+    doubled, the page up to there is tried first.
+    """
+    ends, unclosed, limit = [], 0, 8 * DEEPEST
+    for tag in _TAG.finditer(markup) if markup.count("<") > 2 * limit else ():
+        unclosed = max(unclosed - 1, 0) if tag[1] else unclosed + 1
+        if unclosed > limit:
+            ends.append(tag.start())
+            limit *= 2
+    for end in (*ends, None):
+        tree = LexborHTMLParser(markup[:end])
+        if tree.body is not None and tree.body.css_first(_TOO_DEEP):
+            raise InputError(f"nested deeper than the limit of {DEEPEST} elements")
+    return tree
+
+
 def parse(page: Page) -> Document:
     try:
         markup = _as_html(document_text(page.data, page.encoding))
+        tree = _tree(markup)
     except InputError as error:
         return page.document.failed(error)
-    tree = LexborHTMLParser(markup)
     if tree.body is None:
         return replace(page.document, title=_title(tree))
-    if tree.body.css_first(_TOO_DEEP):
-        return page.document.failed(f"nested deeper than the limit of {DEEPEST} elements")
     linked = list(_linked_data(tree))
     url = _attribute(tree, 'link[rel="canonical"]', "href")
     tree.body.strip_tags(["script", "style", "svg"])
