@@ -8,6 +8,11 @@ import numpy as np
 include "_mix.pxi"
 include "_prefetch.pxi"
 
+cdef enum:
+    BLOCK = 256  # keys that are looked up together
+    RADIX_BITS = 10
+    FEW_KEYS = 24  # that are sorted by insertion
+
 
 cdef inline Py_ssize_t probe(
     const int32_t* slots, uint64_t mask, const uint64_t* known, uint64_t key
@@ -90,23 +95,33 @@ def find_keys(const int32_t[::1] slots, const uint64_t[::1] known, const uint64_
     """Each key's position in `known`, or -1.
 
     slots: in, (a power of two,): the table from `number_keys`
-    known: in, (distinct keys,)
+    known: in, (distinct keys,), at least one
     keys: in, (keys,)
     Returns (keys,).
     """
     result = np.empty(keys.shape[0], np.int32)
     cdef int32_t[::1] numbers = result
-    cdef Py_ssize_t at
+    cdef Py_ssize_t waiting[BLOCK]
+    cdef uint64_t places[BLOCK]
+    cdef uint64_t mask = slots.shape[0] - 1
+    cdef Py_ssize_t block, nth, count, left, at
     with nogil:
-        for at in range(keys.shape[0]):
-            look_ahead(&slots[0], slots.shape[0] - 1, &known[0], &keys[at], keys.shape[0] - at)
-            numbers[at] = slots[probe(&slots[0], slots.shape[0] - 1, &known[0], keys[at])]
+        for block in range((keys.shape[0] + BLOCK - 1) // BLOCK):
+            left = min(keys.shape[0] - block * BLOCK, BLOCK)
+            for nth in range(left):
+                waiting[nth] = block * BLOCK + nth
+                places[nth] = mix(keys[waiting[nth]]) & mask
+            # A round probes once for each waiting key. Without branches, its cache misses overlap.
+            while left:
+                count, left = left, 0
+                for nth in range(count):
+                    numbers[waiting[nth]] = slots[places[nth]]
+                    prefetch(&known[0] + max(slots[places[nth]], 0))
+                for nth in range(count):
+                    at = waiting[nth]
+                    waiting[left], places[left] = at, (places[nth] + 1) & mask
+                    left += (numbers[at] >= 0) & (known[max(numbers[at], 0)] != keys[at])
     return result
-
-
-cdef enum:
-    RADIX_BITS = 10
-    FEW_KEYS = 24
 
 
 cdef void sort_between(uint64_t* keys, uint64_t* spare, Py_ssize_t count) noexcept nogil:

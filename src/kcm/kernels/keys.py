@@ -100,7 +100,9 @@ def top_k(values: np.ndarray, count: int) -> np.ndarray:
         return np.arange(len(values))
     if count <= 0:
         return np.arange(0)
-    least = np.partition(values, -count)[-count]
+    # Most counts are the lowest, and so many ties slow a partition down.
+    higher = values[values > (least := values.min())]
+    least = np.partition(higher, -count)[-count] if len(higher) >= count else least
     keep = values > least
     keep[np.flatnonzero(values == least)[: count - np.count_nonzero(keep)]] = True
     return np.flatnonzero(keep)

@@ -25,10 +25,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Final = TypeVar("Final")
 
-# Starting workers costs about this many chunks' time.
-WORTH_STARTING = 6
+# Threads share most of the work on a text, so workers pay for their start only after many chunks.
+WORTH_STARTING = 18
 # A chunk that threads cannot share at all counts as this many.
-_GIL_BOUND = 4
+_GIL_BOUND = 10
 # One reader cannot feed more, and each holds its own dictionary.
 MOST_WORKERS = 12
 # glibc would hand each chunk's arrays back to the system, and fault them in again for the next.
