@@ -105,7 +105,7 @@ def _train(
     topics' regions. Without them the topics are found on the finished map."""
     learned, grid, sample, block, metric, term_vectors = prepared
     training, threads, count = options.training, batch.threads, learned.counted.rows
-    vocabulary, epochs = learned.lexicon.vocabulary, training.epochs_for(count)
+    vocabulary, epochs = learned.lexicon.vocabulary, training.epochs_for(count, grid)
     wanted = TopicOptions(
         _cluster_count(options, earlier), options.seeds, options.tokenizer, vocabulary, threads
     )

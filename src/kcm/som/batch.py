@@ -1,5 +1,6 @@
 """Batch training. The epochs before the last see a sample, and the last sees every row."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -15,14 +16,19 @@ from kcm.som.metric import Metric
 from kcm.som.regions import Regions
 from kcm.som.sums import Sums, Trained
 
-# More epochs fit a little better, and each costs a search of every row.
-EPOCHS = 3
+# The epochs of a map up to this wide. More fit a little better, and each searches every row.
+EPOCHS, USUAL_SIDE = 3, 32
 # The finished map's neighbourhood, in cells. Wider orders the map better but blurs its neurons.
 SIGMA = 0.75
 # The first and last epoch's, in sigmas. Ending narrower than the finished map sharpens borders.
 FIRST_WIDTH, LAST_WIDTH = 2.0, 0.8
 # Rows in the sample, and the least for each neuron. More are slower, and fit a little better.
 SAMPLE_ROWS, SAMPLE_ROWS_PER_NEURON = 25_000, 16
+
+
+def default_epochs(grid: Grid) -> int:
+    """A finer map has more detail to settle, so each doubling of its side adds an epoch."""
+    return EPOCHS + max(round(math.log2(math.sqrt(grid.size) / USUAL_SIDE)), 0)
 
 
 def sample_size(grid: Grid) -> int:

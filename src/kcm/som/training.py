@@ -55,9 +55,11 @@ class TrainingOptions(NamedTuple):
     def grid_for(self, count: float) -> Grid:
         return self.grid or self.kind.for_documents(count)
 
-    def epochs_for(self, count: int) -> int:
-        default = batch.EPOCHS if self.algorithm == "batch" else online.default_epochs(count)
-        return self.epochs or default
+    def epochs_for(self, count: int, grid: Grid) -> int:
+        is_batch = self.algorithm == "batch"
+        return self.epochs or (
+            batch.default_epochs(grid) if is_batch else online.default_epochs(count)
+        )
 
     def check_fits(self, grid: Grid, terms: int) -> None:
         """Refuse a map whose weights would not fit in memory as a dense matrix.
@@ -89,7 +91,7 @@ class TrainingOptions(NamedTuple):
 
         Online training takes them all at once, and has no winners.
         """
-        total = self.epochs_for(count)
+        total = self.epochs_for(count, grid)
         common: dict[str, Any] = {"seed": self.seed, "on_epoch": on_epoch}
         if self.algorithm == "batch":
             widths = batch.widths_for(total, self.sigma)[epochs]
