@@ -436,9 +436,10 @@ def search(rows, codebook, table, const float[:, ::1] dense, const float[:, ::1]
                 prefetch(coarse.rows + common_slots[nth] * coarse.words)
                 prefetch(fine.rows + common_slots[nth] * fine.words)
             for nth in range(rare):
-                at = sums.indptr[x.indices[rare_at[nth]]]
-                prefetch(sums.indices + at)
-                prefetch(sums.values + at)
+                term = x.indices[rare_at[nth]]
+                for at in range(sums.indptr[term] // LANES, sums.indptr[term + 1] // LANES + 1):
+                    prefetch(sums.indices + at * LANES)
+                    prefetch(sums.values + at * LANES)
             memset(s.raw, 0, s.size * sizeof(float))
             if in_bytes:
                 add_bytes(s.raw, &coarse, &common_slots[0], common)

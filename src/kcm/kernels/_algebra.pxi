@@ -107,6 +107,9 @@ cdef inline void add_floats(
         a, b = rows + slots[row] * stride, rows + slots[row + 1] * stride
         c, d = rows + slots[row + 2] * stride, rows + slots[row + 3] * stride
         xa, xb, xc, xd = x[row], x[row + 1], x[row + 2], x[row + 3]
+        for row in range(row + 8, min(row + 12, count)):
+            for i in range(min(size // LANES, 4)):
+                prefetch(rows + slots[row] * stride + i * LANES)
         for i in range(size):
             total[i] += (xa * a[i] + xb * b[i]) + (xc * c[i] + xd * d[i])
     for row in range(count - count % 4, count):
