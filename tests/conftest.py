@@ -86,7 +86,12 @@ def cli(capsys, tmp_path, monkeypatch):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--fuzz-rounds", type=int, default=60, help="forged files of each kind")
+    parser.addoption(
+        "--fuzz-rounds",
+        type=int,
+        default=60,
+        help="forged files of each kind, and random chunks of text",
+    )
     parser.addoption("--kills", type=int, default=8, help="updates to kill at random moments")
 
 

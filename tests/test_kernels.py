@@ -1,5 +1,6 @@
 """Each kernel against the NumPy reference, and every variant against the others."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import sparse
 import kcm
 from kcm.kernels import available_variants, core, linalg
 from kcm.kernels._keys import sort_keys
-from kcm.kernels.keys import KeyCounter, KeySet, distinct_in_runs, factorize
+from kcm.kernels.keys import KeyCounter, KeySet, distinct_in_runs, factorize, top_k
 from kcm.kernels.rows import Rows
 from kcm.som.blocks import Block, Part
 from kcm.som.codebook import Codebook
@@ -286,3 +287,16 @@ def test_keys_are_sorted_however_they_are_spread(count):
         wanted = np.sort(keys)
         sort_keys(keys)
         np.testing.assert_array_equal(keys, wanted)
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 150, 299, 400])
+def test_the_largest_values_are_found_among_many_ties(count):
+    values = np.random.default_rng(0).zipf(2, 300).astype(np.float32)
+    wanted = np.sort(np.argsort(-values, kind="stable")[:count])
+    np.testing.assert_array_equal(top_k(values, count), wanted)
+
+
+def test_a_counter_travels_with_each_key_once():
+    pickled = pickle.dumps(KeyCounter(np.arange(100_000, dtype=np.uint64) % np.uint64(4)))
+    assert len(pickled) < 2000
+    assert pickle.loads(pickled).at_least(1)[1].tolist() == [25_000] * 4

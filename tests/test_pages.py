@@ -65,6 +65,15 @@ def test_the_date_is_found(page, markup):
     assert page(markup + ARTICLE).date == "2019-07-08"
 
 
+@pytest.mark.parametrize(
+    "markup", ['<p id="par_id3120190708">', '<svg xmlns="http://www.w3.org/2000/svg"></svg>']
+)
+def test_a_page_without_a_year_is_not_searched_for_a_date(page, monkeypatch, markup):
+    monkeypatch.setattr("htmldate.find_date", lambda *_, **__: "2019-07-08")
+    assert page(markup + ARTICLE).date is None
+    assert page(markup + "<p>Since 2019</p>" + ARTICLE).date == "2019-07-08"
+
+
 def test_headings_with_links_to_edit_them_are_no_teasers(page):
     links = "<a href=/v>edit this part</a> <a href=/s>edit the source</a>"
     sections = "".join(f"<h2>Part {n} {links}</h2><p>{line}</p>" for n, line in enumerate(LINES))

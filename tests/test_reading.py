@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -17,6 +18,8 @@ import kcm
 from kcm.corpus.dates import day_of, iso
 from kcm.corpus.document import MOST_BYTES
 from kcm.errors import InputError
+from kcm.text.batches import BatchTokenizer
+from kcm.text.tokenizer import Tokenizer
 
 SIMPLIFIED = "今年的旅游市场十分火爆，许多游客选择前往海边度假，酒店和机票的价格都有所上涨。"
 TRADITIONAL = "今年的旅遊市場十分火爆，許多遊客選擇前往海邊度假，酒店和機票的價格都有所上漲。"
@@ -321,3 +324,39 @@ def test_a_title_that_first_appears_late_is_read(read):
 def test_a_map_in_a_crawls_folder_is_no_document(map_file):
     (map_file.parent / "a.txt").write_text("moon")
     assert [d.id for d in kcm.read(map_file.parent)] == ["a.txt"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_record_reads_alike_among_plain_and_odd_ones(read, seed):
+    odd = [
+        {"text": None, "title": "Only a title"},
+        {"text": ["two", "lines"], "id": 7},
+        {"text": {"not": "a text"}, "id": "bad"},
+        {"TEXT": "in capitals", "id": None},
+        {"text": "<p>marked up</p>", "url": " https://example.org/ ", "id": " "},
+        {"text": "nested", "id": {"$oid": "5f"}, "date": ""},
+        12,
+    ]
+    head = {"id": "a", "text": "plain", "title": "T", "url": None, "date": "2026-01-02"}
+    rng = np.random.default_rng(seed)
+    records = [odd[n] if n < len(odd) else head for n in rng.integers(0, 40 * 3**seed, 450)]
+
+    def described(records):
+        lines = "\n".join(map(json.dumps, [head] * 100 + records))
+        found = read("a.jsonl", lines, max_errors=0.9)[100:]
+        return [(d.stable_id and d.id, d.text, d.title, d.url, d.date, d.fields) for d in found]
+
+    alone = {json.dumps(record): described([record]) for record in (*odd, head)}
+    assert described(records) == [each for r in records for each in alone[json.dumps(r)]]
+
+
+def test_chunks_end_alike_however_their_texts_come(monkeypatch):
+    monkeypatch.setattr("kcm.text.batches.CHUNK_CHARACTERS", 900)
+    texts = ["moon " * length for length in np.random.default_rng(0).integers(0, 300, 700) // 7]
+    tokenizer, sizes = Tokenizer.of("rjieba", None, None), []
+    for size in (1, 100, 1000):
+        monkeypatch.setattr("kcm.corpus.document.SLICE", size)
+        chunks = [chunk.documents.text for chunk in BatchTokenizer(texts, tokenizer, 1)]
+        assert [text for chunk in chunks for text in chunk] == texts
+        sizes.append(list(map(len, chunks)))
+    assert sizes[0] == sizes[1] == sizes[2] and len(sizes[0]) > 20

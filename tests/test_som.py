@@ -8,6 +8,8 @@ from scipy import sparse
 
 import kcm
 from kcm.errors import InputError, NotFittedError, TooLargeError
+from kcm.som.batch import default_epochs
+from kcm.som.grid import Grid
 
 
 def blobs(count=600, width=5):
@@ -171,3 +173,11 @@ def test_a_wide_neighbourhood_trains_on_sparse_rows(sigma):
     X, labels = binary_matrix()
     neurons = kcm.SOM((20, 20), sigma=sigma).fit(X).predict(X)
     assert purity(neurons, labels) > (0.9 if sigma < 40 else 0.3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "epochs"),
+    [((2, 2), 3), ((40, 40), 3), ((64, 64), 4), ((1, 4096), 4), ((128, 128), 5)],
+)
+def test_finer_maps_train_for_longer(shape, epochs):
+    assert default_epochs(Grid(*shape)) == epochs

@@ -7,7 +7,8 @@ import numpy as np
 import plain_tokenizer
 import pytest
 
-from kcm.text import cleaning
+from kcm.text import _terms, cleaning
+from kcm.text._tokens import IN_TITLE, OPENS
 from kcm.text.folding import HanFolds
 from kcm.text.marks import Marks
 from kcm.text.tokenizer import Settings, Tokenizer
@@ -122,3 +123,40 @@ def test_any_text_has_the_same_tokens_alone_as_among_others(fuzz_rounds):
         tokens = tokenizer(contents)
         assert np.isin(tokens.words, np.arange(len(tokens.keys))).all()
         assert spelled(tokens) == [spelled(tokenizer([content]))[0] for content in contents]
+
+
+def test_a_listed_phrase_never_spans_two_texts():
+    tokens = Tokenizer.of("rjieba", ["hard disk"], None)([("hard", "disk hard"), ("", "disk")])
+    assert [word for row in spelled(tokens) for word, _ in row] == ["hard", "disk"] * 2
+
+
+def test_names_and_shouted_words_match_the_reference():
+    rng = random.Random(0)
+    pieces = ["Moon ", "MOON ", "ÉTÉ ", "Moon ", "MOON ", "moon ", "月亮 ", ". "]
+    contents = [(random_text(rng, pieces, 5), random_text(rng, pieces)) for _ in range(300)]
+    tokens = Tokenizer(Settings(HanFolds("", ""), InPairs()))(contents)
+    sentences = []
+    for word, flags in (token for row in spelled(tokens) for token in row):
+        if flags & OPENS:
+            sentences.append((flags & IN_TITLE, []))
+        sentences[-1][1].append(word)
+
+    def throughout(marks, least):
+        return len(marks) >= least and sum(marks) >= 0.85 * len(marks)
+
+    names, shouted = [], []
+    for is_title, words in sentences:
+        capitals, uppers = [w[0].isupper() for w in words], [w.isupper() for w in words]
+        names += [c and not throughout(capitals, 2 if is_title else 6) for c in capitals]
+        shouted += [u and throughout(uppers, 2 if is_title else 3) for u in uppers]
+    assert any(names) and any(shouted)
+    assert [mask.tolist() for mask in tokens.cases()] == [names, shouted]
+
+
+def test_mean_scores_of_terms_match_the_reference():
+    rng = np.random.default_rng(0)
+    terms = rng.integers(-1, 20, (3, 200), np.int32)
+    scores, edges = rng.random(200, np.float32), rng.random(203, np.float32)
+    uses = [scores, *(np.max([scores, edges[:200], edges[n : 200 + n]], axis=0) for n in (2, 3))]
+    wanted = [np.array(uses)[terms == term].mean() for term in range(20)]
+    np.testing.assert_allclose(_terms.mean_by_term(terms, scores, edges, 21), [*wanted, 0], 1e-5)

@@ -75,7 +75,10 @@ class Document:
 
 @dataclass(frozen=True, eq=False)
 class Documents:
-    """Documents as a list for each attribute, which spares an object and many calls for each."""
+    """Documents as a list for each attribute, which spares an object and many calls for each.
+
+    The lists are in the order of `Document`'s arguments.
+    """
 
     id: list[Any]
     text: list[Any]

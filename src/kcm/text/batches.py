@@ -83,13 +83,11 @@ def _fail_unreadable_dates(documents: Documents) -> None:
 def _sized(record: Record) -> tuple[Documents, list[float]]:
     """A record's documents, and what each costs."""
     if isinstance(record, Page):
-        return Documents.of([record.document]), [
-            len(record.data) * _PAGE_BYTE_COST + _DOCUMENT_COST
-        ]
+        cost = len(record.data) * _PAGE_BYTE_COST + _DOCUMENT_COST
+        return Documents.of([record.document]), [cost]
     some = record if isinstance(record, Documents) else Documents.of([record])
-    return some, [
-        len(text) * (1 if isinstance(text, str) else 5) + _DOCUMENT_COST for text in some.text
-    ]
+    lengths = (len(text) if isinstance(text, str) else 5 * len(text) for text in some.text)
+    return some, [length + _DOCUMENT_COST for length in lengths]
 
 
 def _chunked(records: Iterable[Record]) -> Iterator[_Chunk]:

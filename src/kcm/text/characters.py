@@ -124,7 +124,7 @@ class Alphabet:
 
     def read(self, texts: list[str]) -> Folded:
         """The texts folded. Ligatures are spelled out first, so that the arrays align."""
-        codes, starts = _characters.lay_out(texts)
+        codes, starts = _characters.lay_out(list(texts))
         folded, kinds = _characters.fold(codes, self._table)
         if kinds.min() == UNSEEN:
             unseen = np.flatnonzero(kinds == UNSEEN)

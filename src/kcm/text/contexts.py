@@ -1,4 +1,4 @@
-"""What the words that are dropped say about those that stay, and words that a negation changes."""
+"""What a token's place says of it: its neighbours, a title's tail, and a negation before it."""
 
 import re
 
@@ -27,8 +27,8 @@ _CUES = {
 }
 _OBJECTS = "a an the its their our his her my your them him me us 了 着"
 _LONGER_NEGATIONS = ("不是很", "不是太", "不怎么", "不那么", "不太", "不够", "不大", "不很", "不算")
-# A site's or a section's name after a title: "Oil falls - Reuters", "油价下跌_财经_网易".
 _LONGEST_NAME = 22
+# A site's or a section's name after a title: "Oil falls - Reuters", "油价下跌_财经_网易".
 _TITLE_TAIL = re.compile(
     rf"(?:(?:\s[-–—:»/]+\s|[|｜_]|(?<=[^\x00-\x7f])[-－—]+)[^-–—|｜_,，。]{{2,{_LONGEST_NAME}}})+$"
 )

@@ -17,7 +17,7 @@ class Tokens(NamedTuple):
 
     indptr: np.ndarray  # int64: each document's tokens
     words: np.ndarray  # int32: each token's word
-    flags: np.ndarray  # uint8: each token's flags
+    flags: np.ndarray  # uint8: each token's flags, which `_tokens.pyx` lists
     keys: np.ndarray  # uint64: each word's key, shared by all its spellings
     shifts: np.ndarray  # uint64: what appending the word multiplies a key by
     spelling_keys: np.ndarray  # uint64: each word's key as spelled
