@@ -115,14 +115,18 @@ def test_any_text_has_the_same_tokens_alone_as_among_others(fuzz_rounds):
         anything = [chr(rng.randrange(rng.choice((0x80, 0x3000, 0x110000)))) for _ in range(20)]
         return random_text(rng, PIECES + strange + anything, rng.choice((3, 40)))
 
+    def keyed(contents):
+        """By key, since spellings that differ only in their spacing count as one."""
+        tokens = tokenizer(contents)
+        pairs = np.stack([tokens.keys[tokens.words], tokens.flags], axis=1).tolist()
+        return [pairs[start:stop] for start, stop in pairwise(tokens.indptr)]
+
     for _ in range(fuzz_rounds):
         contents = [
             (text(), text() if rng.random() < 0.8 else [text() for _ in range(rng.randrange(4))])
             for _ in range(rng.randrange(6))
         ]
-        tokens = tokenizer(contents)
-        assert np.isin(tokens.words, np.arange(len(tokens.keys))).all()
-        assert spelled(tokens) == [spelled(tokenizer([content]))[0] for content in contents]
+        assert keyed(contents) == [keyed([content])[0] for content in contents]
 
 
 def test_a_listed_phrase_never_spans_two_texts():
