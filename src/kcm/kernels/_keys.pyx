@@ -153,7 +153,7 @@ cdef void sort_between(uint64_t* keys, uint64_t* spare, Py_ssize_t count) noexce
 
 
 def sort_keys(uint64_t[::1] keys):
-    """A radix sort, finished by insertion. On AMD's Zen 4, NumPy's own takes four times as long.
+    """A radix sort, finished by insertion. On AMD's Zen 4 it is 2 to 3 times NumPy's speed.
 
     keys: in and out, (keys,)
     """
